@@ -1,9 +1,11 @@
 //! Reads the telemetry of any agent stack into one model.
 
+mod plain;
+
 use std::sync::Arc;
 
 use crate::content::Content;
-use crate::model::{Run, SpanId, StepKind, TraceId};
+use crate::model::{Run, StepKind, TraceId};
 use crate::otlp::{LogRecord, Origin, Span};
 use crate::price::Prices;
 
@@ -19,11 +21,21 @@ pub fn log_home(log: &LogRecord, _origin: &Origin) -> Option<TraceId> {
     TraceId::from_wire(&log.trace_id).filter(|_| log.event_name.starts_with("gen_ai."))
 }
 
+/// Whether a run was read from logs alone, so that its trace id is a hash of ours.
+pub fn is_derived(run: &Run) -> bool {
+    run.summary.trace_id.0.starts_with(b"\x10\x65\x10\x65")
+}
+
+/// How to make the stack that sent `origin` export messages, tool arguments and results.
+pub fn content_advice(_origin: &Origin) -> &'static str {
+    "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true."
+}
+
 /// What is known of one trace. Items are added once each, in any order, in their stored form:
 /// long strings are references that only [`Content`] can read.
 #[derive(Default)]
 pub struct Facts {
-    root: bool,
+    plain: plain::Plain,
 }
 
 impl Facts {
@@ -32,10 +44,9 @@ impl Facts {
         &mut self,
         span: &Span,
         _origin: &Arc<Origin>,
-        _content: &Content,
+        content: &Content,
     ) -> Option<StepKind> {
-        self.root |= SpanId::from_wire(&span.parent_span_id).is_none();
-        None
+        self.plain.add(span, content)
     }
 
     /// `hash` identifies the record, and breaks ties in time.
@@ -50,7 +61,7 @@ impl Facts {
 
     /// Whether the span that ends the run has arrived.
     pub fn has_root(&self) -> bool {
-        self.root
+        self.plain.run.root_span_id.is_some()
     }
 
     /// Roughly the memory held, beside the texts shared with [`Content`].
@@ -60,7 +71,7 @@ impl Facts {
 
     /// The run so far, priced but not judged; `None` if the trace is not a run. Without a root its
     /// outcome is `running` until it is `closed`.
-    pub fn assemble(&self, _trace_id: TraceId, _prices: &Prices, _closed: bool) -> Option<Run> {
-        None
+    pub fn assemble(&self, trace_id: TraceId, _prices: &Prices, closed: bool) -> Option<Run> {
+        self.plain.assemble(trace_id, closed)
     }
 }
