@@ -4,6 +4,7 @@ pub mod injection;
 pub mod risk;
 pub mod rule;
 pub mod settings;
+pub mod tuning;
 
 use xxhash_rust::xxh3::Xxh3;
 

@@ -22,7 +22,10 @@ pub struct ToolSettings {
 }
 
 impl Settings {
+    /// The entry with this name, else the longest pattern that matches it.
     pub fn tool(&self, name: &str) -> Option<&ToolSettings> {
-        self.tools.get(name)
+        let matching = self.tools.iter().filter(|(key, _)| super::tuning::glob::matches(key, name));
+        let longest = || matching.max_by_key(|(key, _)| key.len()).map(|(_, tool)| tool);
+        self.tools.get(name).or_else(longest)
     }
 }

@@ -1,0 +1,3 @@
+//! Users' own rules, and their changes to any rule.
+
+pub mod glob;
