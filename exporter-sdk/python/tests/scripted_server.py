@@ -1,0 +1,49 @@
+"""Stands in for the API, to give answers and faults that the real collector gives only rarely."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+ALLOW = {"decision": "allow", "hint": "", "messages": [], "stop": False}
+HOLD = {**ALLOW, "decision": "hold", "hold_id": "h1"}
+DENY = {**ALLOW, "decision": "deny", "hint": "Not on main."}
+HANG_UP = object()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        status, answer = 200, b""
+        if self.path.startswith("/v1/"):
+            self.server.exports.append((self.path, self.headers, body))
+        else:
+            self.server.requests.append((self.path, self.headers, json.loads(body or "null")))
+            answer = self.server.answers.pop(0) if self.server.answers else ALLOW
+            answer = answer() if callable(answer) else answer
+            if answer is HANG_UP:
+                return
+            status, answer = answer if isinstance(answer, tuple) else (200, answer)
+        data = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
+        self.send_response(status)
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    do_GET = do_POST = answer
+
+    def log_message(self, *_):
+        pass
+
+
+class ScriptedServer(ThreadingHTTPServer):
+    """Gives each of `answers` once (a body, `(status, body)` or a function), and then allows."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.answers, self.requests, self.exports = [], [], []
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    @property
+    def questions(self):
+        return [body for path, _, body in self.requests if path == "/api/v1/gate"]
