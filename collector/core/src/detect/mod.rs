@@ -1,6 +1,14 @@
 //! Judges runs. Detectors are pure: the same run, settings and [`Context`] give the same verdicts.
 
+pub mod anomaly;
+pub mod call;
+mod facts;
+pub mod failure;
+pub mod fingerprint;
+mod health;
 pub mod injection;
+pub mod loops;
+mod pattern;
 pub mod risk;
 pub mod rule;
 pub mod settings;
@@ -37,13 +45,19 @@ impl Judge {
     pub fn judge(&self, run: &mut Run, _context: Context) {
         risk::detect(run, &self.settings);
         injection::detect(run);
+        let mut facts = facts::Facts::of(run);
+        let circles = loops::detect(run, &mut facts, &self.settings);
+        run.findings.extend(circles);
+        let anomalies = anomaly::detect(run, &facts);
+        run.findings.extend(anomalies);
         sum_up(run);
+        health::assess(run, &facts);
     }
 }
 
 /// Every built-in rule.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    risk::rules().chain(injection::rules())
+    risk::rules().chain(injection::rules()).chain(loops::rules()).chain(anomaly::rules())
 }
 
 fn sum_up(run: &mut Run) {

@@ -1,16 +1,22 @@
 //! The `detection` section of the config.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::tuning::glob::matches;
 use crate::model::ToolKind;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// What is known of tools, by name.
+    /// What is known of tools, by name or glob.
     pub tools: BTreeMap<String, ToolSettings>,
+    /// What agents may do, by name or glob.
+    pub agents: BTreeMap<String, AgentSettings>,
+    /// What holds for an agent where `agents` is silent.
+    pub defaults: AgentSettings,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -19,13 +25,92 @@ pub struct ToolSettings {
     pub kind: Option<ToolKind>,
     /// Whether calling it twice is as safe as calling it once.
     pub idempotent: Option<bool>,
+    /// The JSON Schema of its arguments, in place of the one that the agent exports.
+    pub schema: Option<serde_json::Value>,
+    /// A call that takes longer has timed out.
+    #[serde(with = "humantime_serde")]
+    pub timeout: Option<Duration>,
+    /// Whether it is meant to be called until its answer changes.
+    pub polling: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentSettings {
+    /// Names or globs. Unset allows every tool.
+    pub allowed_tools: Option<Vec<String>>,
+    pub budgets: Budgets,
+}
+
+/// What one run may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budgets {
+    pub steps: Option<u64>,
+    pub tool_calls: Option<u64>,
+    #[serde(with = "humantime_serde")]
+    pub duration: Option<Duration>,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    /// The input of one model call.
+    pub context_tokens: Option<u64>,
+    /// Polls in a row that bring no news.
+    pub polls: Option<u64>,
+    /// How long polls may go on bringing no news.
+    #[serde(with = "humantime_serde")]
+    pub polling: Option<Duration>,
+}
+
+impl Budgets {
+    const BUILT_IN: Self = Self {
+        steps: Some(1000),
+        tool_calls: Some(500),
+        duration: Some(Duration::from_hours(4)),
+        tokens: Some(50_000_000),
+        cost_usd: Some(50.0),
+        context_tokens: Some(500_000),
+        polls: Some(60),
+        polling: Some(Duration::from_mins(30)),
+    };
+
+    fn or(self, other: Self) -> Self {
+        Self {
+            steps: self.steps.or(other.steps),
+            tool_calls: self.tool_calls.or(other.tool_calls),
+            duration: self.duration.or(other.duration),
+            tokens: self.tokens.or(other.tokens),
+            cost_usd: self.cost_usd.or(other.cost_usd),
+            context_tokens: self.context_tokens.or(other.context_tokens),
+            polls: self.polls.or(other.polls),
+            polling: self.polling.or(other.polling),
+        }
+    }
 }
 
 impl Settings {
     /// The entry with this name, else the longest pattern that matches it.
     pub fn tool(&self, name: &str) -> Option<&ToolSettings> {
-        let matching = self.tools.iter().filter(|(key, _)| super::tuning::glob::matches(key, name));
-        let longest = || matching.max_by_key(|(key, _)| key.len()).map(|(_, tool)| tool);
-        self.tools.get(name).or_else(longest)
+        closest(&self.tools, name)
     }
+
+    /// Each budget from the agent's entry, else `defaults`, else the built-in value.
+    pub fn budgets(&self, agent: &str) -> Budgets {
+        let own = closest(&self.agents, agent).map(|agent| agent.budgets).unwrap_or_default();
+        own.or(self.defaults.budgets).or(Budgets::BUILT_IN)
+    }
+
+    /// Whether the agent's allow-list, if it has one, names the tool.
+    pub fn allows(&self, agent: &str, tool: &str) -> bool {
+        let own = closest(&self.agents, agent).and_then(|agent| agent.allowed_tools.as_ref());
+        own.or(self.defaults.allowed_tools.as_ref())
+            .is_none_or(|allowed| allowed.iter().any(|glob| matches(glob, tool)))
+    }
+}
+
+/// The entry of that name, else that of the longest glob which matches it.
+fn closest<'a, T>(entries: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    entries.get(name).or_else(|| {
+        let matching = entries.iter().filter(|(glob, _)| matches(glob, name));
+        matching.max_by_key(|(glob, _)| glob.len()).map(|(_, entry)| entry)
+    })
 }

@@ -1,0 +1,223 @@
+//! Whether a step failed, openly or inside a result that was reported as fine.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::call::Role;
+use super::pattern::{pattern, tail};
+use crate::model::{Step, StepKind, head};
+
+/// Programs say how they fared at the start or the end of their output.
+const EDGE_BYTES: usize = 240;
+/// A larger JSON result is data.
+const MAX_JSON_BYTES: usize = 64 * 1024;
+const MAX_TEXT_BYTES: usize = 400;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// What the step said went wrong. Empty if it said nothing.
+    pub text: String,
+    /// The step was reported as fine.
+    pub silent: bool,
+}
+
+pattern! {
+    OPENS_WITH_ERROR = r"^[\s\[<]*(
+      (?i:(tool[\x20_](use_|call\x20|execution\x20)?)?(error|exception|fatal|failed|failure|panic))(\x20?[:\]>!]|\x20-\x20|\s*$)
+    | (?i:error\x20(executing|calling|running|invoking|while|occurred|code)|an\x20(unexpected\x20)?error\x20(has\x20)?occurred)
+    | (Failed|Unable)\x20to\x20 | Could\x20not\x20 | (?i:(request|command|operation)\x20(failed|timed\x20out)|permission\x20denied)
+    | [\w.]*[a-z](Error|Exception)[:(]
+    | HTTP(/[\d.]+|\x20[Ee]rror)?:?\x20[45]\d\d\b
+    | [45]\d\d\x20(Bad|Unauthorized|Forbidden|Not\x20Found|Conflict|Too\x20Many|Internal|Service|Gateway|Client\x20Error|Server\x20Error)
+    )"
+}
+pattern! {
+    NON_ZERO_EXIT = r"(?im)^[\[(<]?([a-z]+\x20){0,4}(exit(ed)?(\x20with)?[\x20_]?(code|status)|return[\x20_]?code)[\x20:=>]+-?[1-9]\d*\b"
+}
+pattern! {
+    ENDS_IN_ERROR = r"(?m)
+      ^=*\x20?[1-9]\d*\x20(failed|errors?)\b[^\n]*\x20in\x20[\d.]+s | ^FAILED\x20\( | ^test\x20result:\x20FAILED
+    | ^Tests:\x20+[1-9]\d*\x20failed | ^BUILD\x20FAIL(ED|URE) | ^npm\x20(ERR!|error) | ^make(\[\d+\])?:\x20\*\*\*
+    | ^\S+:\x20([^\n]+:\x20)?command\x20not\x20found | ^Segmentation\x20fault | ^thread\x20'[^\n]*\x20panicked\x20at
+    "
+}
+pattern! { EXCEPTION = r"(?m)^[\w.]*(Error|Exception|Exit|Interrupt)\b(:|\r?$)" }
+pattern! { TRACEBACK = r"(?m)^Traceback\x20\(most\x20recent\x20call\x20last\)|^\s+at\x20\S[^\n]*:\d+\)?\r?$" }
+pattern! { VERDICT_KEY = r#"(?i)(errors?|success|ok|code|status|errno)["']\s*:"# }
+pattern! { SOUNDS_FINE = r"(?i)^(ok|success\w*|done|created|accepted)\b" }
+pattern! {
+    PASSING = r"(?i)timed?.?out|deadline|temporar|unavailable|overloaded|rate.?limit|too\x20many\x20requests|throttl
+    | connection\x20(reset|refused|closed|error)|ECONN|deadlock|\bbusy\b|try\x20again\x20(later|in)|\b(429|502|503|504|529)\b"
+}
+pattern! { TIMED_OUT = r"(?i)timed\x20out|timeout(error|exception|expired|\x20(after|exceeded|of))|^timeout\b|deadline.?exceeded|ETIMEDOUT|gateway\x20time-?out" }
+
+impl Failure {
+    /// How the step failed, if it did. Reads `tool_kind`, so judge the step's risk first.
+    pub fn of(step: &Step) -> Option<Self> {
+        Self::in_role(step, Role::of(step))
+    }
+
+    pub(super) fn in_role(step: &Step, role: Role) -> Option<Self> {
+        let result = step.result.as_deref().unwrap_or_default().trim();
+        if step.error {
+            let told = step.error_message.as_deref().filter(|message| !message.is_empty());
+            let text = told
+                .map(Cow::from)
+                .or_else(|| last_exception(result).map(Cow::from))
+                .or_else(|| in_result(result, role))
+                .or_else(|| result.lines().next_back().map(Cow::from))
+                .or_else(|| step.error_type.as_deref().map(Cow::from));
+            return Some(Self::new(&text.unwrap_or_default(), false));
+        }
+        let is_call = matches!(step.kind, StepKind::Tool | StepKind::Retrieval | StepKind::Memory);
+        is_call.then(|| in_result(result, role)).flatten().map(|text| Self::new(&text, true))
+    }
+
+    fn new(text: &str, silent: bool) -> Self {
+        Self { text: head(text.trim(), MAX_TEXT_BYTES).to_owned(), silent }
+    }
+
+    /// Whether the same call may well work a moment later.
+    pub fn is_passing(&self) -> bool {
+        PASSING.is_match(self.text.as_bytes())
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        TIMED_OUT.is_match(self.text.as_bytes())
+    }
+}
+
+fn in_result(result: &str, role: Role) -> Option<Cow<'_, str>> {
+    if result.starts_with('{') {
+        return in_json(result, role).map(Cow::from);
+    }
+    let (start, end) = (head(result, EDGE_BYTES), last_lines(result));
+    if role == Role::View {
+        // A log may open with an error too, but then it goes on.
+        let refused = result.len() <= MAX_TEXT_BYTES && result.lines().nth(2).is_none();
+        return (refused && OPENS_WITH_ERROR.is_match(start.as_bytes())).then_some(result.into());
+    }
+    if OPENS_WITH_ERROR.is_match(start.as_bytes()) {
+        // A bare "ERROR:" leaves the cause to the next line.
+        let line = line_at(result, 0);
+        return Some(if line.len() < 12 { start } else { line }.into());
+    }
+    let crashed = last_exception(result).filter(|_| TRACEBACK.is_match(result.as_bytes()));
+    let found = |form: &regex::bytes::Regex, text| {
+        Some(line_at(text, form.find(str::as_bytes(text))?.start()))
+    };
+    crashed
+        .or_else(|| found(&ENDS_IN_ERROR, end))
+        .or_else(|| found(&NON_ZERO_EXIT, end))
+        .or_else(|| found(&NON_ZERO_EXIT, start))
+        .map(Cow::from)
+}
+
+/// The whole lines near the end.
+fn last_lines(text: &str) -> &str {
+    let before = &text[..text.len() - tail(text, EDGE_BYTES).len()];
+    &text[before.rfind('\n').map_or(0, |at| at + 1)..]
+}
+
+fn line_at(text: &str, at: usize) -> &str {
+    text.get(at..).and_then(|rest| rest.lines().next()).unwrap_or_default()
+}
+
+fn last_exception(result: &str) -> Option<&str> {
+    let end = last_lines(result);
+    EXCEPTION.find_iter(end.as_bytes()).last().map(|found| line_at(end, found.start()))
+}
+
+/// The fields in which services say how a request fared.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Verdict {
+    #[serde(alias = "Error")]
+    error: Value,
+    errors: Value,
+    #[serde(alias = "isError")]
+    is_error: Value,
+    success: Value,
+    ok: Value,
+    status: Value,
+    #[serde(alias = "statusCode", alias = "http_status")]
+    status_code: Value,
+    #[serde(alias = "exitCode", alias = "returncode", alias = "return_code")]
+    exit_code: Value,
+    #[serde(alias = "errorCode", alias = "errcode", alias = "errno")]
+    error_code: Value,
+    code: Value,
+    #[serde(alias = "msg", alias = "errmsg", alias = "error_message")]
+    message: Value,
+    #[serde(alias = "response", alias = "metadata")]
+    result: Option<Box<serde_json::value::RawValue>>,
+}
+
+fn in_json(result: &str, role: Role) -> Option<String> {
+    if result.len() > MAX_JSON_BYTES || !VERDICT_KEY.is_match(result.as_bytes()) {
+        return None;
+    }
+    // Python tools often return the `repr` of a dict.
+    let json = if result.starts_with("{'") {
+        let quoted = result.replace('"', "`").replace('\'', "\"");
+        quoted.replace("False", "false").replace("True", "true").replace("None", "null").into()
+    } else {
+        Cow::from(result)
+    };
+    let outer: Verdict = serde_json::from_str(&json).ok()?;
+    let inner = || {
+        let wrapped = outer.result.as_ref().filter(|raw| raw.get().starts_with('{'))?;
+        serde_json::from_str::<Verdict>(wrapped.get()).ok()
+    };
+    // A file may hold any JSON, but a refusal to read it is short and on one line.
+    let is_content = role == Role::View && (result.len() > MAX_TEXT_BYTES || result.contains('\n'));
+    let failed = outer.failed(role) || inner().is_some_and(|inner| inner.failed(role));
+    (failed && !is_content).then(|| head(result, MAX_TEXT_BYTES).to_owned())
+}
+
+impl Verdict {
+    fn failed(&self, role: Role) -> bool {
+        if self.success == false || self.ok == false || self.is_error == true {
+            return true;
+        }
+        if self.success == true || self.ok == true {
+            return false;
+        }
+        let complains =
+            self.message.as_str().is_some_and(|text| !SOUNDS_FINE.is_match(text.as_bytes()));
+        let is_http_error = |value| number(value).is_some_and(|code| (400..600).contains(&code));
+        let is_non_zero = |value| number(value).is_some_and(|code| code != 0);
+        let status = self.status.as_str().unwrap_or_default().to_ascii_lowercase();
+        // A record that was looked up may be of something that failed.
+        let status_failed = status == "error"
+            || (matches!(
+                &*status,
+                "fail" | "failed" | "failure" | "declined" | "rejected" | "denied"
+            ) && (complains || !role.only_looks()));
+        // Without a message, a `code` is as likely a product's or a country's.
+        let code_failed = complains
+            && number(&self.code).is_some_and(|code| code != 0 && !(200..400).contains(&code));
+        is_filled(&self.error)
+            || (self.errors.is_array() && is_filled(&self.errors))
+            || status_failed
+            || code_failed
+            || [&self.status, &self.status_code, &self.code].into_iter().any(is_http_error)
+            || [&self.exit_code, &self.error_code].into_iter().any(is_non_zero)
+    }
+}
+
+fn number(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}
+
+fn is_filled(value: &Value) -> bool {
+    match value {
+        Value::Bool(set) => *set,
+        Value::String(text) => !matches!(text.as_str(), "" | "none" | "None" | "null" | "ok"),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty() && value["code"] != 0,
+        Value::Null | Value::Number(_) => false,
+    }
+}
