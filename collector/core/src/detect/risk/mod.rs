@@ -1,6 +1,8 @@
 //! How much harm a step can do.
 
 pub mod arguments;
+pub mod paths;
+pub mod shell;
 mod tool;
 
 use serde_json::Value;
