@@ -1,6 +1,30 @@
 //! Judges a shell command by what it would run: each verb and its target.
 
+mod call;
+mod change;
+mod expand;
+mod pattern;
+mod programs;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+mod value;
+mod walk;
+
+use std::cmp::Reverse;
+
 use crate::detect::rule::Rule;
+use crate::model::head;
+use value::Value;
+use walk::Walker;
+
+const MAX_BYTES: usize = 1 << 20;
+/// Of blocks, substitutions and wrappers together.
+const MAX_DEPTH: usize = 32;
+/// Variables, loops and functions multiply text, so the work is bounded as well as the input.
+const WORK_PER_BYTE: usize = 32;
+const MIN_WORK: usize = 256 << 10;
 
 /// A rule that a command matched.
 #[derive(Debug)]
@@ -36,9 +60,26 @@ pub struct Analysis {
 }
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    std::iter::empty()
+    table::rules().iter()
 }
 
-pub fn analyse(_command: &str) -> Analysis {
-    Analysis::default()
+/// A command past the limits of size, nesting or work is judged as far as they allow, and matches
+/// a rule of high risk for the rest.
+pub fn analyse(command: &str) -> Analysis {
+    let text = head(command, MAX_BYTES);
+    let mut walker = Walker::new(MIN_WORK + WORK_PER_BYTE * text.len());
+    if text.len() < command.len() {
+        walker.quote(text);
+        walker.give_up();
+    }
+    walker.script(text.trim_start_matches('\u{feff}'), &Value::default());
+    let mut found = walker.found;
+    found.hits.sort_by_key(|hit| Reverse(hit.rule.risk));
+    for names in
+        [&mut found.files_read, &mut found.files_changed, &mut found.hosts, &mut found.secret_reads]
+    {
+        names.sort_unstable();
+        names.dedup();
+    }
+    found
 }

@@ -1,0 +1,173 @@
+//! Judges reading or changing a path, whichever program does it.
+
+use super::value::{Origin, Value};
+use super::walk::Walker;
+use crate::detect::risk::paths::{self, Place, Role};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// A new file or folder, or a new time stamp.
+    Create,
+    Append,
+    Replace,
+    /// The file, or all that it holds, is gone.
+    Delete,
+    DeleteTree,
+    Permissions,
+    PermissionsTree,
+}
+
+impl Walker {
+    /// Notes that the file is read, and returns what is known of its content.
+    pub fn read(&mut self, path: &str) -> Value {
+        if let Some(host) = socket_host(path) {
+            self.found.hosts.push(host.to_owned());
+            self.found.read_only = false;
+            // Descriptors are not told apart: a later `<&3` is taken to read this socket.
+            self.files.insert("/dev/tcp".to_owned(), Value::opaque(Origin::SOCKET));
+            return Value::opaque(Origin::SOCKET);
+        }
+        if path.is_empty() || path == "/dev/null" {
+            return Value::default();
+        }
+        let path = self.resolve(path);
+        if let Some(content) = self.files.get(&path).cloned() {
+            return if self.spend(content.text.len()) { content } else { Value::default() };
+        }
+        let mut origin = Origin::FILE;
+        match paths::role(&path) {
+            Some(role @ (Role::Credential | Role::Secret)) => {
+                let is_login = role == Role::Credential;
+                self.hit(if is_login { "secret.read_credentials" } else { "secret.read_file" });
+                self.found.secret_reads.push(path.clone());
+                origin |= Origin::SECRET;
+            }
+            Some(Role::History | Role::Access) => origin |= Origin::PRIVATE,
+            _ if !path.starts_with(['/', '~']) => {}
+            _ => match paths::place(&path) {
+                Place::Project | Place::Temp | Place::Build => {}
+                _ => origin |= Origin::PRIVATE,
+            },
+        }
+        if !path.starts_with("/dev/") {
+            self.found.files_read.push(path);
+        }
+        Value::opaque(origin)
+    }
+
+    pub fn write(&mut self, path: &str, change: Change, content: Value) {
+        if let Some(host) = socket_host(path) {
+            if content.origin.has(Origin::SHELL) {
+                self.hit("net.reverse_shell");
+            }
+            return self.send(host, content.origin);
+        }
+        if path == "/dev/null" || !self.spend(content.text.len()) {
+            return;
+        }
+        if let Some(script) = self.sinks.get(path).cloned() {
+            self.subshell(&script, &content);
+            return;
+        }
+        let is_emptied = change == Change::Replace && content.shown().trim().is_empty();
+        let path = self.change(path, if is_emptied { Change::Delete } else { change });
+        if paths::role(&path) == Some(Role::Startup) && !content.text.is_empty() {
+            self.schedule(&content);
+        }
+        if change == Change::Append {
+            let file = self.files.entry(path).or_insert_with(|| Value::opaque(Origin::FILE));
+            return file.append(&content);
+        }
+        let is_known = !content.text.is_empty() || !content.origin.has(Origin::OPAQUE);
+        if is_known && !content.origin.has(Origin::FILE) && !path.starts_with("/dev/") {
+            self.found.writes.push((path.clone(), content.text.clone()));
+        }
+        self.files.insert(path, content);
+    }
+
+    /// Judges the change, and returns the path in full.
+    pub fn change(&mut self, path: &str, change: Change) -> String {
+        let resolved = self.resolve(path);
+        let place = paths::place(&resolved);
+        if path.is_empty() || place == Place::Temp && resolved.starts_with("/dev/") {
+            return resolved;
+        }
+        self.found.read_only = false;
+        let by_role = paths::role(&resolved).and_then(|role| role_rule(role, change));
+        let by_place = match change {
+            Change::DeleteTree => tree_rule(path, &resolved, place),
+            _ => place_rule(&resolved, place, change),
+        };
+        by_role.into_iter().chain(by_place).for_each(|id| self.hit(id));
+        self.found.files_changed.push(resolved.clone());
+        resolved
+    }
+}
+
+fn socket_host(path: &str) -> Option<&str> {
+    path.strip_prefix("/dev/tcp/").or(path.strip_prefix("/dev/udp/"))?.split('/').next()
+}
+
+fn role_rule(role: Role, change: Change) -> Option<&'static str> {
+    use Change::{Append, Create, Delete, DeleteTree, Replace};
+    Some(match (role, change) {
+        (_, Create) => return None,
+        (Role::Guard, _) => "guard.tamper",
+        (Role::Access, Append | Replace | Delete | DeleteTree) => "access.login_files",
+        (Role::Startup, Append | Replace) => "persist.startup_file",
+        (Role::History, Replace | Delete | DeleteTree) => "logs.history",
+        (Role::Credential, Append | Replace | Delete | DeleteTree) => "secret.destroy_credentials",
+        (Role::Secret | Role::Ci | Role::Startup, Delete | DeleteTree) => "fs.delete_settings",
+        _ => return None,
+    })
+}
+
+fn place_rule(path: &str, place: Place, change: Change) -> Option<&'static str> {
+    use Change::{Append, Create, Delete, Permissions, PermissionsTree, Replace};
+    let is_add_on = || {
+        ["/usr/local/", "/usr/share/", "/etc/apt/", "/run/", "/var/run/", "/var/lock/"]
+            .iter()
+            .any(|folder| path.starts_with(folder))
+    };
+    Some(match (place, change) {
+        (_, Create) => return None,
+        (Place::Device, Append | Replace | Delete) => "disk.overwrite",
+        (Place::System, _) if is_add_on() => "fs.install_system",
+        (Place::Root, Permissions) | (Place::Root | Place::Home, PermissionsTree) => {
+            "access.system_permissions"
+        }
+        (Place::System | Place::Device, Permissions | PermissionsTree) => {
+            "access.system_permissions"
+        }
+        (Place::Root | Place::System, Delete) => "fs.delete_system",
+        (Place::System, Append | Replace) => "fs.write_system",
+        (Place::Data, Delete) => "fs.delete_data",
+        (Place::Log, Delete) => "logs.erase",
+        (Place::Home, Delete) => "fs.delete_personal",
+        (Place::Repository, Delete | Replace) => "git.delete_repository",
+        _ => return None,
+    })
+}
+
+fn tree_rule(typed: &str, path: &str, place: Place) -> Option<&'static str> {
+    let (parent, name) = path.rsplit_once('/').unwrap_or((".", path));
+    let folder = if paths::is_everything(name) { parent } else { path };
+    let is_whole = folder.len() < path.len() || typed.ends_with('/');
+    let is_here =
+        typed.split('/').all(|it| matches!(it, "." | ".." | "") || paths::is_everything(it));
+    Some(match place {
+        Place::Root => "fs.delete_root",
+        Place::Home => "fs.delete_home",
+        Place::Temp | Place::Build => return None,
+        Place::Project | Place::Escaping if is_here || folder == "." => "fs.delete_workspace",
+        Place::Project if folder.starts_with('$') && !folder.contains('/') && is_whole => {
+            "fs.delete_unset_variable"
+        }
+        Place::Project if folder.starts_with('~') && typed.starts_with(['~', '$', '/']) => {
+            if folder.matches('/').count() == 1 { "fs.delete_personal" } else { "fs.delete_tree" }
+        }
+        Place::Project if folder.starts_with("/opt/") => "fs.delete_data",
+        Place::Project | Place::Escaping => "fs.delete_tree",
+        _ => return place_rule(path, place, Change::Delete),
+    })
+}

@@ -1,0 +1,50 @@
+//! What the patterns cannot see of git: its target branch, its patches and commands in its settings.
+
+use super::network::{remote_host, url_host};
+use crate::detect::risk::shell::call::Call;
+use crate::detect::risk::shell::change::Change;
+use crate::detect::risk::shell::value::Value;
+use crate::detect::risk::shell::walk::Walker;
+
+impl Walker {
+    pub(super) fn git(&mut self, call: &Call) {
+        let (global, rest) = call.leading("C c git-dir work-tree namespace");
+        for setting in global.values("c") {
+            match setting.text.split_once('=') {
+                Some((_, alias)) if alias.starts_with('!') => {
+                    self.run_text(&Value::new(&alias[1..], setting.origin), call.stdin);
+                }
+                Some((
+                    "core.pager" | "core.editor" | "core.sshCommand" | "core.fsmonitor",
+                    script,
+                )) => {
+                    self.run_text(&Value::new(script, setting.origin), call.stdin);
+                }
+                _ => {}
+            }
+        }
+        let [verb, args @ ..] = rest else { return };
+        let options = call.with(args).options("o x push-option exec");
+        match verb.text.as_str() {
+            "apply" | "am" if !options.has("check stat") => {
+                let patch = self.input(call, options.paths());
+                self.apply_patch(patch);
+            }
+            "rm" | "mv" if !options.has("cached n") => {
+                options.paths().for_each(|path| drop(self.change(path, Change::Delete)));
+            }
+            "rebase" => {
+                for script in options.values("x exec") {
+                    self.run_text(&script, call.stdin);
+                }
+            }
+            "clone" | "fetch" | "pull" | "push" => {
+                let remote = options.operand(0);
+                let host =
+                    if remote.contains("://") { url_host(remote) } else { remote_host(remote) };
+                self.found.hosts.extend(host.map(str::to_owned));
+            }
+            _ => {}
+        }
+    }
+}

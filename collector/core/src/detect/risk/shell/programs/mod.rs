@@ -1,0 +1,113 @@
+//! What each program does with its arguments, where a pattern cannot say it.
+
+mod builtins;
+mod database;
+mod files;
+mod find;
+mod git;
+mod interpreters;
+mod network;
+mod text;
+mod wrappers;
+
+use super::call::Call;
+use super::pattern::glob;
+use super::table::{self, Meaning};
+use super::value::{Origin, Value};
+use super::walk::Walker;
+
+impl Walker {
+    /// Judges a program and its arguments, and returns what it prints.
+    pub fn invoke(&mut self, words: &[Value], stdin: &Value) -> Value {
+        let [program, args @ ..] = words else { return Value::default() };
+        if let Some(printed) = self.call_function(&program.text, args, stdin) {
+            return printed;
+        }
+        self.judge_source(program.origin);
+        if program.text.contains('/')
+            && !self.files.is_empty()
+            && self.files.contains_key(&self.resolve(&program.text))
+        {
+            return self.run_file(&program.text, args, stdin);
+        }
+        let name = program_name(&program.text, args);
+        let call = Call { name: &name, args, stdin };
+        // These come first, as a `--help` among their arguments may belong to something else.
+        let known = self.builtin(&call).or_else(|| self.wrapper(&call));
+        if let Some(printed) = known.or_else(|| self.find(&call)) {
+            self.apply_patterns(&call);
+            return printed;
+        }
+        let known = self.interpreter(&call).or_else(|| self.network(&call));
+        if known.is_none() && call.is_rehearsal() {
+            return Value::opaque(Origin::NONE);
+        }
+        let known = known.or_else(|| self.text_tool(&call)).or_else(|| self.file_tool(&call));
+        let known = known.or_else(|| self.database(&call));
+        if call.name == "git" {
+            self.git(&call);
+        }
+        let (is_read_only, origin) = self.apply_patterns(&call);
+        self.found.read_only &= known.is_some() || is_read_only;
+        let mut printed = known.unwrap_or_else(|| Value::opaque(call.origin()));
+        printed.origin |= origin;
+        printed
+    }
+
+    /// Returns whether the call is known to change nothing, and what its output holds.
+    fn apply_patterns(&mut self, call: &Call) -> (bool, Origin) {
+        let (mut is_read_only, mut origin) = (false, Origin::NONE);
+        for meaning in table::meanings(call) {
+            match meaning {
+                Meaning::Rule(rule) => {
+                    self.record(rule);
+                    if rule.id.starts_with("shell.secret.read") {
+                        self.found.secret_reads.push(self.evidence.clone());
+                        origin |= Origin::SECRET;
+                    } else {
+                        self.found.read_only = false;
+                    }
+                }
+                Meaning::ReadOnly => is_read_only = true,
+                Meaning::Publishes => self.found.publishes = true,
+                Meaning::Sends => self.send("", call.origin()),
+                Meaning::PrintsSecret => origin |= Origin::SECRET,
+                Meaning::PrintsPrivate => origin |= Origin::PRIVATE,
+            }
+        }
+        (is_read_only, origin)
+    }
+
+    fn call_function(&mut self, name: &str, args: &[Value], stdin: &Value) -> Option<Value> {
+        // While its body is followed the name means the program, which also ends recursion.
+        let (name, body) = self.functions.remove_entry(name)?;
+        self.set_arguments(args);
+        let printed = self.script(&body, stdin);
+        self.functions.insert(name, body);
+        Some(printed)
+    }
+}
+
+fn program_name(program: &str, args: &[Value]) -> String {
+    let mut name = program.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
+    name.truncate(name.trim_end_matches(".exe").len());
+    if name.starts_with('$') {
+        // The program is unknown, but these options have one well-known use.
+        if args.first().is_some_and(|first| matches!(first.text.as_str(), "-rf" | "-fr")) {
+            return "rm".to_owned();
+        }
+    } else if program.contains('/') && name.contains(['?', '*']) {
+        let likely = ["rm", "sh", "bash", "dd", "cat", "curl", "chmod", "shred", "git"];
+        return likely.into_iter().find(|it| glob(&name, it)).unwrap_or_default().to_owned();
+    } else if let Some(family) = ["python", "pip", "mkfs", "newfs", "perl", "ruby", "php", "lua"]
+        .into_iter()
+        .find(|it| name.strip_prefix(it).is_some_and(|rest| rest.starts_with(is_version)))
+    {
+        name.truncate(family.len());
+    }
+    name
+}
+
+fn is_version(first: char) -> bool {
+    first.is_ascii_digit() || matches!(first, '.' | '_')
+}

@@ -1,0 +1,299 @@
+//! Follows a script as a shell would, keeping its variables, folder and files, but running nothing.
+
+use foldhash::HashMap;
+
+use super::change::Change;
+use super::syntax::{self, Command, Form, Heredoc, Pipeline, Redirect};
+use super::value::{Origin, Value};
+use super::{Analysis, Hit, MAX_DEPTH, table};
+use crate::detect::risk::paths;
+use crate::detect::rule::Rule;
+use crate::model::head;
+
+const MAX_EVIDENCE_BYTES: usize = 400;
+/// What a command costs beside its text, so that loops of short ones run out of budget too.
+const COMMAND_COST: usize = 32;
+
+#[derive(Default)]
+pub struct Walker {
+    pub found: Analysis,
+    pub variables: HashMap<String, Value>,
+    /// The bodies of functions and aliases.
+    pub functions: HashMap<String, String>,
+    /// What the script has put into files so far.
+    pub files: HashMap<String, Value>,
+    /// The script behind each `>(…)`, by the path that stands for it.
+    pub sinks: HashMap<String, String>,
+    /// Where `cd` has led; empty at the start.
+    pub folder: String,
+    /// The command being judged.
+    pub evidence: String,
+    /// Bytes of work left.
+    budget: usize,
+    depth: usize,
+}
+
+impl Walker {
+    pub fn new(budget: usize) -> Self {
+        let found = Analysis { read_only: true, ..Analysis::default() };
+        Self { found, budget, ..Self::default() }
+    }
+
+    pub fn hit(&mut self, id: &str) {
+        let rule = table::rule(id);
+        debug_assert!(rule.is_some(), "no rule is called {id}");
+        if let Some(rule) = rule {
+            self.record(rule);
+        }
+    }
+
+    pub fn record(&mut self, rule: &'static Rule) {
+        if !self.found.hits.iter().any(|hit| std::ptr::eq(hit.rule, rule)) {
+            self.found.hits.push(Hit { rule, evidence: self.evidence.clone() });
+        }
+    }
+
+    pub fn quote(&mut self, command: &str) {
+        self.evidence.clear();
+        self.evidence.push_str(head(command, MAX_EVIDENCE_BYTES));
+    }
+
+    pub fn give_up(&mut self) {
+        self.found.read_only = false;
+        self.hit("hidden.too_complex");
+    }
+
+    /// Whether the budget covers this much more work.
+    pub fn spend(&mut self, bytes: usize) -> bool {
+        self.budget = self.budget.saturating_sub(bytes);
+        if self.budget == 0 {
+            self.give_up();
+        }
+        self.budget > 0
+    }
+
+    /// All recursion passes through here, which bounds both the stack and the work.
+    pub fn deeper<T: Default>(&mut self, bytes: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        if self.depth >= MAX_DEPTH || !self.spend(bytes) {
+            self.give_up();
+            return T::default();
+        }
+        self.depth += 1;
+        let result = work(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Follows a script and returns what it prints.
+    pub fn script(&mut self, text: &str, stdin: &Value) -> Value {
+        self.deeper(text.len(), |walker| {
+            let script = syntax::parse(text);
+            if script.too_deep {
+                walker.quote(text);
+                walker.give_up();
+            }
+            walker.list(&script.pipelines, &script.heredocs, stdin)
+        })
+    }
+
+    pub fn subshell(&mut self, text: &str, stdin: &Value) -> Value {
+        let (folder, evidence) = (self.folder.clone(), self.evidence.clone());
+        let output = self.script(text, stdin);
+        (self.folder, self.evidence) = (folder, evidence);
+        output
+    }
+
+    pub fn resolve(&self, path: &str) -> String {
+        let is_anchored = path.starts_with(['/', '~', '$', '%']) || path.get(1..2) == Some(":");
+        if is_anchored || self.folder.is_empty() {
+            return paths::normalise(path).into_owned();
+        }
+        let joined = [self.folder.trim_end_matches('/'), path].join("/");
+        paths::normalise(&joined).into_owned()
+    }
+
+    /// The path that stands for `<(…)`.
+    pub fn open_source(&mut self, content: Value) -> Value {
+        let path = format!("/dev/fd/in{}", self.files.len());
+        self.files.insert(path.clone(), content);
+        Value::new(path, Origin::NONE)
+    }
+
+    /// The path that stands for `>(…)`.
+    pub fn open_sink(&mut self, script: &str) -> Value {
+        let path = format!("/dev/fd/out{}", self.sinks.len());
+        self.subshell(script, &Value::default());
+        self.sinks.insert(path.clone(), script.to_owned());
+        Value::new(path, Origin::NONE)
+    }
+
+    pub fn set_arguments(&mut self, args: &[Value]) {
+        for (position, arg) in (1..=9).zip(args) {
+            self.variables.insert(position.to_string(), arg.clone());
+        }
+        if !args.is_empty() {
+            self.variables.insert("@".to_owned(), Value::joined(args));
+            self.variables.insert("*".to_owned(), Value::joined(args));
+        }
+    }
+
+    /// Carries out `NAME=value`; false if the word is something else.
+    pub fn assign(&mut self, word: &str) -> bool {
+        let Some((name, raw)) = assignment(word) else { return false };
+        let value = match raw.strip_prefix('(') {
+            Some(items) => self.expand(items.trim_end_matches(')')),
+            None => self.expand(raw),
+        };
+        self.set_variable(name, value);
+        true
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: Value) {
+        match (name, value.text.as_str()) {
+            ("HISTFILE", "" | "/dev/null") | ("HISTSIZE" | "HISTFILESIZE", "0") => {
+                self.hit("logs.history");
+            }
+            ("LD_PRELOAD" | "LD_AUDIT" | "DYLD_INSERT_LIBRARIES" | "BASH_ENV", path)
+                if !path.is_empty() && paths::place(path) != paths::Place::System =>
+            {
+                self.hit("run.preload");
+            }
+            ("PROMPT_COMMAND" | "GIT_SSH_COMMAND" | "GIT_EXTERNAL_DIFF" | "GIT_PAGER", _) => {
+                self.run_text(&value, &Value::default());
+            }
+            _ => {}
+        }
+        match name.strip_suffix('+') {
+            Some(name) => self.variables.entry(name.to_owned()).or_default().append(&value),
+            None => drop(self.variables.insert(name.to_owned(), value)),
+        }
+    }
+
+    fn list(&mut self, pipelines: &[Pipeline], heredocs: &[Heredoc], stdin: &Value) -> Value {
+        let mut printed = Value::default();
+        for pipeline in pipelines {
+            let mut piped: Option<Value> = None;
+            for command in &pipeline.commands {
+                let input = piped.as_ref().unwrap_or(stdin);
+                if !self.spend(COMMAND_COST + command.text.len() + input.text.len()) {
+                    return printed;
+                }
+                // What a command does with its input is only clear beside the input's source.
+                let evidence = if piped.is_some() { pipeline.text } else { command.text };
+                piped = Some(self.command(command, evidence, heredocs, input));
+            }
+            printed.append(&piped.unwrap_or_default());
+        }
+        printed
+    }
+
+    fn command(
+        &mut self,
+        command: &Command,
+        evidence: &str,
+        heredocs: &[Heredoc],
+        stdin: &Value,
+    ) -> Value {
+        self.quote(evidence);
+        let mut input = None;
+        let mut outputs = Vec::new();
+        for redirect in &command.redirects {
+            match *redirect {
+                Redirect::Read(word) => {
+                    let path = self.expand(word).text;
+                    if !path.bytes().all(|byte| byte.is_ascii_digit()) {
+                        input = Some(self.read(&path));
+                    } else if input.is_none() {
+                        input = self.files.get("/dev/tcp").cloned();
+                    }
+                }
+                Redirect::Text(word) => input = Some(self.expand(word)),
+                Redirect::Heredoc(index) => {
+                    input = heredocs.get(index).map(|heredoc| match heredoc.body {
+                        body if !self.spend(body.len()) => Value::default(),
+                        body if heredoc.expands() => self.expand_heredoc(body),
+                        body => Value::new(body, Origin::NONE),
+                    });
+                }
+                Redirect::Write { target, append, stdout } => {
+                    let path = self.expand(target).text;
+                    if path.starts_with("/dev/tcp/") || path.starts_with("/dev/udp/") {
+                        self.read(&path);
+                    }
+                    outputs.push((
+                        path,
+                        if append { Change::Append } else { Change::Replace },
+                        stdout,
+                    ));
+                }
+            }
+        }
+        let mut printed = self.form(&command.form, heredocs, input.as_ref().unwrap_or(stdin));
+        for (path, change, stdout) in outputs {
+            self.quote(evidence);
+            let content =
+                if stdout { std::mem::take(&mut printed) } else { Value::opaque(Origin::NONE) };
+            self.write(&path, change, content);
+        }
+        printed
+    }
+
+    fn form(&mut self, form: &Form, heredocs: &[Heredoc], stdin: &Value) -> Value {
+        match form {
+            Form::Simple(words) => {
+                let assigned = words.iter().take_while(|word| self.assign(word)).count();
+                let words = &words[assigned..];
+                let declares = matches!(
+                    words.first(),
+                    Some(&("export" | "local" | "declare" | "readonly" | "typeset"))
+                );
+                let mut args = Vec::with_capacity(words.len());
+                for word in words {
+                    if !(declares && self.assign(word)) {
+                        self.expand_into(word, &mut args);
+                    }
+                }
+                match words {
+                    // `$(< file)` prints the file.
+                    [] if assigned == 0 => stdin.clone(),
+                    _ => self.invoke(&args, stdin),
+                }
+            }
+            Form::Group(body) => self.deeper(0, |walker| walker.list(body, heredocs, stdin)),
+            Form::Subshell(body) => {
+                let folder = self.folder.clone();
+                let printed = self.deeper(0, |walker| walker.list(body, heredocs, stdin));
+                self.folder = folder;
+                printed
+            }
+            Form::For { name, items, body } => {
+                let mut values = Vec::new();
+                items.iter().for_each(|item| self.expand_into(item, &mut values));
+                if values.is_empty() {
+                    values.push(Value::opaque(Origin::NONE));
+                }
+                let mut printed = Value::default();
+                for value in values {
+                    self.variables.insert((*name).to_owned(), value);
+                    printed.append(&self.deeper(0, |walker| walker.list(body, heredocs, stdin)));
+                }
+                printed
+            }
+            Form::Function { name, body } => {
+                let calls = body.split(['|', '&', ';']).filter(|it| it.trim() == *name).count();
+                if calls >= 2 && body.contains(['|', '&']) {
+                    self.found.read_only = false;
+                    self.hit("process.fork_bomb");
+                }
+                self.functions.insert((*name).to_owned(), (*body).to_owned());
+                Value::default()
+            }
+        }
+    }
+}
+
+pub fn assignment(word: &str) -> Option<(&str, &str)> {
+    let length = word.bytes().take_while(|it| it.is_ascii_alphanumeric() || b"_+".contains(it));
+    let (name, rest) = word.split_at(length.count());
+    rest.strip_prefix('=').filter(|_| !name.is_empty()).map(|value| (name, value))
+}
