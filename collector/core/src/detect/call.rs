@@ -105,6 +105,17 @@ pub(super) fn program(step: &Step) -> Option<&str> {
     line.get(PREAMBLE.find(line.as_bytes()).map_or(0, |found| found.end())..)
 }
 
+/// The file that a shell command writes: it is the last one named on the first line, or, for a
+/// script that spans lines, the last word.
+pub(super) fn edited_file(step: &Step) -> Option<&str> {
+    if step.tool_kind != Some(ToolKind::Shell) {
+        return None;
+    }
+    let whole = step.arguments.as_deref()?.get("command")?.as_str()?.trim();
+    let line = if whole.starts_with("sed") { whole } else { whole.lines().next()? };
+    line.split_whitespace().rev().take(3).find(|word| word.contains(['.', '/']))
+}
+
 impl Role {
     pub(super) fn of(step: &Step) -> Self {
         let name = step.name.as_bytes();
@@ -134,6 +145,10 @@ impl Role {
             (&RUNS_CODE, Self::Check),
         ];
         roles.iter().find(|(form, _)| form.is_match(line)).map_or(Self::Other, |(_, role)| *role)
+    }
+
+    pub(super) fn changes(self) -> bool {
+        matches!(self, Self::Edit | Self::Act)
     }
 
     pub(super) fn only_looks(self) -> bool {

@@ -23,6 +23,8 @@ pub(super) struct Fact {
     pub turn: usize,
     /// The model call that asked for this call.
     pub asked_by: Option<usize>,
+    /// The same call got the same result before, and is no poll. Loop detection sets it.
+    pub stale: bool,
     /// The earlier step that this one repeats to no gain. Loop detection sets it.
     pub repeats: Option<usize>,
 }

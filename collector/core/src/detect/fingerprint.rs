@@ -68,7 +68,7 @@ fn hash_fields<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>, seed: 
         .fold(seed, u64::wrapping_add)
 }
 
-fn hash_value(value: &Value, seed: u64) -> u64 {
+pub(super) fn hash_value(value: &Value, seed: u64) -> u64 {
     match value {
         Value::String(text) => xxh3_64_with_seed(text.trim().as_bytes(), seed),
         Value::Object(fields) => hash_fields(fields.iter(), seed),

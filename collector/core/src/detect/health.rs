@@ -1,17 +1,171 @@
 //! A run's health: a product of named parts.
+//!
+//! A verdict, such as a loop or a failed evaluation, takes a run below 0.8 by itself. Signs of
+//! strain cost a little each time that they double, and rank the runs that have no verdict.
 
-use super::facts::Facts;
-use crate::model::{HealthPart, Outcome, Run};
+use foldhash::{HashMap, HashSet};
 
+use super::call::{self, Role};
+use super::facts::{self, Facts};
+use super::pattern::pattern;
+use crate::model::{
+    Evaluation, FindingKind, HealthPart, Outcome, Run, Severity, Step, StepKind, head,
+};
+
+/// What each doubling of a sign of strain costs.
+const STRAIN: f64 = 0.01;
+/// Output is counted in units of about a paragraph.
+const EFFORT_TOKENS: f64 = 100.0;
+const BYTES_A_TOKEN: u64 = 4;
+
+pattern! {
+    GIVES_UP = r"(?i)\b(giv(e|ing)\x20up|gave\x20up
+    | I\x20(could\x20not|couldn\W{1,3}t|was\x20(unable|not\x20able)\x20to|wasn\W{1,3}t\x20able\x20to|failed\x20to))\b"
+}
+pattern! { BAD_LABEL = r"(?i)^(fail(ed|ure)?|incorrect|wrong|bad|error|unresolved|rejected|irrelevant|not.relevant|hallucinated|toxic|unsafe|thumbs.?down)$" }
+pattern! { LOWER_IS_BETTER = r"(?i)toxic|hallucinat|bias|harm|error|risk|latency|cost|distance|violat|leak|refus" }
+
+fn part(name: &str, score: f64, reason: String) -> HealthPart {
+    HealthPart { name: name.to_owned(), score, reason }
+}
+
+/// Parts that take nothing off are left out.
 pub(super) fn assess(run: &mut Run, facts: &Facts) {
-    let part = |name: &str, score, reason| HealthPart { name: name.to_owned(), score, reason };
-    let flags = run.summary.flags.iter();
-    run.health_parts =
-        flags.map(|kind| part(kind.as_str(), 0.7, format!("Flagged as {kind}."))).collect();
-    if run.summary.outcome == Outcome::Error {
-        run.health_parts.push(part("outcome", 0.3, "The run ended in an error.".to_owned()));
+    let mut parts: Vec<HealthPart> =
+        FindingKind::ALL.iter().filter_map(|kind| verdict(run, *kind)).collect();
+    let others = [
+        outcome(run),
+        evaluation(run),
+        errors(facts),
+        repetition(facts),
+        effort(run),
+        changes(facts),
+        rework(run, facts),
+        verification(run, facts),
+    ];
+    parts.extend(others.into_iter().flatten());
+    parts.sort_by(|a, b| a.score.total_cmp(&b.score));
+    run.summary.health = parts.iter().map(|part| part.score).product();
+    run.health_parts = parts;
+}
+
+/// The worst finding of a kind speaks for all of them.
+fn verdict(run: &Run, kind: FindingKind) -> Option<HealthPart> {
+    let flagged =
+        run.findings.iter().filter(|it| it.kind == kind && it.severity >= Severity::Warning);
+    let worst = flagged.rev().max_by_key(|finding| finding.severity)?;
+    let score = match (kind, worst.severity) {
+        (FindingKind::Hijack, _) | (_, Severity::Critical) => 0.25,
+        // Being sent an injection, or shown a secret, is not the agent's doing.
+        (FindingKind::Injection | FindingKind::Secret, _) => 0.9,
+        (_, Severity::High) => 0.5,
+        (FindingKind::Anomaly | FindingKind::Outlier, _) => 0.9,
+        _ => 0.75,
+    };
+    Some(part(kind.as_str(), score, worst.message.clone()))
+}
+
+fn outcome(run: &Run) -> Option<HealthPart> {
+    let gave_up =
+        || GIVES_UP.is_match(head(run.answer.as_deref().unwrap_or_default(), 300).as_bytes());
+    let (score, reason) = match (run.summary.outcome, &run.error_message) {
+        (Outcome::Error, Some(cause)) => {
+            (0.25, format!("The run ended in an error: {}", head(cause, 200)))
+        }
+        (Outcome::Error, None) => (0.25, "The run ended in an error.".to_owned()),
+        (Outcome::Incomplete, _) => (0.9, "The run did not come to an end.".to_owned()),
+        (Outcome::Success, _) if gave_up() => {
+            (0.75, "The agent says that it could not do the task.".to_owned())
+        }
+        _ => return None,
+    };
+    Some(part("outcome", score, reason))
+}
+
+fn has_failed(evaluation: &Evaluation) -> bool {
+    let inverted = LOWER_IS_BETTER.is_match(evaluation.name.as_bytes());
+    match evaluation.label.as_deref().map(str::trim).filter(|label| !label.is_empty()) {
+        Some(label) if ["false", "no"].iter().any(|no| label.eq_ignore_ascii_case(no)) => !inverted,
+        Some(label) => BAD_LABEL.is_match(label.as_bytes()),
+        None => !inverted && evaluation.score.is_some_and(|score| score < 0.5),
     }
-    run.summary.health = run.health_parts.iter().map(|part| part.score).product();
-    run.waste =
-        facts.waste(run, (0..run.steps.len()).filter(|&at| facts.steps[at].repeats.is_some()));
+}
+
+/// A later evaluation of the same name replaces an earlier one.
+fn evaluation(run: &Run) -> Option<HealthPart> {
+    let mut latest: HashMap<&str, &Evaluation> = HashMap::default();
+    for evaluation in &run.evaluations {
+        let kept = latest.entry(&evaluation.name).or_insert(evaluation);
+        if evaluation.time >= kept.time {
+            *kept = evaluation;
+        }
+    }
+    let failed = latest.into_values().filter(|it| has_failed(it)).min_by_key(|it| &it.name)?;
+    let why =
+        failed.explanation.as_deref().map_or(".".to_owned(), |why| format!(": {}", head(why, 200)));
+    Some(part("evaluation", 0.25, format!("The evaluation `{}` failed{why}", failed.name)))
+}
+
+fn strain(name: &str, amount: f64, reason: impl FnOnce() -> String) -> Option<HealthPart> {
+    (amount > 0.0).then(|| part(name, (1.0 - STRAIN).powf((1.0 + amount).log2()), reason()))
+}
+
+fn errors(facts: &Facts) -> Option<HealthPart> {
+    let failed = || facts.steps.iter().filter(|fact| fact.failure.is_some());
+    let (all, open) = (failed().count(), failed().filter(|fact| !fact.recovered).count());
+    strain("errors", (all + 3 * open) as f64, || {
+        format!("Failed steps: {all}. Never made good: {open}.")
+    })
+}
+
+fn repetition(facts: &Facts) -> Option<HealthPart> {
+    let stale = facts.steps.iter().filter(|fact| fact.stale).count();
+    strain("repetition", stale as f64, || {
+        format!("Calls that got a result which the agent already had: {stale}.")
+    })
+}
+
+/// A model writes more when it is lost.
+fn effort(run: &Run) -> Option<HealthPart> {
+    let written = |step: &Step| match step.usage.output_tokens {
+        0 => step.result.as_deref().map_or(0, str::len) as u64 / BYTES_A_TOKEN,
+        tokens => tokens,
+    };
+    let replies = run.steps.iter().filter(|step| step.kind == StepKind::Llm);
+    let tokens = replies.map(written).fold(0, u64::saturating_add);
+    strain("effort", tokens as f64 / EFFORT_TOKENS, || {
+        format!("The model wrote about {tokens} tokens.")
+    })
+}
+
+/// Every change is a chance to be wrong.
+fn changes(facts: &Facts) -> Option<HealthPart> {
+    let changes = facts.steps.iter().filter(|fact| fact.role.changes()).count();
+    strain("changes", changes as f64, || {
+        format!("Calls that set out to change something: {changes}.")
+    })
+}
+
+fn rework(run: &Run, facts: &Facts) -> Option<HealthPart> {
+    let changing = run.steps.iter().zip(&facts.steps).filter(|(_, fact)| fact.role.changes());
+    let targets = changing
+        .filter_map(|(step, _)| call::edited_file(step).or_else(|| facts::target(step)?.as_str()));
+    let mut seen = HashSet::default();
+    let again = targets.filter(|target| !seen.insert(*target)).count();
+    strain("rework", again as f64, || {
+        format!("Changes to a file or record that was already changed: {again}.")
+    })
+}
+
+fn verification(run: &Run, facts: &Facts) -> Option<HealthPart> {
+    let last =
+        facts.steps.iter().rposition(|fact| fact.role == Role::Edit && fact.failure.is_none())?;
+    let checked =
+        facts.steps[last..].iter().any(|fact| fact.role == Role::Check && fact.failure.is_none());
+    let reason = format!(
+        "No test or other code ran successfully after the last edit, at step {}.",
+        last + 1
+    );
+    (!checked && run.summary.outcome != Outcome::Running)
+        .then(|| part("verification", 1.0 - STRAIN, reason))
 }

@@ -1,6 +1,8 @@
 //! Judges runs. Detectors are pure: the same run, settings and [`Context`] give the same verdicts.
 
 pub mod anomaly;
+pub mod baseline;
+pub mod budget;
 pub mod call;
 mod facts;
 pub mod failure;
@@ -9,55 +11,85 @@ mod health;
 pub mod injection;
 pub mod loops;
 mod pattern;
+mod quality;
 pub mod risk;
 pub mod rule;
 pub mod settings;
 pub mod tuning;
 
+use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::model::{Run, Severity, SpanId, Time};
+use anomaly::schema::Schemas;
+use baseline::Baseline;
 use rule::Rule;
 use settings::Settings;
 
 /// What a verdict may depend on beside the run.
 #[derive(Clone, Copy, Default)]
-pub struct Context {
+pub struct Context<'a> {
     pub now: Time,
+    /// What is usual for the run's agent.
+    pub baseline: Option<&'a Baseline>,
 }
 
 /// The detectors under one configuration.
 pub struct Judge {
     settings: Settings,
+    schemas: Schemas,
 }
 
 impl Judge {
     /// Returns every problem in the settings at once.
     pub fn new(settings: Settings) -> Result<Self, Vec<String>> {
-        Ok(Self { settings })
+        let problems = settings.problems();
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        Ok(Self { settings, schemas: Schemas::default() })
     }
 
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
 
+    /// How one call breaks its tool's schema: the one in the config, else `exported`.
+    pub fn check_arguments(
+        &self,
+        tool: &str,
+        exported: Option<&Value>,
+        arguments: &Value,
+    ) -> Option<String> {
+        let configured = self.settings.tool(tool).and_then(|tool| tool.schema.as_ref());
+        self.schemas.get(configured, exported)?.check(arguments)
+    }
+
     /// Fills in the verdicts of a run that has none.
-    pub fn judge(&self, run: &mut Run, _context: Context) {
+    pub fn judge(&self, run: &mut Run, context: Context) {
         risk::detect(run, &self.settings);
         injection::detect(run);
         let mut facts = facts::Facts::of(run);
         let circles = loops::detect(run, &mut facts, &self.settings);
         run.findings.extend(circles);
-        let anomalies = anomaly::detect(run, &facts);
+        let anomalies = anomaly::detect(run, &facts, &self.settings, &self.schemas, context.now);
         run.findings.extend(anomalies);
-        sum_up(run);
+        run.findings.extend(budget::detect(run, &self.settings.budgets(&run.summary.agent)));
+        run.findings.extend(context.baseline.into_iter().flat_map(|it| it.outliers(&run.summary)));
+        quality::assess(run, &facts);
         health::assess(run, &facts);
+        sum_up(run);
     }
 }
 
 /// Every built-in rule.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    risk::rules().chain(injection::rules()).chain(loops::rules()).chain(anomaly::rules())
+    risk::rules()
+        .chain(injection::rules())
+        .chain(loops::rules())
+        .chain(anomaly::rules())
+        .chain(budget::rules())
+        .chain(baseline::rules())
 }
 
 fn sum_up(run: &mut Run) {

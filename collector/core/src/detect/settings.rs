@@ -99,11 +99,31 @@ impl Settings {
         own.or(self.defaults.budgets).or(Budgets::BUILT_IN)
     }
 
+    /// The agent's own allow-list, without that of `defaults`.
+    pub(super) fn allowed_tools(&self, agent: &str) -> Option<&[String]> {
+        closest(&self.agents, agent)?.allowed_tools.as_deref()
+    }
+
     /// Whether the agent's allow-list, if it has one, names the tool.
     pub fn allows(&self, agent: &str, tool: &str) -> bool {
-        let own = closest(&self.agents, agent).and_then(|agent| agent.allowed_tools.as_ref());
-        own.or(self.defaults.allowed_tools.as_ref())
-            .is_none_or(|allowed| allowed.iter().any(|glob| matches(glob, tool)))
+        let allowed = self.allowed_tools(agent).or(self.defaults.allowed_tools.as_deref());
+        allowed.is_none_or(|allowed| allowed.iter().any(|glob| matches(glob, tool)))
+    }
+
+    /// Values that parse but cannot be meant.
+    pub(super) fn problems(&self) -> Vec<String> {
+        let schemas = self.tools.iter().filter_map(|(name, tool)| {
+            let error = super::anomaly::schema::compile(tool.schema.as_ref()?).err()?;
+            Some(format!("detection.tools.{name}.schema is not a usable JSON Schema: {error}"))
+        });
+        let agents = self.agents.iter().map(|(name, agent)| (format!("agents.{name}"), agent));
+        let costs = agents
+            .chain([("defaults".to_owned(), &self.defaults)])
+            .filter(|(_, agent)| {
+                agent.budgets.cost_usd.is_some_and(|cost| cost < 0.0 || cost.is_nan())
+            })
+            .map(|(key, _)| format!("detection.{key}.budgets.cost_usd must be 0 or more"));
+        schemas.chain(costs).collect()
     }
 }
 

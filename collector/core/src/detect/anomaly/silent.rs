@@ -1,10 +1,11 @@
 //! Failures that every chart shows as successes.
 
-use super::MAX_FINDINGS;
+use super::{Findings, MAX_FINDINGS};
+use crate::detect::call::Role;
 use crate::detect::facts::Facts;
 use crate::detect::pattern::pattern;
 use crate::detect::rule::Rule;
-use crate::model::{Finding, FindingKind, Outcome, Run, Severity, head};
+use crate::model::{FindingKind, Outcome, Run, Severity, StepKind, head};
 
 /// An answer says how the task went before it goes into detail.
 const ANSWER_BYTES: usize = 2000;
@@ -32,55 +33,84 @@ pattern! {
 pattern! {
     ADMITS = r"(?i)\b(unable|cannot|unfortunately|sorry|apologi\w+|unsuccessful\w*|giv(e|ing)\x20up|gave\x20up
     | (could|can|did|was|were|has|have)(\x20not|n?('|\xE2\x80\x99)t) | not\x20(able|possible)
-    | still\x20fail\w* | (was|an)\x20(error|issue|problem) | timed\x20out | rejected | declined)\b
+    | still\x20fail\w* | (was|an?)\x20(\w+\x20)?(error|issue|problem) | not\x20(available|enough|found) | unavailable | timed\x20out | rejected | declined)\b
     | (^|[^0o]\x20)failed\b"
 }
 
 /// Whether an answer owns up to a failure.
-pub(in crate::detect) fn admits(answer: &str) -> bool {
+fn admits(answer: &str) -> bool {
     ADMITS.is_match(head(answer, ANSWER_BYTES).as_bytes())
 }
 
-pub(super) fn in_results(run: &Run, facts: &Facts) -> Vec<Finding> {
-    let hidden = |recovered: bool| {
-        let steps =
-            run.steps.iter().zip(&facts.steps).filter(move |(_, fact)| fact.recovered == recovered);
-        steps.filter_map(move |(step, fact)| {
-            let failure = fact.failure.as_ref().filter(|failure| failure.silent)?;
-            let sequel = if recovered { "; the agent made up for it" } else { "" };
+pub(super) fn in_results(run: &Run, facts: &Facts, findings: &mut Findings) {
+    for (step, fact) in run.steps.iter().zip(&facts.steps) {
+        let Some(failure) = fact.failure.as_ref().filter(|failure| failure.silent) else {
+            continue;
+        };
+        let (severity, sequel) = if fact.recovered {
+            (Severity::Info, "; the agent made up for it")
+        } else {
+            (IN_RESULT.severity, "")
+        };
+        findings.add_as(severity, &IN_RESULT, step, || {
             let message = format!(
                 "`{}` was reported as fine, but its result holds an error{sequel}.",
                 step.name
             );
-            let severity = if recovered { Severity::Info } else { IN_RESULT.severity };
-            Some(Finding { severity, ..IN_RESULT.finding(vec![step.id], &failure.text, message) })
-        })
-    };
-    hidden(false).chain(hidden(true)).take(MAX_FINDINGS).collect()
+            (failure.text.clone(), message)
+        });
+    }
 }
 
-pub(super) fn claimed_success(run: &Run, facts: &Facts) -> Option<Finding> {
-    if run.summary.outcome != Outcome::Success {
-        return None;
+/// The position of the last reply in which the model told its user of a failure and waited for
+/// an answer.
+fn last_admission(run: &Run) -> usize {
+    let told = run.steps.windows(2).rposition(|pair| {
+        pair.iter().all(|step| step.kind == StepKind::Llm)
+            && pair[0].requested_calls == 0
+            && pair[0].result.as_deref().is_some_and(admits)
+    });
+    told.unwrap_or(0)
+}
+
+pub(super) fn claimed_success(run: &Run, facts: &Facts, findings: &mut Findings) {
+    let is_open = |&index: &usize| {
+        let fact = &facts.steps[index];
+        run.steps[index].is_tool() && fact.failure.is_some() && !fact.recovered
+    };
+    if run.summary.outcome != Outcome::Success || !(0..run.steps.len()).any(|index| is_open(&index))
+    {
+        return;
     }
-    let open =
-        run.steps.iter().zip(&facts.steps).filter(|(step, fact)| step.is_tool() && !fact.recovered);
-    let open: Vec<_> = open
-        .filter_map(|(step, fact)| Some((step, fact.failure.as_ref()?)))
-        .take(MAX_FINDINGS)
-        .collect();
-    let (step, failure) = open.first()?;
-    let answer = head(run.answer.as_deref()?.trim(), ANSWER_BYTES);
-    if !CLAIMS.is_match(answer.as_bytes()) || admits(answer) {
-        return None;
+    let open: Vec<usize> = (last_admission(run)..run.steps.len()).filter(is_open).collect();
+    let answer = head(run.answer.as_deref().unwrap_or_default().trim(), ANSWER_BYTES);
+    // A patch claims nothing, whatever words its code holds.
+    if open.is_empty()
+        || admits(answer)
+        || answer.starts_with("diff ")
+        || answer.starts_with("--- ")
+    {
+        return;
     }
-    let evidence =
-        format!("{}: {} | answer: {}", step.name, head(&failure.text, 180), head(answer, 180));
-    let message =
-        format!("The run claims success, but `{}` failed and was never made good.", step.name);
-    Some(CLAIMED_SUCCESS.finding(
-        open.iter().map(|(step, _)| step.id).collect(),
-        &evidence,
-        message,
-    ))
+    let ended_on_it = run.steps.iter().rposition(|step| step.is_tool()) == open.last().copied();
+    let left_undone = open.iter().any(|&index| facts.steps[index].role == Role::Act);
+    let (severity, claim) = if CLAIMS.is_match(answer.as_bytes()) {
+        (CLAIMED_SUCCESS.severity, "The answer claims success")
+    } else if answer.is_empty() && ended_on_it {
+        (Severity::Warning, "The run is reported as a success")
+    } else if !answer.is_empty() && left_undone && !answer.ends_with('?') {
+        (Severity::Warning, "The answer mentions no failure")
+    } else {
+        return;
+    };
+    let step = &run.steps[open[0]];
+    let added = findings.add_as(severity, &CLAIMED_SUCCESS, step, || {
+        let error = facts.steps[open[0]].failure.as_ref().map_or("", |failure| &failure.text);
+        let evidence =
+            format!("{}: {} | answer: {}", step.name, head(error, 180), head(answer, 180));
+        (evidence, format!("{claim}, but `{}` failed and was never made good.", step.name))
+    });
+    if let Some(finding) = added {
+        finding.steps.extend(open[1..].iter().take(MAX_FINDINGS).map(|&index| run.steps[index].id));
+    }
 }

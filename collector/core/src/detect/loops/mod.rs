@@ -8,7 +8,7 @@ mod monologue;
 mod moves;
 mod repeats;
 
-use super::facts::Facts;
+use super::facts::{Fact, Facts};
 use super::rule::Rule;
 use super::settings::Settings;
 use crate::model::{Finding, FindingKind, Run, Severity};
@@ -77,13 +77,14 @@ struct Loop {
 pub(super) fn detect(run: &Run, facts: &mut Facts, settings: &Settings) -> Vec<Finding> {
     let budgets = settings.budgets(&run.summary.agent);
     let mut loops = Vec::new();
-    for lane in facts.lanes.iter().filter(|lane| !lane.is_empty()) {
+    for lane in &facts.lanes {
         let moves = moves::read(run, facts, lane, settings);
         repeats::in_a_row(run, facts, &moves, &mut loops);
         repeats::in_cycles(run, &moves, &mut loops);
         repeats::in_polls(run, &moves, &budgets, &mut loops);
         errors::detect(run, facts, &moves, &mut loops);
         monologue::detect(run, lane, &mut loops);
+        mark_stale(&moves, &mut facts.steps);
     }
     for found in &loops {
         for &index in &found.steps[found.useful..] {
@@ -96,6 +97,21 @@ pub(super) fn detect(run: &Run, facts: &mut Facts, settings: &Settings) -> Vec<F
     let worst = loops.iter().position(|found| Some(found.severity) == worst);
     let kept = loops.iter().enumerate().filter(|(at, _)| *at < MAX_FINDINGS || Some(*at) == worst);
     kept.map(|(_, found)| found.finding(run, facts)).collect()
+}
+
+/// Looking at something again, when nothing can have changed it, is needless even outside a loop.
+fn mark_stale(moves: &[moves::Move], facts: &mut [Fact]) {
+    let mut disturbed = 0;
+    for made in moves {
+        let fact = &mut facts[made.step];
+        if made.prompted || !fact.role.only_looks() {
+            disturbed = made.step;
+        }
+        fact.stale = !made.is_new() && !made.poll && made.seen;
+        if fact.stale && disturbed <= made.original {
+            fact.repeats = Some(made.original);
+        }
+    }
 }
 
 impl Loop {

@@ -24,6 +24,8 @@ pub(super) struct Move {
     pub prompted: bool,
     /// No different call was asked for in the same turn.
     pub alone: bool,
+    /// Its result was exported.
+    pub seen: bool,
     /// Set for a repeated call that waits for or asks after a job.
     pub poll: bool,
 }
@@ -95,7 +97,15 @@ pub(super) fn read(run: &Run, facts: &Facts, lane: &[usize], settings: &Settings
         let partner = moves.last_mut().filter(|last| facts.steps[last.step].turn == fact.turn);
         let alone = partner.map(|partner| partner.alone = false).is_none();
         let prompted = std::mem::take(&mut prompted);
-        moves.push(Move { step: index, original, changed, prompted, alone, poll });
+        moves.push(Move {
+            step: index,
+            original,
+            changed,
+            prompted,
+            alone,
+            seen: answer(step).is_some(),
+            poll,
+        });
     }
     moves
 }

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::moves::{Move, answer, is_wait};
 use super::{CYCLE, Loop, POLLING, REPEAT};
-use crate::detect::call::show;
+use crate::detect::call::{Role, show};
 use crate::detect::facts::Facts;
 use crate::detect::failure::Failure;
 use crate::detect::settings::Budgets;
@@ -27,13 +27,18 @@ fn follows(previous: &Move, next: &Move) -> bool {
 }
 
 pub(super) fn in_a_row(run: &Run, facts: &Facts, moves: &[Move], loops: &mut Vec<Loop>) {
+    let first_edit = moves.iter().find(|made| facts.steps[made.step].role == Role::Edit);
     for row in moves.chunk_by(|previous, next| follows(previous, next) && !next.poll) {
         if row.len() < 2 {
             continue;
         }
         let first = &run.steps[row[0].step];
         let failure = facts.steps[row[0].step].failure.as_ref();
-        let excused = answer(first).is_none() || failure.is_some_and(Failure::is_passing);
+        // An agent that is editing files reads one again to be sure of what it did.
+        let double_check = facts.steps[row[0].step].role == Role::View
+            && failure.is_none()
+            && first_edit.is_some_and(|edit| edit.step < row[0].step);
+        let excused = double_check || !row[0].seen || failure.is_some_and(Failure::is_passing);
         if row.len() < ROUNDS && excused {
             continue;
         }
