@@ -1,8 +1,35 @@
 //! Replaces secrets with `[secret:KIND:fingerprint]` before text is hashed, judged or stored.
+//!
+//! Text is never parsed as JSON. The scanners read through escapes of any depth and never cut one,
+//! nor cross the quote that ends a string, which is why JSON stays valid, even when cut short.
+
+mod escape;
+mod mark;
+mod name;
+mod personal;
+mod place;
+mod private_key;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod token;
+mod value;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
+use regex::{Regex, RegexSet};
 use serde::{Deserialize, Serialize};
+
+use escape::Nesting;
+pub use mark::{Mark, secret_marks};
+use personal::Personal;
+use scan::Scanner;
+
+/// No built-in rule masks anything in a shorter text.
+const MIN_TEXT_BYTES: usize = 6;
+/// A mark can lay bare a secret that was glued to the one it replaced.
+const MAX_PASSES: usize = 8;
 
 /// The `masking` section of the config.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -10,19 +37,139 @@ use serde::{Deserialize, Serialize};
 pub struct Settings {
     /// Also mask personal data.
     pub personal_data: bool,
+    /// Further kinds of secret.
+    pub patterns: Vec<Pattern>,
+    /// Regular expressions. A value that one matches whole is never masked.
+    pub allow: Vec<String>,
 }
 
-pub struct Masker {}
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pattern {
+    /// The KIND of its marks.
+    pub name: String,
+    /// What to mask: its first group if it has one, else the whole match.
+    pub regex: String,
+}
+
+/// A stretch of text to replace.
+struct Hit<'a> {
+    range: Range<usize>,
+    class: &'static str,
+    kind: &'a str,
+    /// What to fingerprint, where that is not just the unescaped text of `range`.
+    identity: Option<String>,
+}
+
+impl<'a> Hit<'a> {
+    fn secret(range: Range<usize>, kind: &'a str) -> Self {
+        Self { range, class: mark::SECRET, kind, identity: None }
+    }
+}
+
+pub struct Masker {
+    key: [u8; 32],
+    scanner: Scanner,
+    personal: Option<Personal>,
+    patterns: Vec<(String, Regex)>,
+    allow: RegexSet,
+}
 
 impl Masker {
     /// `key` makes fingerprints comparable within an installation and useless outside it.
-    pub fn new(_key: [u8; 32], _settings: &Settings) -> Result<Self, Vec<String>> {
-        Ok(Self {})
+    pub fn new(key: [u8; 32], settings: &Settings) -> Result<Self, Vec<String>> {
+        let mut problems = Vec::new();
+        let mut patterns = Vec::new();
+        for (index, Pattern { name, regex }) in settings.patterns.iter().enumerate() {
+            let place = format!("masking.patterns[{index}]");
+            if !mark::is_kind(name) {
+                problems.push(format!("{place}.name: use 1 to 32 of a-z, 0-9, _ and -: {name:?}"));
+            }
+            match Regex::new(regex) {
+                Ok(regex) if regex.is_match("") => {
+                    problems.push(format!("{place}.regex: it matches the empty text"));
+                }
+                Ok(regex) => patterns.push((name.clone(), regex)),
+                Err(error) => problems.push(format!("{place}.regex: {error}")),
+            }
+        }
+        for (index, regex) in settings.allow.iter().enumerate() {
+            if let Err(error) = Regex::new(regex) {
+                problems.push(format!("masking.allow[{index}]: {error}"));
+            }
+        }
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        let allow = RegexSet::new(settings.allow.iter().map(|regex| format!("^(?:{regex})$")))
+            .map_err(|error| vec![format!("masking.allow: {error}")])?;
+        let scanner = Scanner::new().map_err(|error| vec![error.to_string()])?;
+        let personal = settings.personal_data.then(Personal::new).transpose();
+        let personal = personal.map_err(|error| vec![error.to_string()])?;
+        Ok(Self { key, scanner, personal, patterns, allow })
     }
 
     /// Masks the value of the attribute `key` (empty for a body). JSON stays valid JSON, and
     /// masking twice changes nothing.
-    pub fn mask<'a>(&self, _key: &str, text: &'a str) -> Cow<'a, str> {
-        Cow::Borrowed(text)
+    #[inline]
+    pub fn mask<'a>(&self, key: &str, text: &'a str) -> Cow<'a, str> {
+        let mut text = Cow::Borrowed(text);
+        if text.len() < MIN_TEXT_BYTES && self.patterns.is_empty() {
+            return text;
+        }
+        for _ in 0..MAX_PASSES {
+            let Some(masked) = self.pass(key, &text) else { break };
+            text = Cow::Owned(masked);
+        }
+        text
+    }
+
+    fn pass(&self, key: &str, text: &str) -> Option<String> {
+        let mut hits = Vec::new();
+        place::attribute(key, text, &mut hits);
+        self.scanner.scan(text, &mut hits);
+        let has_options = self.personal.is_some() || !self.patterns.is_empty();
+        if has_options && !name::is_identity(key) {
+            self.find_patterns(text, &mut hits);
+            if let Some(personal) = &self.personal {
+                personal.scan(text, &mut hits);
+            }
+        }
+        if hits.is_empty() { None } else { self.replace(text, hits) }
+    }
+
+    fn find_patterns<'a>(&'a self, text: &str, hits: &mut Vec<Hit<'a>>) {
+        for (name, regex) in &self.patterns {
+            for groups in regex.captures_iter(text) {
+                let found = groups.get(1).unwrap_or_else(|| groups.get_match());
+                hits.push(Hit::secret(escape::inside_string(text, found.range()), name));
+            }
+        }
+    }
+
+    fn replace(&self, text: &str, mut hits: Vec<Hit>) -> Option<String> {
+        hits.sort_by_key(|hit| (hit.range.start, std::cmp::Reverse(hit.range.end)));
+        let mut earlier_marks = mark::ranges(text).peekable();
+        let mut nesting = Nesting::new(text);
+        let mut masked = String::new();
+        let mut done = 0;
+        for Hit { range, class, kind, identity } in hits {
+            while earlier_marks.next_if(|mark| mark.end <= range.start).is_some() {}
+            let touches_mark = earlier_marks.peek().is_some_and(|mark| mark.start < range.end);
+            if range.is_empty() || range.start < done || touches_mark {
+                continue;
+            }
+            let plain = escape::unescape(&text[range.clone()]);
+            if self.allow.is_match(&plain) {
+                continue;
+            }
+            let Some(quote) = nesting.quote_for(range.clone()) else { continue };
+            let fingerprint = blake3::keyed_hash(&self.key, identity.unwrap_or(plain).as_bytes());
+            let fingerprint = &fingerprint.to_hex()[..mark::FINGERPRINT_DIGITS];
+            let before = &text[done..range.start];
+            masked.extend([before, &quote, "[", class, ":", kind, ":", fingerprint, "]", &quote]);
+            done = range.end;
+        }
+        (done > 0).then(|| masked + &text[done..])
     }
 }

@@ -1,0 +1,202 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+
+fn masker(settings: Value) -> Masker {
+    Masker::new([7; 32], &serde_json::from_value(settings).unwrap()).unwrap()
+}
+
+/// Made here, so that the repository holds nothing that looks like a live token.
+fn random(length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(length as u64);
+    (0..length).map(|_| random.alphanumeric()).collect()
+}
+
+fn wrap(text: &str) -> String {
+    json!({"text": format!("first\n{text}\nlast"), "n": 1}).to_string()
+}
+
+/// `place` has `§` where `secret` goes. Only that is replaced, by one mark at any depth.
+#[track_caller]
+fn check(masker: &Masker, place: &str, secret: &str, kind: &str) -> String {
+    let mut text = place.replace('§', secret);
+    let masked = masker.mask("", &text).into_owned();
+    let mark = &masked[mark::ranges(&masked).next().unwrap_or_else(|| panic!("kept: {text}"))];
+    assert!(mark.contains(&format!(":{kind}:")), "{masked}");
+    let mut expected = place.replace('§', mark);
+    for _ in 0..3 {
+        assert_eq!(masker.mask("", &text), expected);
+        assert_eq!(masker.mask("", &expected), expected);
+        (text, expected) = (wrap(&text), wrap(&expected));
+    }
+    mark.to_owned()
+}
+
+#[test]
+fn tokens_are_known_by_their_prefix() {
+    let masker = masker(json!({}));
+    let jwt = format!("eyJ{}.eyJ{}.{}", random(20), random(30), random(43));
+    for (token, kind) in [
+        (format!("ghp_{}", random(36)), "github_token"),
+        (format!("npm_{}", random(36)), "npm_token"),
+        (format!("AKIA{}", random(16).to_uppercase()), "aws_access_key"),
+        (format!("sk-ant-api03-{}", random(90)), "anthropic_key"),
+        (format!("sk-proj-{}", random(150)), "openai_key"),
+        (format!("xoxb-1234567-7654321-{}", random(24)), "slack_token"),
+        (format!("hooks.slack.com/services/T01/B02/{}", random(24)), "webhook_url"),
+        (jwt, "jwt"),
+    ] {
+        let places = ["§", "use §.", "API_KEY=§ make", "Authorization: Bearer §", "x('§')"];
+        let marks = places.map(|place| check(&masker, place, &token, kind));
+        assert!(marks.iter().all(|mark| *mark == marks[0]));
+    }
+}
+
+#[test]
+fn a_password_has_one_mark_wherever_it_stands() {
+    let masker = masker(json!({}));
+    let marks = [
+        "postgres://app:§@db:5432/shop",
+        "redis://:§@cache",
+        "Server=db;User Id=sa;Password=§;",
+        "export DB_PASSWORD=§",
+        "db:\n  password: §\n  port: 1",
+        r#"{"user": "a", "password": "§"}"#,
+        "connect(password='§')",
+        r#"config["password"] = "§""#,
+        "<password>§</password>",
+        "mysql -u root -p§ shop",
+        "sshpass -p '§' ssh host",
+        "docker login -u me -p § registry",
+        "curl -u admin:§ https://host",
+        "tool --password § --verbose",
+        "CREATE USER a IDENTIFIED BY '§';",
+        "ALTER ROLE a PASSWORD '§';",
+        "my password is §.",
+    ]
+    .map(|place| check(&masker, place, "Plum7!harbour", "password"));
+    assert!(marks.iter().all(|mark| *mark == marks[0]));
+    assert_eq!(masker.mask("db.password", "Plum7!harbour"), marks[0]);
+    assert_eq!(check(&masker, "ftp://a:§@h", "Plum7%21harbour", "password"), marks[0]);
+    let other_key = Masker::new([8; 32], &Settings::default()).unwrap();
+    assert_ne!(other_key.mask("db.password", "Plum7!harbour"), marks[0]);
+    check(&masker, r#"{"password": "§"}"#, r#"a\"b\\c/é9"#, "password");
+    check(&masker, "PGPASSWORD=§ psql", "marmalade", "password");
+}
+
+#[test]
+fn headers_and_named_keys() {
+    let masker = masker(json!({}));
+    let secret = random(40);
+    check(&masker, "Cookie: theme=dark; sid=§; lang=en", &secret, "cookie");
+    check(&masker, r#"{"Authorization": "Token §"}"#, &secret, "token");
+    check(&masker, "Authorization: Basic §", "YWRtaW46cGx1bTc=", "basic_auth");
+    check(&masker, "aws_secret_access_key = §", &secret, "secret");
+    check(&masker, "https://host/v1?apiKey=§&page=2", &secret, "api_key");
+    let header = format!("Bearer {secret}");
+    assert!(masker.mask("http.request.header.authorization", &header).starts_with("Bearer [sec"));
+}
+
+#[test]
+fn private_keys_whole_or_cut() {
+    let masker = masker(json!({}));
+    let body = format!("{}\n{}\n{}==", random(64), random(63), random(10));
+    let header = concat!("-----BEGIN RSA PRIVATE", " KEY-----");
+    let place = format!("{header}\n§\n-----END RSA PRIVATE KEY-----");
+    let mark = check(&masker, &place, &body, "private_key");
+    assert_eq!(check(&masker, &place, &body.replace('\n', "\r\n"), "private_key"), mark);
+    check(&masker, &format!("{header}\n§"), &body[..110], "private_key");
+}
+
+#[test]
+fn code_placeholders_and_ids_are_left_alone() {
+    let masker = masker(json!({}));
+    for text in [
+        r#"password = request.form["password"]"#,
+        "login(user=name, password=password2)",
+        "self.password = settings.db2.password",
+        "token = get_token()",
+        "password: Optional[str] = None",
+        "if password == 'anything1':",
+        "API_KEY=${API_KEY} TOKEN=$GH_TOKEN PASSWORD=<your password>",
+        r#"{"api_key": "your-api-key-here", "password": "********", "secret": null}"#,
+        r#"{"prompt":"Enter password:","user":"somebody1"}"#,
+        r#"{"max_tokens": 4096000, "next_page_token": "Zk3j9QmP2xLw8RtY5vBn"}"#,
+        r#"{"password": "This field is required."}"#,
+        "postgres://user:password@localhost:5432/db https://host:8080/@me",
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 cache_key=3f2a9c1b7d4e5f60",
+        "PWD=/home/dev/project2 task-runner-for-the-nightly-build sk-learn-is-a-library-name",
+        "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        "  --password PASSWORD   Database password",
+        "mysql -u root -p shop_database",
+        "ada@example.org",
+    ] {
+        assert_eq!(masker.mask("", text), text);
+        assert_eq!(masker.mask("", &wrap(text)), wrap(text));
+    }
+    assert_eq!(masker.mask("gen_ai.usage.input_tokens", "1234567"), "1234567");
+}
+
+#[test]
+fn personal_data_is_checked_and_spares_identities() {
+    let masker = masker(json!({"personal_data": true}));
+    for (value, kind) in [
+        ("ada@example.org", "email"),
+        ("+44 20 7946 0958", "phone"),
+        ("(415) 555-0132", "phone"),
+        ("4111 1111 1111 1111", "card"),
+        ("GB82 WEST 1234 5698 7654 32", "iban"),
+        ("123-45-6789", "national_id"),
+        ("12345678Z", "national_id"),
+    ] {
+        let mark = check(&masker, "§ it is", value, kind);
+        assert_eq!(secret_marks(&mark).count(), 0);
+    }
+    for text in ["4111 1111 1111 1112", "0.4111111111111111", "2026-01-02", "git@host.org:a/b"] {
+        assert_eq!(masker.mask("", text), text);
+    }
+    assert_eq!(masker.mask("user.id", "ada@example.org"), "ada@example.org");
+    assert!(masker.mask("user.email", "ada@example.org").starts_with("[pii:email:"));
+}
+
+#[test]
+fn a_masked_number_becomes_a_string() {
+    let masker = masker(json!({"personal_data": true}));
+    let inner = r#"{"password": 48151623, "cards": [4111111111111111]}"#;
+    let outer: Value = serde_json::from_str(&masker.mask("", &json!([inner]).to_string())).unwrap();
+    assert_eq!(outer[0], *masker.mask("", inner));
+    let inner: Value = serde_json::from_str(outer[0].as_str().unwrap()).unwrap();
+    assert!(inner["password"].is_string() && inner["cards"][0].is_string());
+}
+
+#[test]
+fn patterns_and_the_allow_list() {
+    let patterns = json!([{"name": "badge", "regex": r"badge (B-\d+)"}]);
+    let masker = masker(json!({"patterns": patterns, "allow": ["B-0+", "local-dev-1"]}));
+    check(&masker, "badge §, badge B-00, password=local-dev-1", "B-417", "badge");
+    let bad = json!({"patterns": [{"name": "A b", "regex": "("}], "allow": ["["]});
+    let problems = Masker::new([7; 32], &serde_json::from_value(bad).unwrap()).err().unwrap();
+    assert_eq!(problems.len(), 3, "{problems:?}");
+}
+
+#[test]
+fn any_mix_stays_json_and_settles() {
+    let patterns = json!([{"name": "own", "regex": "n?own.{0,3}"}]);
+    let masker = masker(json!({"personal_data": true, "patterns": patterns}));
+    let parts = "password|PASSWORD|token|Cookie: a=|Authorization: |Bearer |=|:| |\"|'|\\|\n|\u{1}|,|}|\
+        ://u:|@|é|😀|Plum7harbour|48151623|ada@example.org|4111111111111111|mysql -p|curl -u |own|\
+        pm_|ghp_|eyJ|.|-----BEGIN PRIVATE KEY-----|-----END";
+    let parts: Vec<String> = parts.split('|').map(str::to_owned).chain([random(36)]).collect();
+    let text = prop::collection::vec(prop::sample::select(parts), 0..9).prop_map(|p| p.concat());
+    let config = ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), ..Default::default() };
+    proptest!(config, |(key in &text, first in &text, second in &text)| {
+        let json = json!({key: first, "z": [second, 48151623]}).to_string();
+        let masked = masker.mask("", &json);
+        prop_assert!(serde_json::from_str::<Value>(&masked).is_ok(), "{masked}");
+        prop_assert_eq!(&masker.mask("", &masked), &masked);
+        let plain = masker.mask("", &first);
+        prop_assert_eq!(&masker.mask("", &plain), &plain);
+    });
+}
