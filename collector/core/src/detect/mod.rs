@@ -14,6 +14,7 @@ mod pattern;
 mod quality;
 pub mod risk;
 pub mod rule;
+pub mod secret;
 pub mod settings;
 pub mod tuning;
 
@@ -69,6 +70,7 @@ impl Judge {
     pub fn judge(&self, run: &mut Run, context: Context) {
         risk::detect(run, &self.settings);
         injection::detect(run);
+        secret::detect(run);
         let mut facts = facts::Facts::of(run);
         let circles = loops::detect(run, &mut facts, &self.settings);
         run.findings.extend(circles);
@@ -85,7 +87,7 @@ impl Judge {
 /// Every built-in rule.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     risk::rules()
-        .chain(injection::rules())
+        .chain(injection::rules()).chain(secret::rules())
         .chain(loops::rules())
         .chain(anomaly::rules())
         .chain(budget::rules())

@@ -1,11 +1,11 @@
 //! Reports the secrets that masking found in a run, one finding for each place.
 
 use foldhash::HashSet;
-use serde_json::Value;
 
+use super::risk::arguments::strings;
 use super::rule::Rule;
 use crate::mask::{Mark, secret_marks};
-use crate::model::{Finding, FindingKind, Run, Severity, SpanId};
+use crate::model::{Finding, FindingKind, Run, Severity, SpanId, StepKind};
 
 const MAX_FINDINGS: usize = 50;
 /// How much of the text before a mark is quoted, to show which setting it was.
@@ -46,9 +46,9 @@ pub fn detect(run: &mut Run) {
     for step in &run.steps {
         let id = Some(step.id);
         report.add(&IN_PROMPT, id, step.user_messages.iter().map(|text| &**text));
-        report.add(&IN_ARGUMENTS, id, step.arguments.as_deref().map(strings).unwrap_or_default());
+        report.add(&IN_ARGUMENTS, id, step.arguments.as_deref().into_iter().flat_map(strings));
         let outcome = step.result.as_deref().into_iter().chain(step.error_message.as_deref());
-        if step.kind == crate::model::StepKind::Llm {
+        if step.kind == StepKind::Llm {
             report.add(&IN_REPLY, id, step.reasoning.as_deref().into_iter().chain(outcome));
         } else {
             report.add(&IN_REPLY, id, step.reasoning.as_deref());
@@ -58,20 +58,6 @@ pub fn detect(run: &mut Run) {
     report.add(&IN_REPLY, None, run.answer.as_deref());
     let findings = report.findings;
     run.findings.extend(findings);
-}
-
-/// Every string value in some JSON.
-pub(super) fn strings(value: &Value) -> Vec<&str> {
-    let (mut found, mut pending) = (Vec::new(), vec![value]);
-    while let Some(value) = pending.pop() {
-        match value {
-            Value::String(text) => found.push(text.as_str()),
-            Value::Array(items) => pending.extend(items.iter().rev()),
-            Value::Object(fields) => pending.extend(fields.values().rev()),
-            _ => {}
-        }
-    }
-    found
 }
 
 #[derive(Default)]

@@ -91,7 +91,18 @@ pub fn may_hold(name: &str) -> bool {
     last.is_ascii_digit()
         || matches!(
             &[second_last | 0x20, last | 0x20],
-            b"rd" | b"wd" | b"se" | b"ss" | b"et" | b"en" | b"ey" | b"al" | b"ls" | b"th" | b"on" | b"ie"
+            b"rd"
+                | b"wd"
+                | b"se"
+                | b"ss"
+                | b"et"
+                | b"en"
+                | b"ey"
+                | b"al"
+                | b"ls"
+                | b"th"
+                | b"on"
+                | b"ie"
         )
 }
 

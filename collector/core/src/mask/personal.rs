@@ -89,9 +89,9 @@ fn iban(text: &str) -> Option<(usize, String)> {
     let ends = std::iter::once(text.len()).chain(text.rmatch_indices(' ').map(|(end, _)| end));
     ends.filter_map(|end| compacted(&text[..end])).find(|(_, account)| {
         let rotated = account.chars().skip(4).chain(account.chars().take(4));
-        let remainder = rotated.filter_map(|char| char.to_digit(36)).fold(0, |rest, value| {
-            (rest * if value < 10 { 10 } else { 100 } + value) % 97
-        });
+        let remainder = rotated
+            .filter_map(|char| char.to_digit(36))
+            .fold(0, |rest, value| (rest * if value < 10 { 10 } else { 100 } + value) % 97);
         account.len() >= 15 && remainder == 1
     })
 }

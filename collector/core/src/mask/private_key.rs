@@ -21,7 +21,10 @@ pub fn find(text: &str, at: usize, hits: &mut Vec<Hit>) -> usize {
     // Source code may hold each line in a string of its own, whose quotes must stay.
     for group in lines.chunk_by(|line, next| !text[line.end..next.start].contains('"')) {
         let range = group[0].start..group[group.len() - 1].end;
-        hits.push(Hit { identity: Some(identity.to_string()), ..Hit::secret(range, "private_key") });
+        hits.push(Hit {
+            identity: Some(identity.to_string()),
+            ..Hit::secret(range, "private_key")
+        });
     }
     lines.last().map_or(at, |line| line.end)
 }
