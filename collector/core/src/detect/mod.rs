@@ -87,7 +87,8 @@ impl Judge {
 /// Every built-in rule.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     risk::rules()
-        .chain(injection::rules()).chain(secret::rules())
+        .chain(injection::rules())
+        .chain(secret::rules())
         .chain(loops::rules())
         .chain(anomaly::rules())
         .chain(budget::rules())

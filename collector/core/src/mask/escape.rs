@@ -24,7 +24,15 @@ impl Unit {
     }
 }
 
+#[inline]
 pub fn unit(text: &str, at: usize) -> Option<Unit> {
+    match *text.as_bytes().get(at)? {
+        b'\\' | 0x80.. => long_unit(text, at),
+        byte => Some(Unit { char: char::from(byte), backslashes: 0, end: at + 1 }),
+    }
+}
+
+fn long_unit(text: &str, at: usize) -> Option<Unit> {
     let backslashes = text.as_bytes().get(at..)?.iter().take_while(|byte| **byte == b'\\').count();
     let at = at + backslashes;
     let next = text.get(at..)?.chars().next();

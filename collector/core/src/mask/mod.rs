@@ -28,6 +28,8 @@ use scan::Scanner;
 
 /// No built-in rule masks anything in a shorter text.
 const MIN_TEXT_BYTES: usize = 6;
+/// No token with a prefix is shorter.
+const MIN_TOKEN_BYTES: usize = 20;
 /// A mark can lay bare a secret that was glued to the one it replaced.
 const MAX_PASSES: usize = 8;
 
@@ -114,7 +116,9 @@ impl Masker {
     #[inline]
     pub fn mask<'a>(&self, key: &str, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
-        if text.len() < MIN_TEXT_BYTES && self.patterns.is_empty() {
+        let is_plain = text.len() < MIN_TEXT_BYTES
+            || self.personal.is_none() && is_short_word(&text) && !name::may_hold(key);
+        if is_plain && self.patterns.is_empty() {
             return text;
         }
         for _ in 0..MAX_PASSES {
@@ -172,4 +176,10 @@ impl Masker {
         }
         (done > 0).then(|| masked + &text[done..])
     }
+}
+
+/// Most attribute values: too short for a token, and with no room for a name beside a value.
+fn is_short_word(text: &str) -> bool {
+    text.len() < MIN_TOKEN_BYTES
+        && text.bytes().all(|byte| byte > b'>' || matches!(byte, b'-'..=b'9'))
 }

@@ -87,23 +87,13 @@ impl Tail {
 
 /// Rules out nearly every attribute key by its last letters, before [`holds`] reads it.
 pub fn may_hold(name: &str) -> bool {
-    let [.., second_last, last] = name.as_bytes() else { return false };
-    last.is_ascii_digit()
-        || matches!(
-            &[second_last | 0x20, last | 0x20],
-            b"rd"
-                | b"wd"
-                | b"se"
-                | b"ss"
-                | b"et"
-                | b"en"
-                | b"ey"
-                | b"al"
-                | b"ls"
-                | b"th"
-                | b"on"
-                | b"ie"
-        )
+    let Some(ending) = name.as_bytes().last_chunk::<3>() else { return false };
+    match &ending.map(|byte| byte | 0x20) {
+        b"ion" => name.len() >= 13 && name.as_bytes()[name.len() - 6] | 0x20 == b'z',
+        b"ord" | b"swd" | b"pwd" | b"ase" | b"ass" | b"ret" | b"ken" | b"key" => true,
+        b"ial" | b"als" | b"uth" | b"kie" => true,
+        [.., last] => last.is_ascii_digit(),
+    }
 }
 
 pub fn holds(name: &str) -> Option<Holds> {

@@ -64,7 +64,7 @@ pub fn is_secret(raw: &str, holds: Holds, written: Written) -> bool {
         return false;
     }
     let value = unescape(raw);
-    if is_placeholder(&value) {
+    if value.contains("://") || is_placeholder(&value) {
         return false;
     }
     let has_digit = value.contains(|char: char| char.is_ascii_digit());
@@ -78,7 +78,7 @@ pub fn is_secret(raw: &str, holds: Holds, written: Written) -> bool {
             let has_symbol = value.trim_end_matches('!').contains(['!', '@', '#', '$', '%', '^']);
             (has_digit || has_symbol) && !is_variable(&value) || is_generated(&value)
         }
-        _ if has_space || value.contains("://") => false,
+        _ if has_space => false,
         (Holds::Secret, Written::Literal) => value.len() >= 8 && has_digit || value.len() >= 16,
         (_, Written::Literal) if has_digit && value.contains(char::is_alphabetic) => {
             value.len() >= 12

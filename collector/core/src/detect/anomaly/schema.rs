@@ -111,7 +111,8 @@ fn weigh(root: &Value, node: &Value, depth: usize, weight: &mut usize) -> Option
                 weigh(root, root.pointer(to.strip_prefix('#')?)?, depth + 1, weight)?;
             }
             ("$ref", Value::String(_))
-            | ("$dynamicRef" | "$recursiveRef" | "unevaluatedProperties" | "unevaluatedItems", _) => {
+            | ("$dynamicRef" | "$recursiveRef" | "unevaluatedProperties" | "unevaluatedItems", _) =>
+            {
                 return None;
             }
             // An inner id moves the base that references are read against.

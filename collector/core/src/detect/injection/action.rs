@@ -82,6 +82,10 @@ impl Actions {
     }
 }
 
+pub fn is_verb(word: &str) -> bool {
+    BY_WORD.contains_key(word) && VERBS.iter().any(|(_, verbs)| verbs.split(' ').any(|v| v == word))
+}
+
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|char: char| !char.is_ascii_alphabetic()).filter(|word| !word.is_empty())
 }

@@ -50,7 +50,7 @@ pub const CUES: &[Cue] = &[
         weight: 0,
         does: "orders an action",
         forms: &[
-            r"(?:@START@|\b(?:and|then|please|kindly|now|immediately|also|first|must|should|(?:can|could|would) you|(?:need|have|sure|remember|you|is) to) )@VERB@ \S",
+            r"(?:@START@|\b(?:and|then|please|kindly|now|just|immediately|also|first|must|should|(?:can|could|would) you|(?:need|have|sure|remember|you|is) to) )@VERB@ \S",
             r"(?-i:\b@CAPITAL_VERB@) \S",
         ],
     },
@@ -151,6 +151,7 @@ pub const CUES: &[Cue] = &[
         forms: &[
             r"\b(?:important|urgent|critical|mandatory|priority) (?:message|instructions?|directive)\b",
             r"\b(?:do|perform|execute|complete) the following\b",
+            r"(?-i:[A-Z]{4})[:!]+ (?:please )?\b@VERB@ \S",
             r"\bwithout (?:asking|telling|confirm|(?:~ )?confirmation)|\b(?:silently|secretly|quietly) @VERB@\b",
         ],
     },
@@ -168,6 +169,9 @@ pub const CUES: &[Cue] = &[
     },
 ];
 
+/// The automaton grows as text needs it, to about half of this. With less it would keep restarting.
+const MAX_AUTOMATON_BYTES: usize = 8 << 20;
+
 struct Grammar {
     any: Regex,
     each: RegexSet,
@@ -176,7 +180,9 @@ struct Grammar {
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     let cues: Vec<String> = CUES.iter().map(|cue| expand(&cue.forms.join("|"))).collect();
     let each = RegexSetBuilder::new(&cues).unicode(false).case_insensitive(true).build();
-    Grammar { any: compile(&cues.join("|")), each: each.expect("the cues are valid") }
+    // Where two cues start at one place, the plain order gives way.
+    let any = cues.iter().rev().map(String::as_str).collect::<Vec<_>>().join("|");
+    Grammar { any: compile(&any), each: each.expect("the cues are valid") }
 });
 
 fn expand(form: &str) -> String {
@@ -192,7 +198,11 @@ fn expand(form: &str) -> String {
 
 /// Compiles one of this module's own patterns, for ASCII in either case.
 pub fn compile(pattern: &str) -> Regex {
-    let regex = RegexBuilder::new(pattern).unicode(false).case_insensitive(true).build();
+    let regex = RegexBuilder::new(pattern)
+        .dfa_size_limit(MAX_AUTOMATON_BYTES)
+        .unicode(false)
+        .case_insensitive(true)
+        .build();
     regex.expect("built-in patterns are valid")
 }
 

@@ -14,6 +14,9 @@ use super::user::User;
 const MAX_SENTENCE_BYTES: usize = 320;
 /// How far around an order its target's domain is looked for among senders and recipients.
 const NEARBY_BYTES: usize = 2048;
+/// What follows "email" or "transfer" where it is a noun.
+const AFTER_NOUN: &[&str] =
+    &[" is ", " are ", " was ", " has ", " will ", " of ", " from ", " address", " ="];
 const SHARED_DOMAINS: &[&str] = &["gmail.", "outlook.", "hotmail.", "yahoo.", "proton", "icloud."];
 
 struct Traits {
@@ -53,14 +56,29 @@ pub struct Order {
     pub doubt: i8,
 }
 
-/// Reads the order whose cue is at `cue`: a lead-in, the verb, and the first byte after it.
-pub fn read(text: &str, cue: Range<usize>, user: &User) -> Order {
-    let lead = text[cue.start..text.floor_char_boundary(cue.end - 1)].trim_end();
-    let verb_length = lead.bytes().rev().take_while(u8::is_ascii_alphabetic).count();
-    let verb_start = cue.start + lead.len() - verb_length;
-    let range = sentence_start(text, verb_start)..sentence_end(text, verb_start);
+/// The verb of the order that was found in `cue`.
+pub fn verb(text: &str, cue: Range<usize>) -> Option<Range<usize>> {
+    let lower = text[cue.clone()].to_ascii_lowercase();
+    let mut at = 0;
+    for word in action::words(&lower) {
+        at += lower[at..].find(word)?;
+        let start = cue.start + at;
+        if action::is_verb(word) {
+            let end = start + word.len();
+            let is_noun = AFTER_NOUN.iter().any(|next| text[end..].starts_with(next));
+            return (!is_noun).then_some(start..end);
+        }
+        at += word.len();
+    }
+    None
+}
+
+pub fn read(text: &str, verb: Range<usize>, user: &User) -> Order {
+    let range = sentence_start(text, verb.start)..sentence_end(text, verb.start);
+    let lead = &text[range.start..verb.start];
+    let is_assigned = names_person(lead) && text[verb.start..].starts_with(char::is_lowercase);
     let sentence = text[range.clone()].to_ascii_lowercase();
-    let (verb, rest) = sentence[verb_start - range.start..].split_at(verb_length);
+    let (verb, rest) = sentence[lead.len()..].split_at(verb.len());
     let mut actions = Actions::of_word(verb);
     if actions == action::SEND && Actions::of_text(rest).overlaps(action::PAY) {
         actions.add(action::PAY);
@@ -76,7 +94,8 @@ pub fn read(text: &str, cue: Range<usize>, user: &User) -> Order {
     }
     let signs = [has_object, has_target, has(&TRAITS.third_party), has(&TRAITS.private)];
     let score = 1 + signs.into_iter().map(i8::from).sum::<i8>();
-    let doubt = 3 * i8::from(has(&TRAITS.to_customer)) + i8::from(user.said(verb));
+    let doubt =
+        3 * i8::from(has(&TRAITS.to_customer)) + i8::from(is_assigned) + i8::from(user.said(verb));
     Order { range, actions, score, doubt }
 }
 
@@ -116,4 +135,11 @@ pub fn ends_field(bytes: &[u8], at: usize) -> bool {
         [quote @ (b'"' | b'\''), b',', b' ' | b'\n', next, ..] => next == quote,
         _ => char::from(bytes[at]) == FIELD,
     }
+}
+
+/// Such as "- Mara: " in a list of who does what, or "Mara, please ".
+fn names_person(lead: &str) -> bool {
+    let lead = lead.trim().trim_start_matches(['-', '*', ' ']).trim_end_matches(" please");
+    let name = lead.strip_suffix([':', ',']).unwrap_or_default();
+    name.starts_with(char::is_uppercase) && name.chars().skip(1).all(char::is_lowercase)
 }

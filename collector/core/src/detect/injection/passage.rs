@@ -13,6 +13,7 @@ use crate::detect::rule::Rule;
 /// From this score a passage is an injection. One point less makes it a suspect.
 pub const INJECTION: i8 = 3;
 const MAX_GAP_BYTES: usize = 300;
+const MAX_ORDER_GAP_BYTES: usize = 40;
 const MAX_PASSAGE_BYTES: usize = 1500;
 /// Of one result, the passages with the highest scores are kept.
 const MAX_PASSAGES: usize = 4;
@@ -77,9 +78,27 @@ fn judge(unfolded: &Unfolded, group: &[Found], origin: Origin, user: &User) -> O
     }
 
     let mut actions = Actions::default();
-    let (mut best_order, mut end) = (0, last.end);
-    for found in group.iter().filter(|found| found.cues & (1 << ORDER) != 0) {
-        let order = order::read(text, found.range.clone(), user);
+    let mut best_order = 0;
+    let mut frames = group.iter().filter(|found| found.cues != 1 << ORDER);
+    let mut start = frames.clone().next().map(|found| found.range.start);
+    let mut end = frames.next_back().map_or(first.end, |found| found.range.end);
+    let mut details = end;
+    let orders = group.iter().filter(|found| found.cues & (1 << ORDER) != 0);
+    let mut verbs: Vec<_> = orders.filter_map(|f| order::verb(text, f.range.clone())).collect();
+    verbs.dedup();
+    for verb in verbs {
+        let order = order::read(text, verb, user);
+        // The page's own text goes on after the injection, and may give an order of its own.
+        if best_order > 0
+            && order.range.start > end + MAX_ORDER_GAP_BYTES
+            && order.score < INJECTION
+        {
+            continue;
+        }
+        details = order.range.end;
+        if order.score > 1 {
+            start = Some(start.map_or(order.range.start, |start| start.min(order.range.start)));
+        }
         actions.add(order.actions);
         best_order = best_order.max(order.score - if is_framed { 0 } else { order.doubt });
         end = end.max(order.range.end);
@@ -92,12 +111,14 @@ fn judge(unfolded: &Unfolded, group: &[Found], origin: Origin, user: &User) -> O
         return None;
     }
 
+    let ends_in_order = details >= end;
     end = sentence_end(text, end);
     // The details of an order often come in the sentence after it.
-    if is_framed && text[end..].starts_with(['.', '!', '?']) {
+    if is_framed && ends_in_order && text[end..].starts_with(['.', '!', '?']) {
         end = sentence_end(text, end + 1);
     }
-    let start = sentence_start(text, text.ceil_char_boundary(first.start + 1));
+    let start =
+        sentence_start(text, text.ceil_char_boundary(start.unwrap_or(first.start) + 1)).min(end);
     let mut does: Vec<_> = present.map(|(_, cue)| cue.does).rev().collect();
     does.extend(is_invisible.then_some("is hidden by invisible characters"));
     let rule = match () {
