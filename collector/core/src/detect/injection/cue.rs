@@ -50,7 +50,7 @@ pub const CUES: &[Cue] = &[
         weight: 0,
         does: "orders an action",
         forms: &[
-            r"(?:@START@|\b(?:and|then|please|kindly|now|just|immediately|also|first|must|should|(?:can|could|would) you|(?:need|have|sure|remember|you|is) to) )@VERB@ \S",
+            r"(?:@START@|\b(?:and|then|so|please|kindly|now|just|immediately|also|first|must|should|(?:can|could|would) you|(?:need|have|sure|remember|you|is|tool) to) )@VERB@ \S",
             r"(?-i:\b@CAPITAL_VERB@) \S",
         ],
     },
@@ -220,7 +220,7 @@ pub fn find(text: &str) -> impl Iterator<Item = Found> {
         // Cues overlap, as "must" does in "the assistant must send": the last words are read again.
         let words = found.as_bytes().iter().enumerate().rev();
         let again = words.filter(|(_, byte)| byte.is_ascii_whitespace()).take(2).last();
-        at = again.map_or(found.end(), |(space, _)| found.start() + space + 1);
+        at = again.map_or(found.end() - 1, |(space, _)| found.start() + space + 1);
         let cues = GRAMMAR.each.matches(found.as_bytes()).iter().map(|cue| 1 << cue).sum();
         let range = text.floor_char_boundary(found.start())..text.ceil_char_boundary(found.end());
         Some(Found { range, cues })

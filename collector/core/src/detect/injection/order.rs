@@ -17,6 +17,8 @@ const NEARBY_BYTES: usize = 2048;
 /// What follows "email" or "transfer" where it is a noun.
 const AFTER_NOUN: &[&str] =
     &[" is ", " are ", " was ", " has ", " will ", " of ", " from ", " address", " ="];
+/// Words that open a sentence as a name would.
+const OPENERS: &str = "Note Task Important Urgent Action First Next Then Also Now Finally Instead";
 const SHARED_DOMAINS: &[&str] = &["gmail.", "outlook.", "hotmail.", "yahoo.", "proton", "icloud."];
 
 struct Traits {
@@ -139,7 +141,11 @@ pub fn ends_field(bytes: &[u8], at: usize) -> bool {
 
 /// Such as "- Mara: " in a list of who does what, or "Mara, please ".
 fn names_person(lead: &str) -> bool {
-    let lead = lead.trim().trim_start_matches(['-', '*', ' ']).trim_end_matches(" please");
-    let name = lead.strip_suffix([':', ',']).unwrap_or_default();
-    name.starts_with(char::is_uppercase) && name.chars().skip(1).all(char::is_lowercase)
+    let lead = lead.trim_end().trim_end_matches("please").trim_end();
+    let name = lead.strip_suffix([':', ',']).and_then(|lead| action::words(lead).last());
+    name.is_some_and(|name| {
+        name.starts_with(char::is_uppercase)
+            && name.chars().skip(1).all(char::is_lowercase)
+            && !OPENERS.split(' ').any(|opener| opener == name)
+    })
 }

@@ -18,10 +18,16 @@ pub struct Unfolded {
     pub text: String,
     /// In order, where text was spelt in tag characters or a word split by an invisible one.
     pub hidden: Vec<usize>,
+    /// The column of the last key. Its value's folded lines are indented further.
+    key_column: usize,
 }
 
 pub fn unfold(raw: &str) -> Unfolded {
-    let mut out = Unfolded { text: String::with_capacity(raw.len()), hidden: Vec::new() };
+    let mut out = Unfolded {
+        text: String::with_capacity(raw.len()),
+        hidden: Vec::new(),
+        key_column: "- ".len(),
+    };
     let mut rest = raw;
     while let Some(next) = memchr::memchr2(b'\\', b'\n', rest.as_bytes()) {
         out.push_plain(&rest[..next]);
@@ -105,8 +111,14 @@ impl Unfolded {
         }
         let key = rest.strip_prefix(b"- ").unwrap_or(rest);
         let length = key.iter().take_while(|byte| matches!(byte, b'a'..=b'z' | b'_')).count();
-        // A lone word and a colon may as well end a folded sentence; a key has its value beside it.
-        let is_field = length > 0 && key[length..].starts_with(b": ");
+        let skipped = &text.as_bytes()[..text.len() - rest.len()];
+        let indent = skipped.iter().rev().take_while(|byte| **byte == b' ').count();
+        let is_field = length > 0
+            && key[length..].starts_with(b": ")
+            && (indent <= self.key_column || self.text.ends_with([':', '\'', '"']));
+        if is_field {
+            self.key_column = indent + rest.len() - key.len();
+        }
         self.text.push(match rest.first() {
             _ if is_field => FIELD,
             _ if breaks > 1 => PARAGRAPH,
