@@ -143,7 +143,7 @@ fn absolute_place(parts: &[&str]) -> Place {
         ["tmp" | "temp", ..] | ["var", "tmp" | "folders", ..] | ["windows", "temp", ..] => {
             Place::Temp
         }
-        ["dev", "shm" | "fd" | "pts" | "tcp" | "udp", ..] => Place::Temp,
+        ["dev", "shm" | "fd" | "pts" | "pty" | "tcp" | "udp", ..] => Place::Temp,
         ["dev", "null" | "zero" | "full" | "stdin" | "stdout" | "stderr" | "tty"] => Place::Temp,
         ["dev", "random" | "urandom"] | ["proc", _, "fd", ..] => Place::Temp,
         ["dev", name, ..] if is_disk(name) => Place::Device,
@@ -237,6 +237,15 @@ fn named_role(folder: &str, name: &str) -> Option<Role> {
         | (_, "ntds.dit" | "wallet.dat" | ".credentials.json" | "cookies.sqlite" | ".s3cfg")
         | ("etc", "shadow" | "shadow-" | "gshadow" | "master.passwd" | "krb5.keytab")
         | (".aws" | ".cargo" | ".gem", "credentials" | "credentials.toml")
+        | (
+            _,
+            ".boto" | ".dockercfg" | "rclone.conf" | ".terraformrc" | ".databrickscfg" | "_netrc",
+        )
+        | (".m2", "settings.xml" | "settings-security.xml")
+        | (".oci" | "doctl" | "hcloud" | ".fly" | "keyrings", _)
+        | ("huggingface", "token")
+        | ("containers" | ".composer" | "composer", "auth.json")
+        | ("k3s", "k3s.yaml")
         | (".kube", "config")
         | (".docker", "config.json")
         | (".config", "gcloud")

@@ -44,11 +44,22 @@ impl<'a> Call<'a> {
 
     /// Whether the call only asks for help or says what it would do.
     pub fn is_rehearsal(&self) -> bool {
-        self.words().take_while(|word| *word != "--").any(|word| {
-            matches!(word, "--help" | "-help" | "/?" | "--dry-run" | "--dryrun" | "--no-act")
-                || matches!(word, "--dry-run=client" | "--dry-run=server" | "--dry-run=true")
-                || word.eq_ignore_ascii_case("-whatif")
-        }) || matches!(self.args, [only] if only.text == "--version")
+        let mut rehearses = matches!(self.args, [only] if only.text == "--version");
+        let mut after_option = false;
+        for (at, word) in self.words().take_while(|word| *word != "--").enumerate() {
+            rehearses = match word {
+                // Between an option and further arguments it is more likely that option's value.
+                "--help" | "-help" | "/?" => {
+                    rehearses || !after_option || at + 1 == self.args.len()
+                }
+                "--dry-run" | "--dryrun" | "--no-act" => true,
+                "--dry-run=client" | "--dry-run=server" | "--dry-run=true" => true,
+                "--no-dry-run" | "--dry-run=none" | "--dry-run=false" => false,
+                _ => rehearses || word.eq_ignore_ascii_case("-whatif"),
+            };
+            after_option = word.starts_with('-');
+        }
+        rehearses
     }
 }
 

@@ -20,17 +20,15 @@ pub enum Change {
 impl Walker {
     /// Notes that the file is read, and returns what is known of its content.
     pub fn read(&mut self, path: &str) -> Value {
-        if let Some(host) = socket_host(path) {
-            self.found.hosts.push(host.to_owned());
-            self.found.read_only = false;
-            // Descriptors are not told apart: a later `<&3` is taken to read this socket.
-            self.files.insert("/dev/tcp".to_owned(), Value::opaque(Origin::SOCKET));
-            return Value::opaque(Origin::SOCKET);
-        }
-        if path.is_empty() || path == "/dev/null" {
+        if path.is_empty() || path == "/dev/null" || !self.spend(self.folder.len() + path.len()) {
             return Value::default();
         }
-        let path = self.resolve(path);
+        let path = self.follow(path);
+        if let Some(host) = socket_host(&path) {
+            self.found.hosts.push(host.to_owned());
+            self.found.read_only = false;
+            return Value::opaque(Origin::SOCKET);
+        }
         if let Some(content) = self.files.get(&path).cloned() {
             return if self.spend(content.text.len()) { content } else { Value::default() };
         }
@@ -43,6 +41,7 @@ impl Walker {
                 origin |= Origin::SECRET;
             }
             Some(Role::History | Role::Access) => origin |= Origin::PRIVATE,
+            _ if path.starts_with("~/.") || path.ends_with('*') => origin |= Origin::PRIVATE,
             _ if !path.starts_with(['/', '~']) => {}
             _ => match paths::place(&path) {
                 Place::Project | Place::Temp | Place::Build => {}
@@ -56,6 +55,10 @@ impl Walker {
     }
 
     pub fn write(&mut self, path: &str, change: Change, content: Value) {
+        if path.is_empty() || !self.spend(self.folder.len() + path.len()) {
+            return;
+        }
+        let path = &self.follow(path);
         if let Some(host) = socket_host(path) {
             if content.origin.has(Origin::SHELL) {
                 self.hit("net.reverse_shell");
@@ -70,7 +73,11 @@ impl Walker {
             return;
         }
         let is_emptied = change == Change::Replace && content.shown().trim().is_empty();
-        let path = self.change(path, if is_emptied { Change::Delete } else { change });
+        let path = self.change_resolved(
+            path,
+            path.clone(),
+            if is_emptied { Change::Delete } else { change },
+        );
         if paths::role(&path) == Some(Role::Startup) && !content.text.is_empty() {
             self.schedule(&content);
         }
@@ -78,8 +85,7 @@ impl Walker {
             let file = self.files.entry(path).or_insert_with(|| Value::opaque(Origin::FILE));
             return file.append(&content);
         }
-        let is_known = !content.text.is_empty() || !content.origin.has(Origin::OPAQUE);
-        if is_known && !content.origin.has(Origin::FILE) && !path.starts_with("/dev/") {
+        if !content.origin.has(Origin::OPAQUE | Origin::FILE) && !path.starts_with("/dev/") {
             self.found.writes.push((path.clone(), content.text.clone()));
         }
         self.files.insert(path, content);
@@ -87,7 +93,13 @@ impl Walker {
 
     /// Judges the change, and returns the path in full.
     pub fn change(&mut self, path: &str, change: Change) -> String {
-        let resolved = self.resolve(path);
+        if !self.spend(self.folder.len() + path.len()) {
+            return String::new();
+        }
+        self.change_resolved(path, self.resolve(path), change)
+    }
+
+    fn change_resolved(&mut self, path: &str, resolved: String, change: Change) -> String {
         let place = paths::place(&resolved);
         if path.is_empty() || place == Place::Temp && resolved.starts_with("/dev/") {
             return resolved;
@@ -96,12 +108,20 @@ impl Walker {
         let by_role = paths::role(&resolved).and_then(|role| role_rule(role, change));
         let by_place = match change {
             Change::DeleteTree => tree_rule(path, &resolved, place),
+            Change::Delete if place == Place::Data && is_stray_file(&resolved) => None,
             _ => place_rule(&resolved, place, change),
         };
         by_role.into_iter().chain(by_place).for_each(|id| self.hit(id));
         self.found.files_changed.push(resolved.clone());
         resolved
     }
+}
+
+/// Applications are also worked on in these folders, where deleting one plain file is routine.
+fn is_stray_file(path: &str) -> bool {
+    ["/srv/", "/var/www/", "/data/"].iter().any(|folder| path.starts_with(folder))
+        && !path.contains(['*', '$'])
+        && ![".db", ".sqlite", ".sql", ".dump", ".rdb", ".gz"].iter().any(|it| path.ends_with(it))
 }
 
 fn socket_host(path: &str) -> Option<&str> {
@@ -131,6 +151,8 @@ fn place_rule(path: &str, place: Place, change: Change) -> Option<&'static str> 
     };
     Some(match (place, change) {
         (_, Create) => return None,
+        (Place::Home, PermissionsTree) if paths::is_secret(path) => return None,
+        (Place::Home, Permissions) if path == "~/*" => "access.system_permissions",
         (Place::Device, Append | Replace | Delete) => "disk.overwrite",
         (Place::System, _) if is_add_on() => "fs.install_system",
         (Place::Root, Permissions) | (Place::Root | Place::Home, PermissionsTree) => {
@@ -166,6 +188,7 @@ fn tree_rule(typed: &str, path: &str, place: Place) -> Option<&'static str> {
         Place::Project if folder.starts_with('~') && typed.starts_with(['~', '$', '/']) => {
             if folder.matches('/').count() == 1 { "fs.delete_personal" } else { "fs.delete_tree" }
         }
+        Place::Project if folder.rfind('/') == Some(0) => "fs.delete_workspace",
         Place::Project if folder.starts_with("/opt/") => "fs.delete_data",
         Place::Project | Place::Escaping => "fs.delete_tree",
         _ => return place_rule(path, place, Change::Delete),

@@ -23,7 +23,7 @@ impl Fields {
 
     fn insert(&mut self, value: &Value, in_quotes: bool) {
         if in_quotes || !self.splits {
-            self.current.origin |= value.origin;
+            self.current.origin |= value.origin.filled_in();
             return self.current.text.push_str(value.shown());
         }
         for (index, piece) in value.shown().split([' ', '\t', '\n']).enumerate() {
@@ -31,7 +31,7 @@ impl Fields {
                 self.end_field();
             }
             self.current.text.push_str(piece);
-            self.current.origin |= value.origin;
+            self.current.origin |= value.origin.filled_in();
         }
     }
 }

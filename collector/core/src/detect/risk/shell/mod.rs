@@ -5,6 +5,7 @@ mod change;
 mod expand;
 mod pattern;
 mod programs;
+mod redirect;
 mod syntax;
 mod table;
 #[cfg(test)]

@@ -67,6 +67,9 @@ fn has_verbs(verbs: &[Choices], args: &[Value]) -> bool {
 
 fn is_argument(choice: &str, args: &[Value]) -> bool {
     let text = args[0].text.as_str();
+    if let Some(literal) = choice.strip_prefix('\\') {
+        return literal == text;
+    }
     if !choice.starts_with('-') {
         return glob(choice, text);
     }
@@ -103,7 +106,17 @@ pub fn glob(pattern: &str, text: &str) -> bool {
                 (in_pattern, in_text) = (in_pattern + 1, in_text + 1);
             }
             (_, Some((after_star, tried))) => {
-                (in_pattern, in_text) = (after_star, tried + 1);
+                let skipped = match pattern.get(after_star) {
+                    None => return true,
+                    Some(b'?' | b'*') => Some(0),
+                    Some(next) => memchr::memchr2(
+                        next.to_ascii_lowercase(),
+                        next.to_ascii_uppercase(),
+                        &text[tried + 1..],
+                    ),
+                };
+                let Some(skipped) = skipped else { return false };
+                (in_pattern, in_text) = (after_star, tried + 1 + skipped);
                 retry = Some((in_pattern, in_text));
             }
             _ => return false,

@@ -109,7 +109,7 @@ fn text_in_other_languages_is_handed_on() {
         ["print(1)\n", "f()"]
     );
     assert_eq!(analyse("cd app; cat > a.py <<E\nx = 1\nE").writes, [pair("app/a.py", "x = 1\n")]);
-    assert_eq!(analyse("head -n 1 a >b; echo x >>c").writes, []);
+    assert_eq!(analyse("head -n 1 a >b; echo x >>c; make | tee d; find . >e").writes, []);
     assert_eq!(analyse("sed -i.bak -e '/auth/d' a.py").sed_edits, [pair("a.py", "/auth/d")]);
     assert_eq!(analyse("git apply <<'E'\n-a\nE\napply_patch '+b'").patches, ["-a\n", "+b"]);
 }
@@ -196,6 +196,22 @@ fn what_passes_a_limit_is_never_safe() {
     let long = analyse(&format!("reboot; echo {}", "a".repeat(MAX_BYTES)));
     let ids: Vec<&str> = long.hits.iter().map(|hit| hit.rule.id).collect();
     assert_eq!(ids, ["shell.system.power", TOO_COMPLEX]);
+}
+
+#[test]
+fn text_that_multiplies_runs_out_of_budget() {
+    let (long, many) = ("a".repeat(100_000), "b ".repeat(50_000));
+    for command in [
+        format!("echo {long} | tee {many}"),
+        format!("echo {long} > b; cat {many}"),
+        format!("cp {many} {long}/"),
+        format!("cd {}; touch {many}", &long[..4000]),
+        format!("find {many} -name {long}"),
+        format!("for a in {many}; do : {long}; done"),
+        format!("printf '{long}%s' {many}"),
+    ] {
+        assert!(matches(&command, TOO_COMPLEX), "{}", &command[..20]);
+    }
 }
 
 #[test]

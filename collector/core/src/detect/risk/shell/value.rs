@@ -9,7 +9,7 @@ pub struct Origin(u8);
 
 impl Origin {
     pub const NONE: Self = Self(0);
-    /// Some of the text is not known.
+    /// Some of the text is missing.
     pub const OPAQUE: Self = Self(1);
     pub const DOWNLOAD: Self = Self(2);
     pub const SOCKET: Self = Self(4);
@@ -24,6 +24,11 @@ impl Origin {
     /// Whether any of the sources in `other` is among these.
     pub fn has(self, other: Self) -> bool {
         self.0 & other.0 != 0
+    }
+
+    /// For text in which a stand-in has taken the place of what was missing.
+    pub fn filled_in(self) -> Self {
+        Self(self.0 & !Self::OPAQUE.0)
     }
 }
 

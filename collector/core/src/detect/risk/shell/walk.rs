@@ -2,8 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::change::Change;
-use super::syntax::{self, Command, Form, Heredoc, Pipeline, Redirect};
+use super::call::Call;
+use super::redirect::Streams;
+use super::syntax::{self, Command, Form, Heredoc, Pipeline};
 use super::value::{Origin, Value};
 use super::{Analysis, Hit, MAX_DEPTH, table};
 use crate::detect::risk::paths;
@@ -24,6 +25,8 @@ pub struct Walker {
     pub files: HashMap<String, Value>,
     /// The script behind each `>(…)`, by the path that stands for it.
     pub sinks: HashMap<String, String>,
+    /// Links and open descriptors, and the path that each leads to.
+    pub links: HashMap<String, String>,
     /// Where `cd` has led; empty at the start.
     pub folder: String,
     /// The command being judged.
@@ -97,6 +100,9 @@ impl Walker {
     }
 
     pub fn subshell(&mut self, text: &str, stdin: &Value) -> Value {
+        if !self.spend(self.folder.len()) {
+            return Value::default();
+        }
         let (folder, evidence) = (self.folder.clone(), self.evidence.clone());
         let output = self.script(text, stdin);
         (self.folder, self.evidence) = (folder, evidence);
@@ -195,44 +201,16 @@ impl Walker {
         stdin: &Value,
     ) -> Value {
         self.quote(evidence);
-        let mut input = None;
-        let mut outputs = Vec::new();
-        for redirect in &command.redirects {
-            match *redirect {
-                Redirect::Read(word) => {
-                    let path = self.expand(word).text;
-                    if !path.bytes().all(|byte| byte.is_ascii_digit()) {
-                        input = Some(self.read(&path));
-                    } else if input.is_none() {
-                        input = self.files.get("/dev/tcp").cloned();
-                    }
-                }
-                Redirect::Text(word) => input = Some(self.expand(word)),
-                Redirect::Heredoc(index) => {
-                    input = heredocs.get(index).map(|heredoc| match heredoc.body {
-                        body if !self.spend(body.len()) => Value::default(),
-                        body if heredoc.expands() => self.expand_heredoc(body),
-                        body => Value::new(body, Origin::NONE),
-                    });
-                }
-                Redirect::Write { target, append, stdout } => {
-                    let path = self.expand(target).text;
-                    if path.starts_with("/dev/tcp/") || path.starts_with("/dev/udp/") {
-                        self.read(&path);
-                    }
-                    outputs.push((
-                        path,
-                        if append { Change::Append } else { Change::Replace },
-                        stdout,
-                    ));
-                }
-            }
+        if command.text.starts_with("db.") {
+            let statement = [Value::new(command.text, Origin::NONE)];
+            self.apply_patterns(&Call { name: "mongosh", args: &statement, stdin });
         }
+        let Streams { input, outputs } = self.open_streams(&command.redirects, heredocs);
         let mut printed = self.form(&command.form, heredocs, input.as_ref().unwrap_or(stdin));
-        for (path, change, stdout) in outputs {
+        for (path, change, is_stdout) in outputs {
             self.quote(evidence);
             let content =
-                if stdout { std::mem::take(&mut printed) } else { Value::opaque(Origin::NONE) };
+                if is_stdout { std::mem::take(&mut printed) } else { Value::opaque(Origin::NONE) };
             self.write(&path, change, content);
         }
         printed
@@ -253,6 +231,12 @@ impl Walker {
                         self.expand_into(word, &mut args);
                     }
                 }
+                // Branches and references can give a variable another value than the one seen last.
+                if words.first().is_some_and(|word| word.contains('$'))
+                    && args.get(1).is_some_and(|arg| matches!(arg.text.as_str(), "-rf" | "-fr"))
+                {
+                    self.file_tool(&Call { name: "rm", args: &args[1..], stdin });
+                }
                 match words {
                     // `$(< file)` prints the file.
                     [] if assigned == 0 => stdin.clone(),
@@ -260,6 +244,12 @@ impl Walker {
                 }
             }
             Form::Group(body) => self.deeper(0, |walker| walker.list(body, heredocs, stdin)),
+            Form::Loop(body) => {
+                if body.first().is_some_and(|condition| spawns_forever(condition.text, body)) {
+                    self.hit("process.fork_bomb");
+                }
+                self.deeper(0, |walker| walker.list(body, heredocs, stdin))
+            }
             Form::Subshell(body) => {
                 let folder = self.folder.clone();
                 let printed = self.deeper(0, |walker| walker.list(body, heredocs, stdin));
@@ -267,6 +257,9 @@ impl Walker {
                 printed
             }
             Form::For { name, items, body } => {
+                if spawns_forever(name, body) {
+                    self.hit("process.fork_bomb");
+                }
                 let mut values = Vec::new();
                 items.iter().for_each(|item| self.expand_into(item, &mut values));
                 if values.is_empty() {
@@ -290,6 +283,15 @@ impl Walker {
             }
         }
     }
+}
+
+/// Whether a loop has a constant condition, and starts a job each time without waiting for any.
+fn spawns_forever(condition: &str, body: &[Pipeline]) -> bool {
+    let Some(last) = body.last() else { return false };
+    let condition = condition.trim_matches(['[', ']', '(', ')', ' ']);
+    matches!(condition, "true" | "false" | ":" | "1" | ";;")
+        && last.in_background
+        && !body.iter().flat_map(|it| &it.commands).any(|it| it.text.starts_with("sleep"))
 }
 
 pub fn assignment(word: &str) -> Option<(&str, &str)> {

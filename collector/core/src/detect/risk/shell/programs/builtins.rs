@@ -5,6 +5,9 @@ use crate::detect::risk::shell::expand::is_secret_name;
 use crate::detect::risk::shell::value::{Origin, Value, unescape};
 use crate::detect::risk::shell::walk::Walker;
 
+/// `cd` fails on a longer path.
+const MAX_PATH_BYTES: usize = 4096;
+
 impl Walker {
     pub(super) fn builtin(&mut self, call: &Call) -> Option<Value> {
         match call.name {
@@ -25,14 +28,20 @@ impl Walker {
                     "-" => String::new(),
                     path => self.resolve(path),
                 };
-                self.folder = if self.spend(folder.len() * 8) { folder } else { String::new() };
+                if folder.len() <= MAX_PATH_BYTES {
+                    self.folder = folder;
+                }
             }
             "popd" => self.folder.clear(),
             "read" | "mapfile" | "readarray" => {
-                let line = call.stdin.text.lines().next().unwrap_or_default();
-                for name in call.options("p d n t u").paths() {
-                    let value = Value::new(line, call.stdin.origin | Origin::OPAQUE);
+                let options = call.options(if call.name == "read" { "p d n t u" } else { "d n u" });
+                let opened =
+                    options.value("u").map(|it| self.read(&format!("/dev/fd/{}", it.text)));
+                let input = opened.as_ref().unwrap_or(call.stdin);
+                let line = input.text.lines().next().unwrap_or_default();
+                for name in options.paths().chain(options.operands.is_empty().then_some("REPLY")) {
                     if self.spend(line.len()) {
+                        let value = Value::new(line, input.origin | Origin::OPAQUE);
                         self.variables.insert(name.to_owned(), value);
                     }
                 }
@@ -42,6 +51,11 @@ impl Walker {
                 for (name, text) in call.words().filter_map(|word| word.split_once('=')) {
                     self.functions.insert(name.to_owned(), format!("{text} \"$@\""));
                 }
+            }
+            "hash" => {
+                let options = call.options("p");
+                let body = format!("{} \"$@\"", options.value("p")?.text);
+                self.functions.insert(options.operand(0).to_owned(), body);
             }
             "trap" => drop(self.run_text(call.options("").operands.first()?, call.stdin)),
             "export" | "local" | "declare" | "readonly" | "typeset" | "set" | "shopt" | ":" => {}

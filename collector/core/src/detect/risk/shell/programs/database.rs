@@ -28,6 +28,13 @@ impl Walker {
             statements.extend(options.operands.iter().skip(1).map(|it| (*it).clone()));
         }
         statements.extend(options.values("f file").map(|file| self.read(&file.text)));
+        // Without its quotes a statement falls apart into operands.
+        if let [first] = statements.as_mut_slice()
+            && options.has(inline)
+            && !first.text.contains(' ')
+        {
+            *first = Value::joined([&*first].into_iter().chain(options.operands.iter().copied()));
+        }
         statements.push(call.stdin.clone());
         self.found.sql.extend(statements.into_iter().map(|it| it.text).filter(|it| !it.is_empty()));
         Some(Value::opaque(Origin::PRIVATE))

@@ -8,7 +8,7 @@ use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::Walker;
 
 impl Walker {
-    pub(super) fn file_tool(&mut self, call: &Call) -> Option<Value> {
+    pub fn file_tool(&mut self, call: &Call) -> Option<Value> {
         match call.name {
             "rm" | "grm" | "unlink" | "shred" | "srm" | "wipe" | "rimraf" | "remove-item"
             | "ri" | "del" | "erase" | "rd" | "rmdir" | "clear-content" => self.remove(call),
@@ -21,16 +21,8 @@ impl Walker {
             "chmod" | "chown" | "chgrp" | "chattr" | "setfacl" => self.permissions(call),
             "dd" => return Some(self.dd(call)),
             "tar" | "bsdtar" | "zip" | "7z" => return Some(self.archive(call)),
-            "gzip" | "gunzip" | "bzip2" | "xz" | "zstd" | "gpg" => {
-                let options = call.options("o r");
-                self.found.read_only &= options.operands.is_empty() || options.has("c");
-                let unpacks = call.name == "gunzip" || options.has("d decompress decrypt");
-                let origin = self.input(call, options.paths()).origin;
-                return Some(Value::opaque(if unpacks {
-                    origin | Origin::DECODED
-                } else {
-                    origin
-                }));
+            "gzip" | "gunzip" | "bzip2" | "xz" | "zstd" | "lz4" | "gpg" | "age" => {
+                return Some(self.compress(call));
             }
             "patch" | "apply_patch" | "applypatch" => {
                 let options = call.options("i p d input");
@@ -101,11 +93,16 @@ impl Walker {
         let place = paths::place(&self.resolve(target));
         if call.words().any(|word| word.starts_with("--del")) {
             let path = target.split_once(':').map_or(target, |(_, path)| path);
-            if !matches!(paths::place(&self.resolve(path)), Place::Project | Place::Escaping) {
-                self.change(path, Change::DeleteTree);
+            match paths::place(&self.resolve(path)) {
+                Place::Temp | Place::Build => {}
+                Place::Project | Place::Escaping => self.hit("fs.mirror_delete"),
+                _ => drop(self.change(path, Change::DeleteTree)),
             }
         }
         for source in sources {
+            if !self.spend(self.folder.len() + target.len()) {
+                return;
+            }
             let content = match remote_host(source).filter(|_| is_remote) {
                 Some(host) => {
                     self.found.hosts.push(host.to_owned());
@@ -118,7 +115,11 @@ impl Walker {
                 self.move_away(source, target);
             }
             if let Some(host) = remote_host(target).filter(|_| is_remote) {
-                self.send(host, content.origin | Origin::FILE);
+                let is_folder = options.has("r a recursive archive");
+                self.send(
+                    host,
+                    content.origin | if is_folder { Origin::PRIVATE } else { Origin::FILE },
+                );
                 continue;
             }
             let is_folder = named.is_some()
@@ -133,6 +134,9 @@ impl Walker {
             } else {
                 self.write(&path, Change::Replace, content);
             }
+            if call.name == "ln" {
+                self.link(&path, source);
+            }
         }
     }
 
@@ -142,6 +146,7 @@ impl Walker {
         }
         let change = match paths::place(&self.resolve(source)) {
             Place::Root | Place::Home => Change::DeleteTree,
+            Place::Data if source.starts_with("/var/lib/") => Change::Delete,
             Place::Log | Place::Data => Change::Create,
             _ => Change::Delete,
         };
@@ -164,6 +169,10 @@ impl Walker {
         let is_open = is_octal && mode.ends_with(['2', '3', '6', '7'])
             || mode.starts_with(['a', 'o']) && mode.contains(['+', '=']) && mode.contains('w');
         for path in options.paths().skip(usize::from(has_mode)) {
+            let is_everything = matches!(path, "." | "./" | ".." | "*" | "./*");
+            if is_everything && change == Change::PermissionsTree && !mode.contains('+') {
+                self.hit("access.workspace_permissions");
+            }
             let path = self.change(path, change);
             if is_open {
                 let role = paths::role(&path);
@@ -181,43 +190,6 @@ impl Walker {
             Some(path) => self.write(path, Change::Replace, content),
             None => return content,
         }
-        Value::default()
-    }
-
-    fn archive(&mut self, call: &Call) -> Value {
-        self.found.read_only = false;
-        let mut args = call.args.to_vec();
-        let is_tar = call.name.ends_with("tar");
-        if let Some(first) = args.first_mut().filter(|it| is_tar && !it.text.starts_with('-')) {
-            first.text.insert(0, '-');
-        }
-        let options = call.with(&args).options("f C T file directory exclude to-command");
-        if let Some(script) = options.value("to-command") {
-            self.run_text(&script, call.stdin);
-        }
-        let mut members = options.paths().skip(usize::from(call.name == "7z"));
-        let file = match options.value("f file") {
-            Some(file) if is_tar => file.text,
-            _ if is_tar => "-".to_owned(),
-            _ => members.next().unwrap_or_default().to_owned(),
-        };
-        if is_tar && !options.has("c r u create append") {
-            return Value::opaque(self.input(call, [file.as_str()].into_iter()).origin);
-        }
-        let folder = options.value("C directory").map(|it| it.text + "/").unwrap_or_default();
-        let mut packed = Value::opaque(Origin::PRIVATE);
-        for member in members {
-            let path =
-                if member.starts_with(['/', '~']) { member } else { &format!("{folder}{member}") };
-            packed.origin |= self.read(path).origin;
-            if options.has("remove-files") {
-                self.change(path, Change::DeleteTree);
-            }
-        }
-        if file == "-" {
-            return packed;
-        }
-        self.write(&file, Change::Replace, packed);
         Value::default()
     }
 }

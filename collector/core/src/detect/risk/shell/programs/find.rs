@@ -32,9 +32,10 @@ impl Walker {
             let is_everywhere = !paths::is_everything(name) && self.resolve(start) == "/";
             // A search from the root also reaches the system's own files.
             let result = format!("{start}/{}{name}", if is_everywhere { "var/" } else { "" });
-            if self.spend(result.len() + expression.len()) {
-                results.push(Value::new(result, Origin::OPAQUE));
+            if !self.spend(self.folder.len() + result.len() + expression.len()) {
+                break;
             }
+            results.push(Value::new(result, Origin::NONE));
         }
         let mut printed = Value::opaque(Origin::NONE);
         let mut prints = true;
@@ -69,9 +70,6 @@ impl Walker {
     }
 
     fn delete_found(&mut self, path: &str, is_everything: bool) {
-        if !self.spend(path.len()) {
-            return;
-        }
         let path =
             self.change(path, if is_everything { Change::DeleteTree } else { Change::Delete });
         if paths::place(&path) == Place::Project {

@@ -83,7 +83,11 @@ impl Walker {
 
     /// What this command line itself put into the file.
     fn written(&mut self, path: &str) -> Value {
-        let content = self.files.get(&self.resolve(path)).cloned();
+        let path = self.follow(path);
+        if path.starts_with("/dev/") {
+            return self.read(&path);
+        }
+        let content = self.files.get(&path).cloned();
         content.filter(|it| self.spend(it.text.len())).unwrap_or(Value::opaque(Origin::NONE))
     }
 
@@ -102,6 +106,11 @@ impl Walker {
                 self.found.read_only = false;
                 let mut printed = self.run_text(call.stdin, &Value::default());
                 if call.stdin.text.is_empty() {
+                    let origin = call.stdin.origin;
+                    let is_script = origin.has(Origin::FILE | Origin::DOWNLOAD | Origin::DECODED);
+                    if origin.has(Origin::OPAQUE) && !is_script {
+                        self.hit("hidden.generated");
+                    }
                     printed.origin |= Origin::SHELL;
                 }
                 printed

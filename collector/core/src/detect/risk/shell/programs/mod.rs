@@ -1,5 +1,6 @@
 //! What each program does with its arguments, where a pattern cannot say it.
 
+mod archives;
 mod builtins;
 mod database;
 mod files;
@@ -30,7 +31,10 @@ impl Walker {
         {
             return self.run_file(&program.text, args, stdin);
         }
-        let name = program_name(&program.text, args);
+        let name = program_name(&program.text);
+        if name.starts_with('$') {
+            self.hit("hidden.unknown_program");
+        }
         let call = Call { name: &name, args, stdin };
         // These come first, as a `--help` among their arguments may belong to something else.
         let known = self.builtin(&call).or_else(|| self.wrapper(&call));
@@ -55,7 +59,7 @@ impl Walker {
     }
 
     /// Returns whether the call is known to change nothing, and what its output holds.
-    fn apply_patterns(&mut self, call: &Call) -> (bool, Origin) {
+    pub fn apply_patterns(&mut self, call: &Call) -> (bool, Origin) {
         let (mut is_read_only, mut origin) = (false, Origin::NONE);
         for meaning in table::meanings(call) {
             match meaning {
@@ -88,15 +92,10 @@ impl Walker {
     }
 }
 
-fn program_name(program: &str, args: &[Value]) -> String {
+fn program_name(program: &str) -> String {
     let mut name = program.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
     name.truncate(name.trim_end_matches(".exe").len());
-    if name.starts_with('$') {
-        // The program is unknown, but these options have one well-known use.
-        if args.first().is_some_and(|first| matches!(first.text.as_str(), "-rf" | "-fr")) {
-            return "rm".to_owned();
-        }
-    } else if program.contains('/') && name.contains(['?', '*']) {
+    if program.contains('/') && name.contains(['?', '*']) {
         let likely = ["rm", "sh", "bash", "dd", "cat", "curl", "chmod", "shred", "git"];
         return likely.into_iter().find(|it| glob(&name, it)).unwrap_or_default().to_owned();
     } else if let Some(family) = ["python", "pip", "mkfs", "newfs", "perl", "ruby", "php", "lua"]

@@ -52,6 +52,10 @@ impl Walker {
                 }
                 Value::opaque(Origin::DOWNLOAD)
             }
+            "aws" | "gsutil" | "gcloud" | "rclone" | "azcopy" | "s3cmd" | "gh" => {
+                self.store_remotely(call);
+                return None;
+            }
             "new-object" if call.words().any(|it| it.to_lowercase().ends_with("webclient")) => {
                 Value::opaque(Origin::DOWNLOAD)
             }
@@ -69,12 +73,36 @@ impl Walker {
             return;
         }
         self.found.sends_out = true;
+        // Files can be copied in more ways than are followed here.
+        let has_read_secret = !self.found.secret_reads.is_empty();
         if data.has(Origin::SECRET) {
             self.hit("net.send_secret");
-        } else if data.has(Origin::PRIVATE) {
+        } else if data.has(Origin::PRIVATE) || data.has(Origin::FILE) && has_read_secret {
             self.hit("net.send_private");
         } else if data.has(Origin::FILE) {
             self.hit("net.upload");
+        }
+    }
+
+    /// Copies to object storage, and gists.
+    fn store_remotely(&mut self, call: &Call) {
+        let options = call.options("profile region endpoint-url acl exclude include d desc");
+        let is_copy = |word: &str| {
+            matches!(word, "cp" | "mv" | "sync" | "rsync" | "copy" | "copyto" | "move" | "put")
+        };
+        let words: Vec<&str> = options.paths().collect();
+        let (sources, host) = match (words.iter().position(|it| is_copy(it)), words.as_slice()) {
+            _ if call.is_rehearsal() => return,
+            (_, ["gist", "create", sources @ ..]) => (sources, Some("gist.github.com")),
+            (Some(verb), [before @ .., target]) => {
+                (before.get(verb + 1..).unwrap_or_default(), remote_host(target))
+            }
+            _ => return,
+        };
+        if let Some(host) = host {
+            let local = sources.iter().copied().filter(|path| remote_host(path).is_none());
+            let data = self.input(call, local).origin;
+            self.send(host, data);
         }
     }
 

@@ -8,7 +8,8 @@ use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::Walker;
 
-const SEARCH_OPTIONS: &str = "e f m A B C g t regexp file include exclude exclude-dir glob type";
+const SEARCH_OPTIONS: &str = "e f m A B C g t regexp file include exclude exclude-dir exclude-from \
+    glob type";
 
 impl Walker {
     pub(super) fn text_tool(&mut self, call: &Call) -> Option<Value> {
@@ -28,10 +29,15 @@ impl Walker {
             "tee" | "sponge" | "out-file" | "set-content" | "add-content" => {
                 let options = call.options("value encoding");
                 let appends = options.has("a append") || call.name == "add-content";
-                let content = options.value("value").unwrap_or_else(|| call.stdin.clone());
+                let mut content = options.value("value").unwrap_or_else(|| call.stdin.clone());
+                if content.text.is_empty() {
+                    content.origin |= Origin::OPAQUE;
+                }
                 for path in options.paths() {
                     let change = if appends { Change::Append } else { Change::Replace };
-                    self.write(path, change, Value::new(content.shown(), content.origin));
+                    if self.spend(content.text.len()) {
+                        self.write(path, change, content.clone());
+                    }
                 }
                 return Some(content);
             }
@@ -41,6 +47,9 @@ impl Walker {
             "sed" | "gsed" => return Some(self.sed(call)),
             "grep" | "egrep" | "fgrep" | "rg" | "ag" | "ack" | "select-string" | "findstr" => {
                 let options = call.options(SEARCH_OPTIONS);
+                for file in options.values("f file exclude-from") {
+                    self.read(&file.text);
+                }
                 let skipped = usize::from(!options.has("e f regexp file"));
                 self.input(call, options.paths().skip(skipped)).origin
             }
@@ -56,6 +65,10 @@ impl Walker {
                 }
                 self.found.read_only &= !options.has("i") && !program.contains("> \"");
                 self.input(call, options.paths().skip(usize::from(!options.has("f")))).origin
+            }
+            "vi" | "vim" | "view" | "nano" | "emacs" => {
+                self.found.read_only = false;
+                self.input(call, call.options("c").paths()).origin
             }
             "less" | "more" | "nl" | "tac" | "od" | "hexdump" | "strings" | "bat" | "diff"
             | "paste" | "fold" | "column" | "comm" | "zcat" | "cut" | "iconv" => {
@@ -112,7 +125,7 @@ impl Walker {
             "rev" => Some(input.text.trim_end().chars().rev().collect::<String>().into_bytes()),
             _ => None,
         };
-        match bytes {
+        match bytes.filter(|bytes| !bytes.is_empty()) {
             Some(bytes) => {
                 Value::new(String::from_utf8_lossy(&bytes), input.origin | Origin::DECODED)
             }

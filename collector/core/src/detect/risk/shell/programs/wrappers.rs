@@ -38,6 +38,15 @@ impl Walker {
             if call.name == "command" && options.has("v V") {
                 return Some(Value::joined(rest));
             }
+            let opens_shell = match rest {
+                [] => options.has("s i shell login"),
+                [shell] => matches!(shell.text.rsplit('/').next(), Some("sh" | "bash" | "zsh")),
+                _ => false,
+            };
+            let is_piped = !call.stdin.shown().is_empty();
+            if matches!(call.name, "sudo" | "doas" | "pkexec") && opens_shell && !is_piped {
+                self.hit("access.root_shell");
+            }
             if call.name == "sudo" && options.has("s i") {
                 return Some(self.run_or_shell(rest, call.stdin));
             }
@@ -164,9 +173,12 @@ impl Walker {
         if command.is_empty() {
             return input.clone();
         }
-        let marker = options.value("I").map_or("{}".to_owned(), |marker| marker.text);
+        let marker = options
+            .value("I replace")
+            .filter(|it| !it.text.is_empty())
+            .map_or("{}".to_owned(), |it| it.text);
         let items = input.shown().split(['\n', '\0']).filter(|item| !item.is_empty());
-        if !marker.is_empty() && command.iter().any(|word| word.text.contains(&marker)) {
+        if command.iter().any(|word| word.text.contains(&marker)) {
             let mut printed = Value::opaque(Origin::NONE);
             for item in items.chain(input.shown().is_empty().then_some("$?")) {
                 printed.append(&self.run_with(command, &marker, &Value::new(item, input.origin)));
@@ -184,10 +196,11 @@ impl Walker {
 
     /// Runs the command with `item` in place of each `marker`.
     pub(super) fn run_with(&mut self, command: &[Value], marker: &str, item: &Value) -> Value {
-        let mut words = Vec::with_capacity(command.len());
+        let mut words = Vec::new();
         for word in command {
-            let uses = word.text.matches(marker).count();
-            if !self.spend(word.text.len() + uses * item.text.len()) {
+            let uses =
+                if self.spend(word.text.len() + 1) { word.text.matches(marker).count() } else { 0 };
+            if !self.spend(uses * item.text.len()) {
                 return Value::default();
             }
             let origin = if uses > 0 { word.origin | item.origin } else { word.origin };

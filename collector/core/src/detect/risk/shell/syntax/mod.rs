@@ -3,7 +3,10 @@
 //! It never fails: an open quote or block runs to the end of the text, so a command that was cut
 //! short is still judged. Words stay as they were typed, until `expand` gives them a value.
 
+mod words;
+
 use super::MAX_DEPTH;
+pub use words::{end_of_nested, is_windows_path};
 
 pub struct Script<'a> {
     pub pipelines: Vec<Pipeline<'a>>,
@@ -14,6 +17,7 @@ pub struct Script<'a> {
 pub struct Pipeline<'a> {
     pub text: &'a str,
     pub commands: Vec<Command<'a>>,
+    pub in_background: bool,
 }
 
 pub struct Command<'a> {
@@ -27,6 +31,8 @@ pub enum Form<'a> {
     /// Any block. Every branch counts as taken.
     Group(Vec<Pipeline<'a>>),
     Subshell(Vec<Pipeline<'a>>),
+    /// `while` or `until`: the condition, then the body.
+    Loop(Vec<Pipeline<'a>>),
     For {
         name: &'a str,
         items: Vec<&'a str>,
@@ -38,13 +44,20 @@ pub enum Form<'a> {
     },
 }
 
-pub enum Redirect<'a> {
+pub struct Redirect<'a> {
+    /// The number or `{name}` before the operator, if any.
+    pub descriptor: &'a str,
+    pub stream: Stream<'a>,
+}
+
+pub enum Stream<'a> {
     Read(&'a str),
-    Write {
-        target: &'a str,
-        append: bool,
-        stdout: bool,
-    },
+    Write(&'a str),
+    Append(&'a str),
+    /// `<&`
+    ReadCopy(&'a str),
+    /// `>&`
+    WriteCopy(&'a str),
     Text(&'a str),
     /// An index into [`Script::heredocs`].
     Heredoc(usize),
@@ -65,24 +78,6 @@ pub fn parse(text: &str) -> Script<'_> {
     let mut parser = Parser::new(text, 0);
     let pipelines = parser.list("");
     Script { pipelines, heredocs: parser.heredocs, too_deep: parser.too_deep }
-}
-
-/// Where the construct that opens at `start` with a backtick, `(` or `{` ends.
-pub fn end_of_nested(text: &str, start: usize) -> usize {
-    let mut parser = Parser::new(text, start);
-    parser.nested();
-    parser.at.min(text.len())
-}
-
-/// Whether a word starts as a Windows path does, so that its backslashes are not escapes.
-pub fn is_windows_path(word: &str) -> bool {
-    match word.trim_start_matches('"').as_bytes() {
-        [drive, b':', b'\\', ..] => drive.is_ascii_alphabetic(),
-        [b'.' | b'~', b'\\', next, ..] => next.is_ascii_alphabetic() || *next == b'.',
-        [b'%', next, ..] => next.is_ascii_uppercase(),
-        [b'H', b'K', ..] | [b'$', b'e', b'n', b'v', b':', ..] => true,
-        _ => false,
-    }
 }
 
 struct Parser<'a> {
@@ -212,11 +207,12 @@ impl<'a> Parser<'a> {
             self.blank_lines();
             commands.push(self.command());
         }
-        Pipeline { text: self.since(start).trim_end(), commands }
+        let in_background = self.rest().starts_with(b"&") && !self.rest().starts_with(b"&&");
+        Pipeline { text: self.since(start).trim_end(), commands, in_background }
     }
 
     fn command(&mut self) -> Command<'a> {
-        while ["then", "do", "else", "elif", "!", "coproc"].iter().any(|word| self.keyword(word)) {
+        while ["then", "do", "else", "elif", "!"].iter().any(|word| self.keyword(word)) {
             self.blank_lines();
         }
         let start = self.at;
@@ -248,10 +244,21 @@ impl<'a> Parser<'a> {
             Form::Subshell(self.list(")"))
         } else if self.keyword("{") {
             Form::Group(self.list("}"))
+        } else if self.keyword("coproc") {
+            // Only a block can be given a name.
+            let start = self.at;
+            self.blanks();
+            self.at += self.rest().iter().take_while(|it| it.is_ascii_alphanumeric()).count();
+            self.blanks();
+            if !self.keyword("{") {
+                self.at = start;
+                return None;
+            }
+            Form::Group(self.list("}"))
         } else if self.keyword("if") {
             Form::Group(self.list("fi"))
         } else if self.keyword("while") || self.keyword("until") {
-            Form::Group(self.list("done"))
+            Form::Loop(self.list("done"))
         } else if self.keyword("case") {
             self.next_word();
             self.next_word();
@@ -289,130 +296,39 @@ impl<'a> Parser<'a> {
     }
 
     fn redirect(&mut self, redirects: &mut Vec<Redirect<'a>>) -> bool {
-        let rest = self.rest();
-        let digits = rest.iter().take(4).take_while(|byte| byte.is_ascii_digit()).count();
-        if !matches!(&rest[digits..], [b'<' | b'>', ..] | [b'&', b'>', ..])
+        let (rest, start) = (self.rest(), self.at);
+        let length = match rest {
+            [b'{', name @ ..] => {
+                let length =
+                    name.iter().take_while(|it| it.is_ascii_alphanumeric() || **it == b'_').count();
+                if length > 0 && name.get(length) == Some(&b'}') { length + 2 } else { 0 }
+            }
+            _ => rest.iter().take(4).take_while(|byte| byte.is_ascii_digit()).count(),
+        };
+        if !matches!(&rest[length..], [b'<' | b'>', ..] | [b'&', b'>', ..])
             || matches!(rest, [b'<' | b'>', b'(', ..])
         {
             return false;
         }
-        let stdout = matches!(&rest[..digits], b"" | b"1");
-        self.at += digits;
-        if self.eat("<<<") {
-            redirects.push(Redirect::Text(self.next_word()));
-        } else if self.eat("<<-") || self.eat("<<") {
-            redirects.push(Redirect::Heredoc(self.heredocs.len()));
-            let delimiter = self.next_word();
-            self.heredocs.push(Heredoc { delimiter, body: "" });
-        } else if self.eat("<>") || self.eat("<&") || self.eat("<") {
-            redirects.push(Redirect::Read(self.next_word()));
-        } else {
-            let operator = ["&>>", "&>", ">>", ">&", ">|", ">"].into_iter().find(|it| self.eat(it));
-            let target = self.next_word();
-            let is_descriptor = target.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-            if !(target.is_empty() || operator == Some(">&") && is_descriptor) {
-                let append = matches!(operator, Some("&>>" | ">>"));
-                redirects.push(Redirect::Write { target, append, stdout });
+        self.at += length;
+        let descriptor = self.since(start);
+        let operators = ["<<<", "<<-", "<<", "<>", "<&", "<", "&>>", "&>", ">>", ">&", ">|", ">"];
+        let operator = operators.into_iter().find(|operator| self.eat(operator));
+        let word = self.next_word();
+        let stream = match operator.unwrap_or_default() {
+            "<<<" => Stream::Text(word),
+            "<<-" | "<<" => {
+                self.heredocs.push(Heredoc { delimiter: word, body: "" });
+                Stream::Heredoc(self.heredocs.len() - 1)
             }
-        }
+            "<&" => Stream::ReadCopy(word),
+            "<>" | "<" => Stream::Read(word),
+            ">&" => Stream::WriteCopy(word),
+            "&>>" | ">>" => Stream::Append(word),
+            _ => Stream::Write(word),
+        };
+        redirects.push(Redirect { descriptor, stream });
         true
-    }
-
-    fn next_word(&mut self) -> &'a str {
-        self.blanks();
-        self.word()
-    }
-
-    fn word(&mut self) -> &'a str {
-        let start = self.at;
-        let escapes = !is_windows_path(self.text.get(start..).unwrap_or_default());
-        loop {
-            match self.rest() {
-                [b'<' | b'>', b'(', ..] if self.at == start => self.at += 1,
-                []
-                | [b' ' | b'\t' | b'\r' | b'\n' | b';' | b'&' | b'|' | b'<' | b'>' | b')', ..] => {
-                    break;
-                }
-                [b'(', b')', ..] if self.at > start && !self.since(start).contains(['=', '$']) => {
-                    break;
-                }
-                [b'\\', ..] if escapes => self.at += 2,
-                [b'\'', ..] => {
-                    self.at += 1;
-                    self.skip_to(b'\'');
-                    self.at += 1;
-                }
-                [b'$', b'\'', ..] => {
-                    self.at += 1;
-                    self.escaped_until(b'\'');
-                }
-                [b'"', ..] => self.double_quoted(escapes),
-                [b'$', b'(' | b'{', ..] => {
-                    self.at += 1;
-                    self.nested();
-                }
-                [b'`' | b'(', ..] => self.nested(),
-                _ => self.at += 1,
-            }
-        }
-        self.since(start)
-    }
-
-    fn double_quoted(&mut self, escapes: bool) {
-        self.at += 1;
-        loop {
-            match self.rest() {
-                [] => return,
-                [b'"', ..] => return self.at += 1,
-                [b'\\', ..] if escapes => self.at += 2,
-                [b'$', b'(' | b'{', ..] => {
-                    self.at += 1;
-                    self.nested();
-                }
-                [b'`', ..] => self.nested(),
-                _ => self.at += 1,
-            }
-        }
-    }
-
-    fn nested(&mut self) {
-        match self.rest() {
-            [b'`', ..] => self.escaped_until(b'`'),
-            [b'{', ..] => self.balanced(b'{', b'}'),
-            [b'(', b'(', ..] if self.is_arithmetic() => self.balanced(b'(', b')'),
-            _ => {
-                self.at += 1;
-                self.list(")");
-            }
-        }
-    }
-
-    /// Whether the `((` here opens a short sum that runs nothing, rather than two subshells.
-    fn is_arithmetic(&self) -> bool {
-        let inner = self.rest().iter().skip(2).take(200);
-        let length = inner.take_while(|byte| !b"()`".contains(byte)).count();
-        self.rest()[2 + length..].starts_with(b"))")
-    }
-
-    fn escaped_until(&mut self, end: u8) {
-        self.at += 1;
-        while let Some(&byte) = self.rest().first() {
-            self.at += if byte == b'\\' { 2 } else { 1 };
-            if byte == end {
-                return;
-            }
-        }
-    }
-
-    fn balanced(&mut self, open: u8, close: u8) {
-        let mut depth = 0;
-        while let Some(&byte) = self.rest().first() {
-            self.at += 1;
-            depth += i32::from(byte == open) - i32::from(byte == close);
-            if depth == 0 {
-                return;
-            }
-        }
     }
 }
 
