@@ -1,4 +1,4 @@
-"""Stands in for the API, to give answers and faults that the real collector gives only rarely."""
+"""Stands in for a model or the API, with answers and faults that real ones give only rarely."""
 
 import json
 import threading
@@ -25,6 +25,7 @@ class Handler(BaseHTTPRequestHandler):
             status, answer = answer if isinstance(answer, tuple) else (200, answer)
         data = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         self.send_response(status)
+        self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(data)))
         self.end_headers()
         self.wfile.write(data)
