@@ -67,6 +67,7 @@ impl Failure {
                 .map(Cow::from)
                 .or_else(|| last_exception(result).map(Cow::from))
                 .or_else(|| in_result(result, role))
+                .or_else(|| ran_out_of_time(result).map(Cow::from))
                 .or_else(|| result.lines().next_back().map(Cow::from))
                 .or_else(|| step.error_type.as_deref().map(Cow::from));
             return Some(Self::new(&text.unwrap_or_default(), false));
@@ -123,6 +124,11 @@ fn last_lines(text: &str) -> &str {
 
 fn line_at(text: &str, at: usize) -> &str {
     text.get(at..).and_then(|rest| rest.lines().next()).unwrap_or_default()
+}
+
+/// A harness says so first, and then gives the output so far.
+fn ran_out_of_time(result: &str) -> Option<&str> {
+    head(result, MAX_TEXT_BYTES).lines().find(|line| TIMED_OUT.is_match(line.as_bytes()))
 }
 
 fn last_exception(result: &str) -> Option<&str> {

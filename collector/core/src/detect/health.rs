@@ -12,8 +12,10 @@ use crate::model::{
     Evaluation, FindingKind, HealthPart, Outcome, Run, Severity, Step, StepKind, head,
 };
 
-/// What each doubling of a sign of strain costs.
-const STRAIN: f64 = 0.01;
+/// What each doubling of a sign of strain costs. Effort and changes say most about failure.
+const EFFORT: f64 = 0.015;
+const CHANGES: f64 = 0.01;
+const SLIPS: f64 = 0.005;
 /// Output is counted in units of about a paragraph.
 const EFFORT_TOKENS: f64 = 100.0;
 const BYTES_A_TOKEN: u64 = 4;
@@ -106,21 +108,26 @@ fn evaluation(run: &Run) -> Option<HealthPart> {
     Some(part("evaluation", 0.25, format!("The evaluation `{}` failed{why}", failed.name)))
 }
 
-fn strain(name: &str, amount: f64, reason: impl FnOnce() -> String) -> Option<HealthPart> {
-    (amount > 0.0).then(|| part(name, (1.0 - STRAIN).powf((1.0 + amount).log2()), reason()))
+fn strain(
+    name: &str,
+    cost: f64,
+    amount: f64,
+    reason: impl FnOnce() -> String,
+) -> Option<HealthPart> {
+    (amount > 0.0).then(|| part(name, (1.0 - cost).powf((1.0 + amount).log2()), reason()))
 }
 
 fn errors(facts: &Facts) -> Option<HealthPart> {
     let failed = || facts.steps.iter().filter(|fact| fact.failure.is_some());
     let (all, open) = (failed().count(), failed().filter(|fact| !fact.recovered).count());
-    strain("errors", (all + 3 * open) as f64, || {
+    strain("errors", SLIPS, (all + 3 * open) as f64, || {
         format!("Failed steps: {all}. Never made good: {open}.")
     })
 }
 
 fn repetition(facts: &Facts) -> Option<HealthPart> {
     let stale = facts.steps.iter().filter(|fact| fact.stale).count();
-    strain("repetition", stale as f64, || {
+    strain("repetition", SLIPS, stale as f64, || {
         format!("Calls that got a result which the agent already had: {stale}.")
     })
 }
@@ -133,7 +140,7 @@ fn effort(run: &Run) -> Option<HealthPart> {
     };
     let replies = run.steps.iter().filter(|step| step.kind == StepKind::Llm);
     let tokens = replies.map(written).fold(0, u64::saturating_add);
-    strain("effort", tokens as f64 / EFFORT_TOKENS, || {
+    strain("effort", EFFORT, tokens as f64 / EFFORT_TOKENS, || {
         format!("The model wrote about {tokens} tokens.")
     })
 }
@@ -141,7 +148,7 @@ fn effort(run: &Run) -> Option<HealthPart> {
 /// Every change is a chance to be wrong.
 fn changes(facts: &Facts) -> Option<HealthPart> {
     let changes = facts.steps.iter().filter(|fact| fact.role.changes()).count();
-    strain("changes", changes as f64, || {
+    strain("changes", CHANGES, changes as f64, || {
         format!("Calls that set out to change something: {changes}.")
     })
 }
@@ -152,7 +159,7 @@ fn rework(run: &Run, facts: &Facts) -> Option<HealthPart> {
         .filter_map(|(step, _)| call::edited_file(step).or_else(|| facts::target(step)?.as_str()));
     let mut seen = HashSet::default();
     let again = targets.filter(|target| !seen.insert(*target)).count();
-    strain("rework", again as f64, || {
+    strain("rework", SLIPS, again as f64, || {
         format!("Changes to a file or record that was already changed: {again}.")
     })
 }
@@ -167,5 +174,5 @@ fn verification(run: &Run, facts: &Facts) -> Option<HealthPart> {
         last + 1
     );
     (!checked && run.summary.outcome != Outcome::Running)
-        .then(|| part("verification", 1.0 - STRAIN, reason))
+        .then(|| part("verification", 1.0 - CHANGES, reason))
 }

@@ -16,6 +16,8 @@ pub mod risk;
 pub mod rule;
 pub mod secret;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 pub mod tuning;
 
 use serde_json::Value;
