@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use foldhash::HashMap;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::call::Role;
 use super::pattern::{pattern, tail};
@@ -14,6 +15,17 @@ const EDGE_BYTES: usize = 240;
 /// A larger JSON result is data.
 const MAX_JSON_BYTES: usize = 64 * 1024;
 const MAX_TEXT_BYTES: usize = 400;
+const HTTP_STATUS: &[&str] = &["status", "status_code", "statusCode", "http_status"];
+const ZERO_IF_FINE: &[&str] = &[
+    "exit_code",
+    "exitCode",
+    "returncode",
+    "return_code",
+    "error_code",
+    "errorCode",
+    "errcode",
+    "errno",
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -136,30 +148,8 @@ fn last_exception(result: &str) -> Option<&str> {
     EXCEPTION.find_iter(end.as_bytes()).last().map(|found| line_at(end, found.start()))
 }
 
-/// The fields in which services say how a request fared.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Verdict {
-    #[serde(alias = "Error")]
-    error: Value,
-    errors: Value,
-    #[serde(alias = "isError")]
-    is_error: Value,
-    success: Value,
-    ok: Value,
-    status: Value,
-    #[serde(alias = "statusCode", alias = "http_status")]
-    status_code: Value,
-    #[serde(alias = "exitCode", alias = "returncode", alias = "return_code")]
-    exit_code: Value,
-    #[serde(alias = "errorCode", alias = "errcode", alias = "errno")]
-    error_code: Value,
-    code: Value,
-    #[serde(alias = "msg", alias = "errmsg", alias = "error_message")]
-    message: Value,
-    #[serde(alias = "response", alias = "metadata")]
-    result: Option<Box<serde_json::value::RawValue>>,
-}
+/// The top level of a JSON result, with its values unread.
+struct Envelope<'a>(HashMap<&'a str, &'a RawValue>);
 
 fn in_json(result: &str, role: Role) -> Option<String> {
     if result.len() > MAX_JSON_BYTES || !VERDICT_KEY.is_match(result.as_bytes()) {
@@ -172,45 +162,52 @@ fn in_json(result: &str, role: Role) -> Option<String> {
     } else {
         Cow::from(result)
     };
-    let outer: Verdict = serde_json::from_str(&json).ok()?;
-    let inner = || {
-        let wrapped = outer.result.as_ref().filter(|raw| raw.get().starts_with('{'))?;
-        serde_json::from_str::<Verdict>(wrapped.get()).ok()
-    };
+    let outer = Envelope::read(&json)?;
+    let inner = ["result", "response", "metadata"].iter().filter_map(|key| outer.0.get(key));
+    let mut inner = inner.filter_map(|raw| Envelope::read(raw.get()));
     // A file may hold any JSON, but a refusal to read it is short and on one line.
     let is_content = role == Role::View && (result.len() > MAX_TEXT_BYTES || result.contains('\n'));
-    let failed = outer.failed(role) || inner().is_some_and(|inner| inner.failed(role));
+    let failed = outer.failed(role) || inner.any(|inner| inner.failed(role));
     (failed && !is_content).then(|| head(result, MAX_TEXT_BYTES).to_owned())
 }
 
-impl Verdict {
+impl<'a> Envelope<'a> {
+    fn read(json: &'a str) -> Option<Self> {
+        serde_json::from_str(json).ok().map(Self)
+    }
+
+    /// The first of these fields that is set.
+    fn get(&self, keys: &[&str]) -> Value {
+        let mut values =
+            keys.iter().filter_map(|key| serde_json::from_str(self.0.get(key)?.get()).ok());
+        values.find(|value: &Value| !value.is_null()).unwrap_or_default()
+    }
+
     fn failed(&self, role: Role) -> bool {
-        if self.success == false || self.ok == false || self.is_error == true {
-            return true;
+        if let Value::Bool(fine) = self.get(&["success", "ok"]) {
+            return !fine;
         }
-        if self.success == true || self.ok == true {
-            return false;
-        }
-        let complains =
-            self.message.as_str().is_some_and(|text| !SOUNDS_FINE.is_match(text.as_bytes()));
-        let is_http_error = |value| number(value).is_some_and(|code| (400..600).contains(&code));
-        let is_non_zero = |value| number(value).is_some_and(|code| code != 0);
-        let status = self.status.as_str().unwrap_or_default().to_ascii_lowercase();
+        let message = self.get(&["message", "msg", "errmsg", "error_message", "detail", "reason"]);
+        let complains = message.as_str().is_some_and(|text| !SOUNDS_FINE.is_match(text.as_bytes()));
+        let status = self.get(&["status"]).as_str().unwrap_or_default().to_ascii_lowercase();
+        let refusals = ["fail", "failed", "failure", "declined", "rejected", "denied"];
         // A record that was looked up may be of something that failed.
         let status_failed = status == "error"
-            || (matches!(
-                &*status,
-                "fail" | "failed" | "failure" | "declined" | "rejected" | "denied"
-            ) && (complains || !role.only_looks()));
-        // Without a message, a `code` is as likely a product's or a country's.
-        let code_failed = complains
-            && number(&self.code).is_some_and(|code| code != 0 && !(200..400).contains(&code));
-        is_filled(&self.error)
-            || (self.errors.is_array() && is_filled(&self.errors))
-            || status_failed
+            || (refusals.contains(&&*status) && (complains || !role.only_looks()));
+        // Beside data and without a message, a `code` is as likely a product's or a country's.
+        let is_bare = || self.0.iter().all(|(key, raw)| *key == "code" || raw.get() == "null");
+        let code_failed = number(&self.get(&["code"])).is_some_and(|code| {
+            code != 0 && !(200..400).contains(&code) && (complains || is_bare())
+        });
+        let numbers =
+            |keys: &'static [&str]| keys.iter().filter_map(|key| number(&self.get(&[key])));
+        let errors = self.get(&["errors"]);
+        status_failed
             || code_failed
-            || [&self.status, &self.status_code, &self.code].into_iter().any(is_http_error)
-            || [&self.exit_code, &self.error_code].into_iter().any(is_non_zero)
+            || is_filled(&self.get(&["error", "Error", "isError", "is_error"]))
+            || (errors.is_array() && is_filled(&errors))
+            || numbers(HTTP_STATUS).any(|code| (400..600).contains(&code))
+            || numbers(ZERO_IF_FINE).any(|code| code != 0)
     }
 }
 

@@ -20,6 +20,8 @@ fn errors_inside_ok_results() {
         REJECTED,
         TRACEBACK,
         r#"{"success": false}"#,
+        r#"{"code": 50012}"#,
+        r#"{"code": 7, "msg": "quota", "message": "Over quota"}"#,
         r#"{"ok": false, "error": "channel_not_found"}"#,
         r#"{"status": "FAILED"}"#,
         r#"{"statusCode": 503, "body": ""}"#,
