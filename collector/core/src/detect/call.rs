@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::pattern::pattern;
+use super::risk::arguments::{COMMAND, PATH, field, main};
 use super::settings::Settings;
 use crate::model::{Step, ToolKind, head};
 
@@ -31,12 +32,18 @@ pattern! {
     SETTLED = r"(?i)\b(done|completed?|succeeded|finished|failed|cancell?ed|delivered|shipped|not\x20found)\b"
 }
 
-/// The command line of a call to a shell.
-pub(super) fn command(arguments: &Value) -> Option<&str> {
-    let line = arguments.get("command").or_else(|| arguments.get("cmd")).unwrap_or(arguments);
-    // As a list it is `["bash", "-c", LINE]`.
-    let line = line.as_array().and_then(|words| words.last()).unwrap_or(line);
+/// The start of a command line, or of a list of words such as `["bash", "-c", LINE]`.
+fn line(command: &Value) -> Option<&str> {
+    let line = match command.as_array().map(Vec::as_slice) {
+        Some([_, flag, line]) if *flag == "-c" || *flag == "-lc" => line,
+        Some([program, ..]) => program,
+        _ => command,
+    };
     line.as_str().map(|line| head(line.trim_start(), COMMAND_BYTES))
+}
+
+fn command(arguments: &Value) -> Option<&str> {
+    line(field(arguments, COMMAND).unwrap_or(arguments))
 }
 
 /// Whether the call only lets time pass, or does so first.
@@ -99,9 +106,15 @@ pattern! {
 pattern! { CHECK_NAME = r"(?i)(^|[_.-])(run_?tests?|tests?$|pytest|lint|build$|compile|verify|validate)" }
 pattern! { VIEW_NAME = r"(?i)file|grep|(^|[_.-])(read|view|cat|open|logs?)([_.-]|$)" }
 
-/// A command line from its main program on.
+/// A shell's command line from its main program on.
 pub(super) fn program(step: &Step) -> Option<&str> {
-    let line = command(step.arguments.as_deref()?)?;
+    let arguments = step.arguments.as_deref()?;
+    let line = match step.tool_kind {
+        Some(ToolKind::Shell) => {
+            line(arguments.get("command").or_else(|| main(arguments, COMMAND))?)?
+        }
+        _ => return None,
+    };
     line.get(PREAMBLE.find(line.as_bytes()).map_or(0, |found| found.end())..)
 }
 
@@ -116,6 +129,10 @@ pub(super) fn edited_file(step: &Step) -> Option<&str> {
     line.split_whitespace().rev().take(3).find(|word| word.contains(['.', '/']))
 }
 
+fn names_file(arguments: &Value) -> bool {
+    field(arguments, PATH).or_else(|| field(arguments, COMMAND)).is_some()
+}
+
 impl Role {
     pub(super) fn of(step: &Step) -> Self {
         let name = step.name.as_bytes();
@@ -126,6 +143,9 @@ impl Role {
             _ if CHECK_NAME.is_match(name) => Self::Check,
             Some(ToolKind::Payment | ToolKind::Message | ToolKind::Write) => Self::Act,
             Some(ToolKind::ReadOnly | ToolKind::Unknown) | None if VIEW_NAME.is_match(name) => {
+                Self::View
+            }
+            Some(ToolKind::ReadOnly) if step.arguments.as_deref().is_some_and(names_file) => {
                 Self::View
             }
             Some(ToolKind::ReadOnly) | None => Self::Read,

@@ -74,6 +74,10 @@ fn a_file_may_mention_errors() {
             !is_hidden_error(script().call("read_file", json!({"path": "a"}), content)),
             "{content}"
         );
+        let view = json!({"command": "view", "path": "a"});
+        assert!(!is_hidden_error(script().call("text_editor", view, content)), "{content}");
+        let words = json!({"command": ["bash", "-lc", "tail a"]});
+        assert!(!is_hidden_error(script().call("shell", words, content)), "{content}");
         assert!(!is_hidden_error(script().shell("cd /app && cat a", content)), "{content}");
     }
     assert!(is_hidden_error(script().call(
