@@ -62,7 +62,7 @@ def setup(
     provider.add_span_processor(Announcer(logs.get_logger("spanwarden")))
 
     # This runs before the provider's own handler, which would wait 30 s for an absent collector.
-    atexit.register(lambda: _within(_EXIT_SECONDS, (queue.shutdown for queue in _queues)))
+    atexit.register(_shut_down)
     service = str(provider.resource.attributes.get("service.name", settings.service))
     _settings.installed = dataclasses.replace(settings, service=service, provider=provider)
     return provider
@@ -71,6 +71,15 @@ def setup(
 def flush(timeout: float = 5.0) -> None:
     """Exports what is queued, waiting at most `timeout` seconds. A normal exit does this too."""
     _within(timeout, (queue.force_flush for queue in _queues))
+
+
+def _shut_down() -> None:
+    try:
+        _within(_EXIT_SECONDS, (queue.shutdown for queue in _queues))
+    except RuntimeError:
+        # Python 3.12 alone starts no threads at exit, so there the exporter's time-out applies.
+        for queue in _queues:
+            queue.shutdown()  # type: ignore[no-untyped-call]
 
 
 def _within(seconds: float, jobs: Iterable[Callable[[], object]]) -> None:
