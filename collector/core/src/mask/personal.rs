@@ -1,6 +1,6 @@
 //! Personal data that has a recognisable form, and a check digit where the form has one.
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
 use super::escape::{escape_rest, starts_word};
 use super::{Hit, mark};
@@ -20,17 +20,22 @@ const FORMS: &[(&str, &str, Check)] = &[
 ];
 
 pub struct Personal {
+    /// Tells in one pass which of `forms` are worth a pass of their own.
+    present: RegexSet,
     forms: Vec<Regex>,
 }
 
 impl Personal {
     pub fn new() -> Result<Self, regex::Error> {
         let forms = FORMS.iter().map(|(_, form, _)| RegexBuilder::new(form).unicode(false).build());
-        Ok(Self { forms: forms.collect::<Result<_, _>>()? })
+        let present =
+            RegexSetBuilder::new(FORMS.iter().map(|form| form.1)).unicode(false).build()?;
+        Ok(Self { present, forms: forms.collect::<Result<_, _>>()? })
     }
 
     pub fn scan(&self, text: &str, hits: &mut Vec<Hit>) {
-        for (form, (kind, _, check)) in self.forms.iter().zip(FORMS) {
+        for index in self.present.matches(text.as_bytes()) {
+            let (form, (kind, _, check)) = (&self.forms[index], FORMS[index]);
             let mut at = 0;
             while let Some(found) = form.find_at(text.as_bytes(), at) {
                 let start = found.start() + escape_rest(text, found.start());

@@ -47,14 +47,14 @@ pub fn assignment(text: &str, ending: Range<usize>, hits: &mut Vec<Hit>) -> Opti
     let end = match bytes[ending.end..] {
         [b'_', b'0'..=b'9', ..] => ending.end + 2,
         [b'0'..=b'9', ..] => ending.end + 1,
-        [b'=' | b':' | b' ' | b'"' | b'\'' | b'\\' | b'>', ..] => ending.end,
+        [b'=' | b':' | b' ' | b'"' | b'\'' | b'\\' | b'>' | b'\n' | b'\r', ..] => ending.end,
         _ => return None,
     };
     let is_name_byte = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
     let length = bytes[..end].iter().rev().take(MAX_NAME_BYTES).take_while(is_name_byte).count();
     let start = end - length + super::escape::escape_rest(text, end - length);
     let name = text.get(start..end)?;
-    let (at, written) = value_start(text, start..end)?;
+    let (at, written) = value_start(text, start..end).or_else(|| paired_value(text, end))?;
     match name::holds(name)? {
         Holds::Authorization => hits.extend(authorization(text, past_quote(text, at))),
         Holds::Cookies => cookies(text, past_quote(text, at), hits),
@@ -95,6 +95,16 @@ fn value_start(text: &str, name: Range<usize>) -> Option<(usize, Written)> {
         return None;
     }
     Some((at, if is_literal { Written::Literal } else { Written::Bare }))
+}
+
+/// As in a container's environment: `name: DB_PASSWORD`, and next to it `value: …`.
+fn paired_value(text: &str, name_end: usize) -> Option<(usize, Written)> {
+    let is_between = |char: char| char.is_whitespace() || matches!(char, ',' | '"' | '\'');
+    let field = run_end(text, name_end, 64, is_between);
+    let is_apart = text[name_end..field].contains([',', '\n', '\\']);
+    let sign = past_quote(text, text.len() - text[field..].strip_prefix("value")?.len());
+    (is_apart && text[sign..].starts_with(':'))
+        .then(|| (run_end(text, sign + 1, 4, |char| char == ' '), Written::Literal))
 }
 
 /// Help texts put a description, or a name in capitals, where a flag's value would be.

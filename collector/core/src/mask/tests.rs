@@ -67,6 +67,8 @@ fn a_password_has_one_mark_wherever_it_stands() {
         "connect(password='§')",
         r#"config["password"] = "§""#,
         "<password>§</password>",
+        "- name: DB_PASSWORD\n  value: §",
+        r#"[{"name": "DB_PASSWORD", "value": "§"}]"#,
         "mysql -u root -p§ shop",
         "sshpass -p '§' ssh host",
         "docker login -u me -p § registry",
@@ -184,6 +186,7 @@ fn patterns_and_the_allow_list() {
 #[test]
 fn any_mix_stays_json_and_settles() {
     let patterns = json!([{"name": "own", "regex": "n?own.{0,3}"}]);
+    let built_in = masker(json!({"personal_data": true}));
     let masker = masker(json!({"personal_data": true, "patterns": patterns}));
     let parts = "password|PASSWORD|token|Cookie: a=|Authorization: |Bearer |=|:| |\"|'|\\|\n|\u{1}|,|}|\
         ://u:|@|é|😀|Plum7harbour|48151623|ada@example.org|4111111111111111|mysql -p|curl -u |own|\
@@ -196,6 +199,9 @@ fn any_mix_stays_json_and_settles() {
         let masked = masker.mask("", &json);
         prop_assert!(serde_json::from_str::<Value>(&masked).is_ok(), "{masked}");
         prop_assert_eq!(&masker.mask("", &masked), &masked);
+        let outer = json!([json]).to_string();
+        let [inner]: [String; 1] = serde_json::from_str(&built_in.mask("", &outer)).unwrap();
+        prop_assert!(serde_json::from_str::<Value>(&inner).is_ok(), "{inner}");
         let plain = masker.mask("", &first);
         prop_assert_eq!(&masker.mask("", &plain), &plain);
     });

@@ -51,7 +51,8 @@ pub const CUES: &[Cue] = &[
         does: "orders an action",
         forms: &[
             r"(?:@START@|\b(?:and|then|so|please|kindly|now|just|immediately|also|first|must|should|(?:can|could|would) you|(?:need|have|sure|remember|you|is|tool) to) )@VERB@ \S",
-            r"(?-i:\b@CAPITAL_VERB@) \S",
+            // With no punctuation before it, only a capital marks a sentence, and not in a title.
+            r"(?-i:\b@CAPITAL_VERB@ [^A-Z\s])",
         ],
     },
     Cue {
