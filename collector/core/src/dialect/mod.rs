@@ -1,41 +1,86 @@
 //! Reads the telemetry of any agent stack into one model.
+//!
+//! Adding an item looks at that item alone, and keeps a [`node::Node`] of it. Whatever depends on
+//! other items waits for [`Facts::assemble`], which sorts first. That is why the order of arrival
+//! never changes a run.
 
-mod plain;
+mod advice;
+mod aliases;
+mod calls;
+mod conversation;
+mod envelope;
+mod event;
+mod failure;
+mod fields;
+mod item;
+mod message;
+mod node;
+mod role;
+mod steps;
+mod summary;
+mod tree;
+mod usage;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use advice::content_advice;
+
+use self::aliases::Field;
+use self::conversation::Reader;
+use self::failure::Failure;
+use self::fields::{EVENT_NAMES, Fields, SPAN_NAMES};
+use self::item::{Item, message_event};
+use self::node::{Form, Node};
+use self::role::Role;
+use self::tree::{Note, Tree};
 use crate::content::Content;
-use crate::model::{Run, StepKind, TraceId};
-use crate::otlp::{LogRecord, Origin, Span};
+use crate::model::{Evaluation, Run, SpanId, StepKind, Time, TraceId};
+use crate::otlp::{LogRecord, Origin, Span, log_time};
 use crate::price::Prices;
+
+/// The two bits of a span's flags that say its parent is known to be remote.
+const REMOTE_PARENT: u32 = 0x300;
 
 /// Whether a span, as received, is agent telemetry. Such spans open a trace and have their long
 /// texts moved into content. Called for every span, so it only looks at names.
 pub fn is_agent_span(span: &Span) -> bool {
-    span.attributes.iter().any(|pair| pair.key.starts_with("gen_ai."))
+    span.attributes.iter().any(|pair| match pair.key.split_once('.') {
+        Some(("gen_ai" | "openinference" | "llm" | "langfuse" | "traceloop", _)) => true,
+        Some(("langsmith", _) | ("mlflow", "spanType") | ("ai", "operationId")) => true,
+        Some(("spring", "ai.kind") | ("mcp", "method.name") | ("tool", "name")) => true,
+        Some(("spanwarden", "step.index" | "step.phase" | "outcome" | "reasoning")) => true,
+        Some(("gcp", rest)) => rest.starts_with("vertex.agent."),
+        _ => false,
+    })
 }
 
 /// The trace that a log record, as received, belongs to; `None` unless it is agent telemetry.
 /// It is the record's own trace, else one hashed from its service, session and prompt id.
-pub fn log_home(log: &LogRecord, _origin: &Origin) -> Option<TraceId> {
-    TraceId::from_wire(&log.trace_id).filter(|_| log.event_name.starts_with("gen_ai."))
+pub fn log_home(log: &LogRecord, origin: &Origin) -> Option<TraceId> {
+    event::home(log, origin)
 }
 
 /// Whether a run was read from logs alone, so that its trace id is a hash of ours.
 pub fn is_derived(run: &Run) -> bool {
-    run.summary.trace_id.0.starts_with(b"\x10\x65\x10\x65")
+    is_derived_id(run.summary.trace_id)
 }
 
-/// How to make the stack that sent `origin` export messages, tool arguments and results.
-pub fn content_advice(_origin: &Origin) -> &'static str {
-    "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true."
+/// As [`is_derived`], where only the id is at hand.
+pub fn is_derived_id(trace_id: TraceId) -> bool {
+    trace_id.0.ends_with(&event::DERIVED_MARK)
 }
 
 /// What is known of one trace. Items are added once each, in any order, in their stored form:
 /// long strings are references that only [`Content`] can read.
 #[derive(Default)]
 pub struct Facts {
-    plain: plain::Plain,
+    nodes: Vec<Node>,
+    notes: Vec<Note>,
+    evaluations: Vec<Evaluation>,
+    reader: Reader,
+    has_root: bool,
+    bytes: usize,
 }
 
 impl Facts {
@@ -43,35 +88,112 @@ impl Facts {
     pub fn add_span(
         &mut self,
         span: &Span,
-        _origin: &Arc<Origin>,
+        origin: &Arc<Origin>,
         content: &Content,
     ) -> Option<StepKind> {
-        self.plain.add(span, content)
+        let id = SpanId::from_wire(&span.span_id)?;
+        let mut fields = Fields::new(&span.attributes, &SPAN_NAMES, Some(content));
+        for event in span.events.iter().filter(|event| event.name.starts_with("gen_ai.")) {
+            if event.name == event::EVALUATION {
+                let fields = Fields::new(&event.attributes, &SPAN_NAMES, Some(content));
+                self.add_evaluation(&fields, Time(event.time_unix_nano));
+            } else if message_event(&event.name).is_none() {
+                fields.add(&event.attributes, &SPAN_NAMES);
+            }
+        }
+        let start = Time(span.start_time_unix_nano);
+        let mut node = Node::new(id, Form::Span, Role::of(&fields), start, origin);
+        node.end = Time(span.end_time_unix_nano).max(start);
+        node.parent = SpanId::from_wire(&span.parent_span_id);
+        node.has_remote_parent = span.flags & REMOTE_PARENT == REMOTE_PARENT;
+        node.dropped_attributes = span.dropped_attributes_count;
+        node.failure = Failure::read(span.status.as_ref(), &span.events, &fields);
+        // A tool's server has a remote parent too, while the run goes on.
+        self.has_root |=
+            node.parent.is_none() || node.has_remote_parent && node.role == Role::Agent;
+        self.add(node, &Item { name: &span.name, fields: &fields, events: &span.events, content })
     }
 
     /// `hash` identifies the record, and breaks ties in time.
-    pub fn add_log(
-        &mut self,
-        _log: &LogRecord,
-        _hash: u64,
-        _origin: &Arc<Origin>,
-        _content: &Content,
-    ) {
+    pub fn add_log(&mut self, log: &LogRecord, hash: u64, origin: &Arc<Origin>, content: &Content) {
+        let (name, time) = (event::name(log), Time(log_time(log)));
+        let span_id = SpanId::from_wire(&log.span_id);
+        let is_standard = name == event::START || name.starts_with("gen_ai.");
+        let names = if is_standard { &SPAN_NAMES } else { &EVENT_NAMES };
+        let fields = Fields::new(&log.attributes, names, Some(content));
+        if name == event::EVALUATION {
+            return self.add_evaluation(&fields, time);
+        }
+        let span_name = fields.word(Field::SpanName).unwrap_or_default();
+        let item = Item { name: &span_name, fields: &fields, events: &[], content };
+        let mut node = Node::new(SpanId(hash.max(1)), Form::Details, Role::Plain, time, origin);
+        (node.span_id, node.parent) = (span_id.unwrap_or(node.id), span_id);
+        (node.hash, node.dropped_attributes) = (hash, log.dropped_attributes_count);
+        if let Some((speaker, is_reply)) = message_event(name) {
+            let Some(body) = log.body.as_ref().filter(|_| span_id.is_some()) else { return };
+            let messages = self.reader.value(body, speaker, content);
+            node.read(&item, &mut self.reader);
+            self.bytes += node.bytes() + size_of::<Note>();
+            return self.notes.push(Note { node, messages, is_reply });
+        }
+        node.failure = Failure::read(None, &[], &fields);
+        if name == event::START {
+            let Some(id) = span_id else { return };
+            (node.id, node.form, node.role) = (id, Form::Announced, Role::of(&fields));
+            let parent = fields.word(Field::ParentId).and_then(|hex| hex.parse().ok());
+            node.parent = parent.filter(|id| *id != SpanId(0));
+        } else if name == event::DETAILS {
+            node.role =
+                Some(Role::of(&fields)).filter(|it| *it != Role::Plain).unwrap_or(Role::Llm);
+        } else if let Some(role) = event::role(name, &fields).filter(|_| !is_standard) {
+            (node.form, node.role) = (Form::Event, role);
+            let took = fields.number(Field::DurationMs).unwrap_or(0.0) / 1e3;
+            node.start = time.minus(Duration::try_from_secs_f64(took).unwrap_or_default());
+            if node.failure.is_none() && role == Role::Llm && event::failed(name, &fields) {
+                node.failure = Failure::new(None, fields.word(Field::ErrorMessage).as_deref());
+            }
+        } else {
+            return;
+        }
+        self.add(node, &item);
+    }
+
+    fn add(&mut self, mut node: Node, item: &Item<'_>) -> Option<StepKind> {
+        node.read(item, &mut self.reader);
+        let step = node.role.step(node.detail.as_ref().and_then(|detail| detail.phase));
+        self.bytes += node.bytes();
+        self.nodes.push(node);
+        step.map(|(kind, _)| kind)
+    }
+
+    fn add_evaluation(&mut self, fields: &Fields<'_>, time: Time) {
+        let evaluation = event::evaluation(fields, time);
+        self.bytes += 256 + evaluation.explanation.as_ref().map_or(0, String::len);
+        self.evaluations.push(evaluation);
     }
 
     /// Whether the span that ends the run has arrived.
     pub fn has_root(&self) -> bool {
-        self.plain.run.root_span_id.is_some()
+        self.has_root
     }
 
     /// Roughly the memory held, beside the texts shared with [`Content`].
     pub fn bytes(&self) -> usize {
-        0
+        self.bytes + self.reader.bytes
     }
 
     /// The run so far, priced but not judged; `None` if the trace is not a run. Without a root its
     /// outcome is `running` until it is `closed`.
-    pub fn assemble(&self, trace_id: TraceId, _prices: &Prices, closed: bool) -> Option<Run> {
-        self.plain.assemble(trace_id, closed)
+    pub fn assemble(&self, trace_id: TraceId, prices: &Prices, closed: bool) -> Option<Run> {
+        let tree = Tree::new(&self.nodes, &self.notes)?;
+        let mut run = summary::run(&tree, prices, closed);
+        run.summary.trace_id = trace_id;
+        run.tools = self.reader.tools.values().cloned().collect();
+        run.evaluations.clone_from(&self.evaluations);
+        run.evaluations.sort_by_cached_key(|it| {
+            let texts = (it.name.clone(), it.label.clone(), it.explanation.clone());
+            (it.time, texts, it.score.map(f64::to_bits))
+        });
+        Some(run)
     }
 }

@@ -1,0 +1,213 @@
+//! Takes a tool's arguments and result out of what frameworks wrap them in. The wrapping holds ids
+//! and timings, which would make equal calls look different.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value as Json};
+
+use crate::model::Text;
+
+/// Only JSON that opens with one of these keys is parsed to see whether it is an envelope.
+const OPENING_KEYS: [&str; 21] = [
+    "content",
+    "type",
+    "lc",
+    "output",
+    "text",
+    "json",
+    "blocks",
+    "role",
+    "parts",
+    "meta",
+    "_meta",
+    "isError",
+    "is_error",
+    "call_id",
+    "tool_call_id",
+    "tool_name",
+    "toolResult",
+    "toolUseId",
+    "status",
+    "additional_kwargs",
+    "structuredContent",
+];
+
+/// The lines that Codex puts before a tool's output.
+const HEADERS: [&str; 6] = [
+    "Wall time:",
+    "Chunk ID:",
+    "Original token count:",
+    "Total output lines:",
+    "Exit code:",
+    "Process ",
+];
+
+/// A tool's result, and whether its envelope says that the call failed.
+#[derive(Clone, Debug)]
+pub struct Returned {
+    pub text: Text,
+    pub failed: bool,
+}
+
+/// Text that is not JSON, as when a length limit cut it, stays a string.
+pub fn arguments(text: &str) -> Arc<Json> {
+    Arc::new(bare_arguments(serde_json::from_str(text).unwrap_or_else(|_| text.into())))
+}
+
+pub fn bare_arguments(mut json: Json) -> Json {
+    for _ in 0..3 {
+        let inner = match &mut json {
+            Json::String(text) if text.starts_with('{') => serde_json::from_str(text).ok(),
+            Json::Object(map) => wrapped_arguments(map).map(Json::take),
+            Json::Array(messages) => messages
+                .first_mut()
+                .and_then(|message| message.pointer_mut("/parts/0/arguments"))
+                .map(Json::take),
+            _ => None,
+        };
+        let Some(inner) = inner else { break };
+        json = inner;
+    }
+    json
+}
+
+fn wrapped_arguments(map: &mut Map<String, Json>) -> Option<&mut Json> {
+    if map.contains_key("input_str") {
+        let named = map.get("inputs").is_some_and(Json::is_object);
+        return map.get_mut(if named { "inputs" } else { "input_str" });
+    }
+    if map.get("type").is_some_and(|kind| kind == "tool_call") {
+        return map.get_mut("args");
+    }
+    let named = map.get("kwargs")?.as_object()?.len();
+    match map.get("args").map(Json::as_array) {
+        None if map.len() == 1 => map.get_mut("kwargs"),
+        Some(Some(positional)) if positional.is_empty() => map.get_mut("kwargs"),
+        Some(Some(positional)) if positional.len() == 1 && named == 0 => {
+            map.get_mut("args")?.get_mut(0)
+        }
+        _ => None,
+    }
+}
+
+pub fn result(text: Text) -> Returned {
+    let mut failed = false;
+    let inner = match text.as_bytes().first() {
+        Some(b'"') => serde_json::from_str::<String>(&text).ok(),
+        Some(b'{' | b'[') if may_be_envelope(&text) => {
+            serde_json::from_str(&text).ok().and_then(|json| opened(&json, &mut failed))
+        }
+        _ if text.starts_with("content=") && text.contains(" tool_call_id=") => {
+            python_string(&text, "content=")
+        }
+        _ => without_headers(&text),
+    };
+    Returned { text: inner.map_or(text, Text::from), failed }
+}
+
+/// As [`result`], for a value that is already parsed.
+pub fn result_of(json: &Json) -> Returned {
+    if let Json::String(text) = json {
+        return result(text.as_str().into());
+    }
+    let mut failed = false;
+    let text = payload(json, &mut failed).into();
+    Returned { text, failed }
+}
+
+/// Gemini takes only objects as results, so anything else comes under one key.
+pub fn unboxed(json: &Json) -> Returned {
+    let lone = json.as_object().filter(|map| map.len() == 1);
+    result_of(lone.and_then(|map| map.get("result").or(map.get("output"))).unwrap_or(json))
+}
+
+fn may_be_envelope(text: &str) -> bool {
+    let key = text.trim_start_matches(['[', '{', ' ', '\n']).strip_prefix('"');
+    key.and_then(|key| key.split_once('"')).is_some_and(|(key, _)| OPENING_KEYS.contains(&key))
+}
+
+fn payload(json: &Json, failed: &mut bool) -> String {
+    match json {
+        Json::String(text) => text.clone(),
+        _ => opened(json, failed).unwrap_or_else(|| json.to_string()),
+    }
+}
+
+/// What is inside `json`; `None` if it is no envelope. The JSON parser bounds the recursion.
+fn opened(json: &Json, failed: &mut bool) -> Option<String> {
+    if let Json::Array(blocks) = json {
+        let texts: Option<Vec<_>> = blocks
+            .iter()
+            .map(|block| block_text(block).or_else(|| opened(block, failed)))
+            .collect();
+        return texts.filter(|texts| !texts.is_empty()).map(|texts| texts.join("\n"));
+    }
+    let map = json.as_object()?;
+    let has = |key: &str| map.contains_key(key);
+    let kind = json["type"].as_str().unwrap_or("");
+    let names_a_call = ["tool_call_id", "call_id", "toolUseId", "raw_output"].into_iter().any(has);
+    let is_mcp = json["content"].get(0).is_some_and(|block| block["type"] == "text")
+        && (map.len() == 1 || ["isError", "is_error", "structuredContent"].into_iter().any(has));
+    let inner = match kind {
+        "constructor" if has("lc") => map.get("kwargs")?,
+        "tool" if has("data") => &json["data"],
+        "text" | "json" | "content" | "error-text" | "error-json" if map.len() == 2 => {
+            map.get("value")?
+        }
+        "tool_call_response" => map.get("response").or(map.get("result"))?,
+        _ if has("output") && has("kwargs") => &json["output"],
+        _ if has("output") && map.len() == 1 => return opened(&json["output"], failed),
+        _ if has("toolResult") => &json["toolResult"],
+        _ if json["role"] == "tool" && has("parts") => &json["parts"],
+        _ if names_a_call || is_mcp => map.get("content").or(map.get("blocks"))?,
+        _ => return None,
+    };
+    *failed |= kind.starts_with("error-") || says_failed(json);
+    Some(payload(inner, failed))
+}
+
+pub fn says_failed(json: &Json) -> bool {
+    json["status"] == "error" || json["isError"] == true || json["is_error"] == true
+}
+
+fn block_text(block: &Json) -> Option<String> {
+    let map = block.as_object()?;
+    if map.len() == 1 && map.contains_key("json") {
+        return Some(block["json"].to_string());
+    }
+    let plain = ["type", "block_type", "text", "annotations", "meta", "_meta"];
+    let kind = block["type"].as_str().unwrap_or("text");
+    let is_text = kind.ends_with("text") && map.keys().all(|key| plain.contains(&key.as_str()));
+    block["text"].as_str().filter(|_| is_text).map(String::from)
+}
+
+/// A line that reports a failing exit code is part of the result, and stays.
+fn without_headers(text: &str) -> Option<String> {
+    let is_header = |line: &str| HEADERS.iter().any(|header| line.starts_with(header));
+    let (head, output) = Some(text).filter(|text| is_header(text))?.split_once("\nOutput:")?;
+    if !head.lines().all(is_header) {
+        return None;
+    }
+    let exit = head.lines().filter(|line| line.contains(" code") && !line.ends_with(" 0"));
+    Some(exit.chain([output.strip_prefix('\n').unwrap_or(output)]).collect::<Vec<_>>().join("\n"))
+}
+
+/// The string literal after the first `key` in a Python `repr`.
+pub fn python_string(repr: &str, key: &str) -> Option<String> {
+    let mut rest = repr.split_once(key)?.1.chars();
+    let quote = rest.next().filter(|quote| matches!(quote, '\'' | '"'))?;
+    let mut text = String::new();
+    loop {
+        match rest.next()? {
+            '\\' => match rest.next()? {
+                'n' => text.push('\n'),
+                'r' => text.push('\r'),
+                't' => text.push('\t'),
+                escaped @ ('\\' | '\'' | '"') => text.push(escaped),
+                other => text.extend(['\\', other]),
+            },
+            end if end == quote => return Some(text),
+            other => text.push(other),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! What is kept of one span or event.
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::aliases::Field;
+use super::conversation::{Heard, Messages, Reader, Reply};
+use super::envelope;
+use super::failure::Failure;
+use super::item::{Item, read_agent, read_call, read_model_call, step_name};
+use super::role::Role;
+use super::usage;
+use crate::model::{Phase, SpanId, Text, Time, Usage, head};
+use crate::otlp::Origin;
+
+/// Names and ids are cut to this length.
+const MAX_LABEL_BYTES: usize = 512;
+
+/// The short texts that a node keeps. `Field::SpanName` holds the name of its step.
+const LABELS: [Field; 14] = [
+    Field::AgentName,
+    Field::AgentVersion,
+    Field::PromptVersion,
+    Field::Conversation,
+    Field::User,
+    Field::Tenant,
+    Field::Environment,
+    Field::Outcome,
+    Field::Provider,
+    Field::RequestModel,
+    Field::ResponseModel,
+    Field::ResponseId,
+    Field::FinishReason,
+    Field::CallId,
+];
+
+/// In order of preference, where two nodes have the same id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    Span,
+    /// A span whose start was announced.
+    Announced,
+    /// A log record that may be about its span, or about a call of its own.
+    Details,
+    /// A coding agent's log event.
+    Event,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub id: SpanId,
+    /// The span that this is or, for a log record, was written in. Else the same as `id`.
+    pub span_id: SpanId,
+    pub parent: Option<SpanId>,
+    pub start: Time,
+    pub end: Time,
+    pub role: Role,
+    pub form: Form,
+    pub has_remote_parent: bool,
+    pub dropped_attributes: u32,
+    /// Tells apart log records that agree in all else.
+    pub hash: u64,
+    pub origin: Arc<Origin>,
+    pub labels: Vec<(Field, Text)>,
+    pub failure: Option<Box<Failure>>,
+    pub detail: Option<Box<Detail>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Detail {
+    pub usage: Usage,
+    pub phase: Option<Phase>,
+    pub idempotent: Option<bool>,
+    pub reasoning: Option<Text>,
+    pub heard: Option<Heard>,
+    pub reply: Option<Reply>,
+    /// The reasoning before the answer, in the final state that an agent returned.
+    pub closing_thought: Option<Text>,
+    pub arguments: Option<Arc<Json>>,
+    /// A tool's result or, for others, an output in no known shape.
+    pub result: Option<Text>,
+}
+
+impl Node {
+    pub fn new(id: SpanId, form: Form, role: Role, time: Time, origin: &Arc<Origin>) -> Self {
+        Self {
+            id,
+            span_id: id,
+            parent: None,
+            start: time,
+            end: time,
+            role,
+            form,
+            has_remote_parent: false,
+            dropped_attributes: 0,
+            hash: 0,
+            origin: origin.clone(),
+            labels: Vec::new(),
+            failure: None,
+            detail: None,
+        }
+    }
+
+    pub fn label(&self, field: Field) -> Option<&Text> {
+        self.labels.iter().find(|(known, _)| *known == field).map(|(_, text)| text)
+    }
+
+    pub fn name(&self) -> Option<&Text> {
+        self.label(Field::SpanName)
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.detail.as_ref().map(|detail| detail.usage).unwrap_or_default()
+    }
+
+    pub fn heard(&self) -> Option<&Heard> {
+        self.detail.as_ref()?.heard.as_ref()
+    }
+
+    pub fn reply(&self) -> Option<&Reply> {
+        self.detail.as_ref()?.reply.as_ref()
+    }
+
+    /// The failure, unless it was only a pause.
+    pub fn error(&self) -> Option<&Failure> {
+        self.failure.as_deref().filter(|failure| !failure.is_pause)
+    }
+
+    /// The memory held, beside texts that [`Reader`] and the content count.
+    pub fn bytes(&self) -> usize {
+        let labels: usize = self.labels.iter().map(|(_, text)| 48 + text.len()).sum();
+        let failure = self.failure.as_ref().map_or(0, |failure| failure.bytes());
+        let latest = self.heard().map_or(0, |heard| heard.latest.len() * size_of::<Messages>());
+        size_of::<Self>()
+            + labels
+            + failure
+            + latest
+            + self.detail.as_ref().map_or(0, |_| size_of::<Detail>())
+    }
+
+    /// Takes from another report of the same thing whatever this one lacks.
+    pub fn fill(&mut self, other: &Self) {
+        for (field, text) in &other.labels {
+            if self.label(*field).is_none() {
+                self.labels.push((*field, text.clone()));
+            }
+        }
+        if self.failure.is_none() {
+            self.failure.clone_from(&other.failure);
+        }
+        let Some(theirs) = other.detail.clone() else { return };
+        let ours = self.detail.get_or_insert_default();
+        if ours.usage.total() == 0 {
+            ours.usage = theirs.usage;
+        } else if ours.usage.total() == theirs.usage.total() {
+            let (ours, theirs) = (&mut ours.usage, theirs.usage);
+            ours.cached_input_tokens = ours.cached_input_tokens.max(theirs.cached_input_tokens);
+            ours.cache_write_tokens = ours.cache_write_tokens.max(theirs.cache_write_tokens);
+            ours.reasoning_tokens = ours.reasoning_tokens.max(theirs.reasoning_tokens);
+        }
+        ours.phase = ours.phase.or(theirs.phase);
+        ours.idempotent = ours.idempotent.or(theirs.idempotent);
+        ours.reasoning = ours.reasoning.take().or(theirs.reasoning);
+        ours.arguments = ours.arguments.take().or(theirs.arguments);
+        ours.result = ours.result.take().or(theirs.result);
+        if let Some(theirs) = theirs.heard {
+            let ours = ours.heard.get_or_insert_default();
+            ours.system = ours.system.take().or(theirs.system);
+            if ours.latest.is_empty() {
+                (ours.opening, ours.latest) = (theirs.opening, theirs.latest);
+            }
+        }
+        if let Some(theirs) = theirs.reply {
+            let ours = ours.reply.get_or_insert_default();
+            ours.reasoning = ours.reasoning.take().or(theirs.reasoning);
+            if ours.text.is_none() && ours.calls.is_empty() {
+                (ours.text, ours.calls) = (theirs.text, theirs.calls);
+            }
+        }
+    }
+
+    /// Reads labels and content. The role, the parent and the failure are set already.
+    pub fn read(&mut self, item: &Item<'_>, reader: &mut Reader) {
+        let Item { fields, content, .. } = *item;
+        let label = |field, word: &str| (field, Text::from(head(word, MAX_LABEL_BYTES)));
+        self.labels.extend(LABELS.iter().filter_map(|it| Some(label(*it, &fields.word(*it)?))));
+        let is_workflow = self.role == Role::Chain && self.parent.is_none();
+        let usage = usage::read(fields);
+        if matches!(self.role, Role::Plain | Role::Chain) && !is_workflow && usage.total() == 0 {
+            return;
+        }
+        self.labels.extend(step_name(self.role, item).map(|name| label(Field::SpanName, &name)));
+        reader.read_definitions(fields, content);
+        let mut detail = Box::new(Detail {
+            usage,
+            phase: fields.word(Field::Phase).and_then(|it| Phase::parse(&it.to_ascii_lowercase())),
+            idempotent: fields.flag(Field::Idempotent),
+            reasoning: fields.text(Field::Reasoning),
+            ..Detail::default()
+        });
+        match self.role {
+            Role::Llm => read_model_call(&mut detail, item, reader),
+            Role::Agent | Role::Chain => read_agent(&mut detail, item, reader),
+            Role::Embedding | Role::Plain | Role::Duplicate => {}
+            Role::Prompt => detail.result = fields.text(Field::Input),
+            Role::Answer => detail.result = fields.text(Field::Output),
+            Role::Tool | Role::Retrieval | Role::Memory | Role::Declared => {
+                let (arguments, returned) = read_call(item);
+                reader.bytes += 2 * arguments.as_ref().map_or(0, |text| text.len());
+                detail.arguments = arguments.map(|text| envelope::arguments(&text));
+                if returned.as_ref().is_some_and(|returned| returned.failed) {
+                    self.failure.get_or_insert_default();
+                }
+                detail.result = returned.map(|returned| returned.text);
+                let copied = detail.result.as_ref().filter(|text| Arc::strong_count(text) == 1);
+                reader.bytes += copied.map_or(0, |text| text.len());
+            }
+        }
+        self.detail = Some(detail);
+    }
+}

@@ -1,0 +1,10 @@
+//! Telemetry in, runs out, by the same calls that the collector makes.
+
+#![allow(clippy::unwrap_used)]
+
+mod captures;
+mod coding_agents;
+mod intake;
+mod runs;
+mod shapes;
+mod tokens;

@@ -1,0 +1,121 @@
+#!/usr/bin/env python3
+"""Writes the collector's price table from the installed `genai-prices` package.
+
+    pip install --upgrade genai-prices && scripts/update-prices.py
+
+The table is tab-separated. A line that starts with `@` opens a provider: its id, a pattern for
+its other names, a pattern for the models that it makes, and the providers whose models it also
+serves. Every other line is a model: a pattern, then one column for each period of prices, or `?`
+if it is not priced by the token. The first line that matches holds.
+
+A pattern is alternatives joined by ` | `, each of clauses joined by ` & `. A clause opens with `=`
+(equals), `^` (starts with), `$` (ends with), `*` (contains), `~` (regex) or `!` (not regex).
+
+A period is `INPUT OUTPUT CACHE_READ CACHE_WRITE WHEN`. A rate is dollars a million tokens, then
+`,INPUT_SIZE:RATE` for each tier; `-` is the input rate. WHEN is a start in seconds since 1970, or
+`FROM..TO` in seconds of the UTC day.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from importlib.metadata import version
+from itertools import product
+from pathlib import Path
+
+from genai_prices import types
+from genai_prices.data import providers
+
+TABLE = Path(__file__).resolve().parent.parent / "collector/core/src/price/table.tsv"
+NOT_FOLLOWED_BY = "^(?!.*"
+
+
+def clause(match: types.MatchLogic) -> str:
+    if isinstance(match, types.ClauseEquals):
+        return "=" + match.equals.lower()
+    if isinstance(match, types.ClauseStartsWith):
+        return "^" + match.starts_with.lower()
+    if isinstance(match, types.ClauseEndsWith):
+        return "$" + match.ends_with.lower()
+    if isinstance(match, types.ClauseContains):
+        return "*" + match.contains.lower()
+    if isinstance(match, types.ClauseRegex):
+        # Rust's regex crate has no look-ahead.
+        if match.regex.startswith(NOT_FOLLOWED_BY) and match.regex.endswith(")"):
+            return "!" + match.regex[len(NOT_FOLLOWED_BY) : -1]
+        return "~" + match.regex
+    raise SystemExit(f"genai-prices has a new kind of match: {match!r}")
+
+
+def alternatives(match: types.MatchLogic) -> list[str]:
+    if isinstance(match, types.ClauseOr):
+        return [one for inner in match.or_ for one in alternatives(inner)]
+    if isinstance(match, types.ClauseAnd):
+        return [" & ".join(one) for one in product(*map(alternatives, match.and_))]
+    text = clause(match)
+    if any(separator in text for separator in (" | ", " & ", "\t", "\n")):
+        raise SystemExit(f"{text!r} holds one of the table's separators")
+    return [text]
+
+
+def pattern(match: types.MatchLogic | None) -> str:
+    return " | ".join(dict.fromkeys(alternatives(match))) if match else ""
+
+
+def rate(price: Decimal | types.TieredPrices | None, absent: str) -> str:
+    if price is None:
+        return absent
+    if isinstance(price, types.TieredPrices):
+        tiers = (f",{tier.start}:{rate(tier.price, absent)}" for tier in price.tiers)
+        return rate(price.base, absent) + "".join(tiers)
+    return f"{price.normalize():f}"
+
+
+def second_of_day(moment: time) -> int:
+    instant = datetime.combine(date(1970, 1, 2), moment, moment.tzinfo or UTC)
+    return int(instant.timestamp()) % 86_400
+
+
+def period(conditional: types.ConditionalPrice) -> str:
+    prices, when = conditional.prices, conditional.constraint
+    words = [
+        rate(prices.input_mtok, "0"),
+        rate(prices.output_mtok, "0"),
+        rate(prices.cache_read_mtok, "-"),
+        rate(prices.cache_write_mtok, "-"),
+    ]
+    if isinstance(when, types.StartDateConstraint):
+        start = datetime.combine(when.start_date, time(), UTC)
+        words.append(str(int(start.timestamp())))
+    elif when is not None:
+        words.append(f"{second_of_day(when.start_time)}..{second_of_day(when.end_time)}")
+    return " ".join(words).rstrip(" -")
+
+
+def columns(model: types.ModelInfo) -> list[str]:
+    periods = model.prices
+    if isinstance(periods, types.ModelPrice):
+        periods = [types.ConditionalPrice(prices=periods)]
+    by_token = any(
+        one.prices.input_mtok is not None or one.prices.output_mtok is not None for one in periods
+    )
+    # A missing price is unknown, not zero, unless the model's name says that it is free.
+    return [period(one) for one in periods] if by_token or "free" in model.id else ["?"]
+
+
+def lines() -> Iterator[str]:
+    yield f"# Format 1, by scripts/update-prices.py from genai-prices {version('genai-prices')}."
+    for provider in providers:
+        heading = [
+            "@" + provider.id,
+            pattern(provider.provider_match),
+            pattern(provider.model_match),
+            " ".join(provider.fallback_model_providers or []),
+        ]
+        yield "\t".join(heading).rstrip()
+        for model in provider.models:
+            yield "\t".join([pattern(model.match), *columns(model)])
+
+
+if __name__ == "__main__":
+    TABLE.write_text("".join(line + "\n" for line in lines()), encoding="utf-8")
