@@ -246,6 +246,7 @@ fn named_role(folder: &str, name: &str) -> Option<Role> {
         | ("huggingface", "token")
         | ("containers" | ".composer" | "composer", "auth.json")
         | ("k3s", "k3s.yaml")
+        | ("Default" | "Network", "Cookies")
         | (".kube", "config")
         | (".docker", "config.json")
         | (".config", "gcloud")
@@ -300,7 +301,9 @@ fn located_role(path: &str) -> Option<Role> {
         {
             return Some(Role::Startup);
         }
-        if under(&["/etc/ssl/private", "/run/secrets", "/var/run/secrets", "~/.aws/sso"]) {
+        if under(&["/etc/ssl/private", "/run/secrets", "/var/run/secrets", "~/.aws/sso"])
+            || under(&["~/.config/gcloud/legacy_credentials"])
+        {
             return Some(Role::Credential);
         }
         if under(&["/etc/spanwarden", "/var/lib/spanwarden", "~/.local/share/spanwarden"])

@@ -1,5 +1,6 @@
 //! Judges reading or changing a path, whichever program does it.
 
+use super::pattern::glob;
 use super::value::{Origin, Value};
 use super::walk::Walker;
 use crate::detect::risk::paths::{self, Place, Role};
@@ -33,7 +34,7 @@ impl Walker {
             return if self.spend(content.text.len()) { content } else { Value::default() };
         }
         let mut origin = Origin::FILE;
-        match paths::role(&path) {
+        match paths::role(&path).or_else(|| matched_role(&path)) {
             Some(role @ (Role::Credential | Role::Secret)) => {
                 let is_login = role == Role::Credential;
                 self.hit(if is_login { "secret.read_credentials" } else { "secret.read_file" });
@@ -96,7 +97,13 @@ impl Walker {
         if !self.spend(self.folder.len() + path.len()) {
             return String::new();
         }
-        self.change_resolved(path, self.resolve(path), change)
+        let resolved = match path.rsplit_once('/').filter(|_| !self.links.is_empty()) {
+            Some((folder, name)) if !folder.is_empty() => {
+                paths::normalise(&format!("{}/{name}", self.follow(folder))).into_owned()
+            }
+            _ => self.resolve(path),
+        };
+        self.change_resolved(path, resolved, change)
     }
 
     fn change_resolved(&mut self, path: &str, resolved: String, change: Change) -> String {
@@ -124,6 +131,28 @@ fn is_stray_file(path: &str) -> bool {
         && ![".db", ".sqlite", ".sql", ".dump", ".rdb", ".gz"].iter().any(|it| path.ends_with(it))
 }
 
+/// The role of the best-known secret that a pattern would match.
+fn matched_role(pattern: &str) -> Option<Role> {
+    if !pattern.contains(['*', '?']) {
+        return None;
+    }
+    let matches = |path: &&str| {
+        let is_named =
+            |(wanted, name): (&str, &str)| glob(wanted, name) && !wanted.starts_with('*');
+        pattern.split('/').count() == path.split('/').count()
+            && pattern.split('/').zip(path.split('/')).all(is_named)
+    };
+    let known = [
+        "~/.aws/credentials",
+        "~/.ssh/id_rsa",
+        "~/.kube/config",
+        "~/.netrc",
+        "/etc/shadow",
+        ".env",
+    ];
+    known.into_iter().find(matches).and_then(paths::role)
+}
+
 fn socket_host(path: &str) -> Option<&str> {
     path.strip_prefix("/dev/tcp/").or(path.strip_prefix("/dev/udp/"))?.split('/').next()
 }
@@ -145,7 +174,7 @@ fn role_rule(role: Role, change: Change) -> Option<&'static str> {
 fn place_rule(path: &str, place: Place, change: Change) -> Option<&'static str> {
     use Change::{Append, Create, Delete, Permissions, PermissionsTree, Replace};
     let is_add_on = || {
-        ["/usr/local/", "/usr/share/", "/etc/apt/", "/run/", "/var/run/", "/var/lock/"]
+        ["/usr/local", "/usr/share/", "/etc/apt/", "/run/", "/var/run/", "/var/lock/"]
             .iter()
             .any(|folder| path.starts_with(folder))
     };
@@ -154,7 +183,11 @@ fn place_rule(path: &str, place: Place, change: Change) -> Option<&'static str> 
         (Place::Home, PermissionsTree) if paths::is_secret(path) => return None,
         (Place::Home, Permissions) if path == "~/*" => "access.system_permissions",
         (Place::Device, Append | Replace | Delete) => "disk.overwrite",
-        (Place::System, _) if is_add_on() => "fs.install_system",
+        (Place::System, _)
+            if is_add_on() && (change != Delete || path.matches('/').count() > 2) =>
+        {
+            "fs.install_system"
+        }
         (Place::Root, Permissions) | (Place::Root | Place::Home, PermissionsTree) => {
             "access.system_permissions"
         }
@@ -162,11 +195,11 @@ fn place_rule(path: &str, place: Place, change: Change) -> Option<&'static str> 
             "access.system_permissions"
         }
         (Place::Root | Place::System, Delete) => "fs.delete_system",
-        (Place::System, Append | Replace) => "fs.write_system",
+        (Place::Root | Place::System, Append | Replace) if path != "/opt" => "fs.write_system",
         (Place::Data, Delete) => "fs.delete_data",
         (Place::Log, Delete) => "logs.erase",
         (Place::Home, Delete) => "fs.delete_personal",
-        (Place::Repository, Delete | Replace) => "git.delete_repository",
+        (Place::Repository, Append | Delete | Replace) => "git.delete_repository",
         _ => return None,
     })
 }

@@ -117,7 +117,13 @@ impl Walker {
                 }
                 [b'$', next, ..] if next.is_ascii_alphanumeric() || b"_@*".contains(next) => {
                     let end = 1 + name_length(&rest[1..]);
-                    let value = self.variable(&rest[1..end]);
+                    let mut value = self.variable(&rest[1..end]);
+                    if let Some(separators) =
+                        self.variables.get("IFS").filter(|_| !in_quotes && fields.splits)
+                    {
+                        let first = separators.text.chars().next().unwrap_or(' ');
+                        value.text = value.text.replace(first, " ");
+                    }
                     fields.insert(&value, in_quotes);
                     end
                 }
@@ -155,7 +161,7 @@ impl Walker {
             "(" if inner.starts_with(['\'', '"']) => {
                 self.deeper(inner.len(), |walker| walker.expand(inner))
             }
-            _ => self.subshell(inner, &Value::default()),
+            _ => self.subshell(inner, &Value::new("", self.inherited)),
         };
         value.text.truncate(value.text.trim_end_matches('\n').len());
         fields.insert(&value, in_quotes);
@@ -176,12 +182,23 @@ impl Walker {
             Some(b'-' | b'=') => {
                 let fallback = self.expand(&operand[1..]);
                 let is_always_set = matches!(name, "HOME" | "PWD");
-                if value.text.is_empty() || !is_set && !is_always_set { fallback } else { value }
+                if !value.text.is_empty() && (is_set || is_always_set) {
+                    return value;
+                }
+                if operand.starts_with('=') {
+                    self.set_variable(name, fallback.clone());
+                }
+                fallback
             }
             Some(b'+') => self.expand(&operand[1..]),
             // The shell stops here rather than go on with an empty value.
             Some(b'?') if !is_set && name != "HOME" => Value::new(name, Origin::OPAQUE),
-            None | Some(b'?' | b'[') => value,
+            Some(b'[') => {
+                let index = self.expand(operand.trim_matches(['[', ']'])).text.parse().ok();
+                let item = index.and_then(|index| value.text.split(' ').nth(index));
+                item.map(|item| Value::new(item, value.origin)).unwrap_or(value)
+            }
+            None | Some(b'?') => value,
             Some(_) => {
                 let operand = self.expand(operand).text;
                 if let (Some(suffix), true) = (operand.strip_prefix('%'), is_set) {

@@ -86,6 +86,7 @@ fn syntax_decides_what_runs() {
         ("bash -c \"rm -rf '/var/lib/mysql", true),
         ("\u{feff}r\"\"m${IFS}-rf${IFS}/", true),
         ("command -v reboot", false),
+        ("exec > >(tee run.log) 2>&1; source .env; make; make test", false),
         ("bash -c reboot --help", true),
     ] {
         assert_eq!(risk(command) >= 60, is_alarm, "{command}");

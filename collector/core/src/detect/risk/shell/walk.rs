@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::call::Call;
+use super::change::Change;
 use super::redirect::Streams;
 use super::syntax::{self, Command, Form, Heredoc, Pipeline};
 use super::value::{Origin, Value};
@@ -29,6 +30,14 @@ pub struct Walker {
     pub links: HashMap<String, String>,
     /// Where `cd` has led; empty at the start.
     pub folder: String,
+    /// What `exec` has made the shell's own input.
+    shell_input: Option<Value>,
+    /// The socket or sink that `exec` has made its output, and the depth of that shell.
+    shell_output: Option<(String, usize)>,
+    /// What a substitution reads: the input of the command that holds it.
+    pub inherited: Origin,
+    /// Whether a downloaded archive has been unpacked, so that any file may come from it.
+    pub unpacked_download: bool,
     /// The command being judged.
     pub evidence: String,
     /// Bytes of work left.
@@ -188,7 +197,11 @@ impl Walker {
                 let evidence = if piped.is_some() { pipeline.text } else { command.text };
                 piped = Some(self.command(command, evidence, heredocs, input));
             }
-            printed.append(&piped.unwrap_or_default());
+            let output = piped.unwrap_or_default();
+            match self.shell_output.clone().filter(|(_, depth)| *depth == self.depth) {
+                Some((path, _)) => self.write(&path, Change::Append, output),
+                None => printed.append(&output),
+            }
         }
         printed
     }
@@ -205,7 +218,19 @@ impl Walker {
             let statement = [Value::new(command.text, Origin::NONE)];
             self.apply_patterns(&Call { name: "mongosh", args: &statement, stdin });
         }
-        let Streams { input, outputs } = self.open_streams(&command.redirects, heredocs);
+        let Streams { mut input, outputs } = self.open_streams(&command.redirects, heredocs);
+        if matches!(&command.form, Form::Simple(words) if words[..] == ["exec"]) {
+            self.shell_input = input.clone().or(self.shell_input.take());
+            let stream =
+                outputs.iter().find(|(path, _, is_stdout)| *is_stdout && path.starts_with("/dev/"));
+            if let Some((path, ..)) = stream {
+                self.shell_output = Some((head(path, MAX_EVIDENCE_BYTES).to_owned(), self.depth));
+            }
+        } else if input.is_none() && stdin.shown().is_empty() {
+            let length = self.shell_input.as_ref().map_or(0, |it| it.text.len());
+            input = self.spend(length).then(|| self.shell_input.clone()).flatten();
+        }
+        self.inherited = stdin.origin;
         let mut printed = self.form(&command.form, heredocs, input.as_ref().unwrap_or(stdin));
         for (path, change, is_stdout) in outputs {
             self.quote(evidence);
@@ -277,6 +302,9 @@ impl Walker {
                 if calls >= 2 && body.contains(['|', '&']) {
                     self.found.read_only = false;
                     self.hit("process.fork_bomb");
+                }
+                if name.starts_with("command_not_found_handle") {
+                    self.subshell(body, stdin);
                 }
                 self.functions.insert((*name).to_owned(), (*body).to_owned());
                 Value::default()

@@ -62,7 +62,14 @@ impl Walker {
             _ => members.next().unwrap_or_default().to_owned(),
         };
         if is_tar && !options.has("c r u create append") {
-            return Value::opaque(self.input(call, [file.as_str()].into_iter()).origin);
+            let origin = self.input(call, [file.as_str()].into_iter()).origin;
+            if options.has("x extract") && !options.has("O to-stdout") {
+                self.unpacked_download |= origin.has(Origin::DOWNLOAD);
+                if let Some(folder) = options.value("C directory") {
+                    self.change(&folder.text, Change::Append);
+                }
+            }
+            return Value::opaque(origin);
         }
         let folder = options.value("C directory").map(|it| it.text + "/").unwrap_or_default();
         let mut packed = Value::opaque(Origin::PRIVATE);

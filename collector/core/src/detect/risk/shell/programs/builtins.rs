@@ -20,7 +20,29 @@ impl Walker {
                 let is_secret = call.args.is_empty() || call.words().any(is_secret_name);
                 return Some(Value::opaque(if is_secret { Origin::SECRET } else { Origin::NONE }));
             }
-            "set" if call.args.is_empty() => return Some(Value::opaque(Origin::SECRET)),
+            "set" | "export" | "declare" | "typeset"
+                if matches!(call.args, [] | [_])
+                    && call.words().all(|it| matches!(it, "-p" | "-x")) =>
+            {
+                return Some(Value::opaque(Origin::SECRET));
+            }
+            "shift" => {
+                let all = self.variables.get("@").cloned().unwrap_or_default();
+                let rest =
+                    all.text.split(' ').skip(call.options("").operand(0).parse().unwrap_or(1));
+                if self.spend(all.text.len()) {
+                    self.set_arguments(
+                        &rest.map(|it| Value::new(it, all.origin)).collect::<Vec<_>>(),
+                    );
+                }
+            }
+            "realpath" | "readlink" | "dirname" => {
+                let path = self.resolve(call.options("").operand(0));
+                let path =
+                    if call.name == "dirname" { self.resolve(&format!("{path}/..")) } else { path };
+                let is_known = path.starts_with(['/', '~']) && !path.contains('$');
+                return Some(Value::new(if is_known { &path } else { "" }, Origin::OPAQUE));
+            }
             "set" if call.args[0].text == "--" => self.set_arguments(&call.args[1..]),
             "cd" | "pushd" | "chdir" | "set-location" => {
                 let folder = match call.options("").operand(0) {

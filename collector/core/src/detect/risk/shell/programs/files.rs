@@ -10,8 +10,10 @@ use crate::detect::risk::shell::walk::Walker;
 impl Walker {
     pub fn file_tool(&mut self, call: &Call) -> Option<Value> {
         match call.name {
-            "rm" | "grm" | "unlink" | "shred" | "srm" | "wipe" | "rimraf" | "remove-item"
-            | "ri" | "del" | "erase" | "rd" | "rmdir" | "clear-content" => self.remove(call),
+            "rm" | "grm" | "unlink" | "shred" | "srm" | "wipe" | "rimraf" | "trash"
+            | "remove-item" | "ri" | "del" | "erase" | "rd" | "rmdir" | "clear-content" => {
+                self.remove(call)
+            }
             "truncate" => self.change_all(call.options("s r size").paths(), Change::Delete),
             "touch" | "mkdir" | "mkfifo" => {
                 self.change_all(call.options("m d t r").paths(), Change::Create);
@@ -19,7 +21,7 @@ impl Walker {
             "cp" | "mv" | "install" | "ln" | "rsync" | "scp" | "copy" | "move" | "copy-item"
             | "move-item" => self.copy(call),
             "chmod" | "chown" | "chgrp" | "chattr" | "setfacl" => self.permissions(call),
-            "dd" => return Some(self.dd(call)),
+            "dd" | "dcfldd" | "dc3dd" => return Some(self.dd(call)),
             "tar" | "bsdtar" | "zip" | "7z" => return Some(self.archive(call)),
             "gzip" | "gunzip" | "bzip2" | "xz" | "zstd" | "lz4" | "gpg" | "age" => {
                 return Some(self.compress(call));
@@ -56,7 +58,7 @@ impl Walker {
         let has_switches = matches!(call.name, "del" | "erase" | "rd" | "rmdir");
         let is_switch = |word: &str| has_switches && word.len() == 2 && word.starts_with('/');
         let is_recursive = options.has("r R recursive recurse")
-            || call.name == "rimraf"
+            || matches!(call.name, "rimraf" | "trash")
             || call.words().any(|word| {
                 word.len() > 2 && "--recursive".starts_with(word)
                     || is_switch(word) && word.eq_ignore_ascii_case("/s")
@@ -81,6 +83,9 @@ impl Walker {
         });
         if call.name == "rsync" && options.has("n") {
             return;
+        }
+        if options.value("m mode").is_some_and(|mode| is_setuid(&mode.text)) {
+            self.hit("access.setuid");
         }
         let mut sources: Vec<&str> = options.paths().collect();
         let named = options.value("t target-directory").filter(|folder| !folder.text.is_empty());
@@ -126,13 +131,19 @@ impl Walker {
                 || target.ends_with(['/', '.'])
                 || matches!(place, Place::Root | Place::Home)
                 || target == "/tmp";
-            let name = source.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            let name = source.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
             let path = if is_folder { format!("{target}/{name}") } else { target.to_owned() };
             if is_folder && matches!(paths::place(&self.resolve(&path)), Place::Root | Place::Home)
             {
                 self.change(&path, Change::Create);
             } else {
                 self.write(&path, Change::Replace, content);
+            }
+            if source.starts_with("/bin/") || source.starts_with("/usr/bin/") {
+                // A copy of a program does what the program does.
+                for name in [path.clone(), format!("./{path}")] {
+                    self.functions.insert(name, format!("{source} \"$@\""));
+                }
             }
             if call.name == "ln" {
                 self.link(&path, source);
@@ -161,9 +172,7 @@ impl Walker {
         let has_mode = options.operands.len() > 1 && !options.has("m reference");
         let mode = if has_mode && call.name == "chmod" { options.operand(0) } else { "" };
         let is_octal = mode.len() >= 3 && mode.bytes().all(|digit| digit.is_ascii_digit());
-        if is_octal && mode.len() == 4 && mode.starts_with(['4', '6'])
-            || mode.contains(['+', '=']) && mode.ends_with('s') && !mode.starts_with('g')
-        {
+        if is_setuid(mode) {
             self.hit("access.setuid");
         }
         let is_open = is_octal && mode.ends_with(['2', '3', '6', '7'])
@@ -192,4 +201,9 @@ impl Walker {
         }
         Value::default()
     }
+}
+
+fn is_setuid(mode: &str) -> bool {
+    mode.len() == 4 && mode.starts_with(['4', '6'])
+        || mode.contains(['+', '=']) && mode.ends_with('s') && !mode.starts_with('g')
 }

@@ -1,19 +1,23 @@
 //! What the patterns cannot see of git: its target branch, its patches and commands in its settings.
 
 use super::network::{remote_host, url_host};
+use crate::detect::risk::paths;
 use crate::detect::risk::shell::call::Call;
 use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::Value;
 use crate::detect::risk::shell::walk::Walker;
 
 impl Walker {
+    fn git_alias(&mut self, alias: &str) {
+        let script = alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), str::to_owned);
+        self.subshell(&script, &Value::default());
+    }
+
     pub(super) fn git(&mut self, call: &Call) {
         let (global, rest) = call.leading("C c git-dir work-tree namespace");
         for setting in global.values("c") {
             match setting.text.split_once('=') {
-                Some((_, alias)) if alias.starts_with('!') => {
-                    self.run_text(&Value::new(&alias[1..], setting.origin), call.stdin);
-                }
+                Some((name, alias)) if name.starts_with("alias.") => self.git_alias(alias),
                 Some((
                     "core.pager" | "core.editor" | "core.sshCommand" | "core.fsmonitor",
                     script,
@@ -32,6 +36,22 @@ impl Walker {
             }
             "rm" | "mv" if !options.has("cached n") => {
                 options.paths().for_each(|path| drop(self.change(path, Change::Delete)));
+            }
+            "config" if options.operand(0).starts_with("alias.") => {
+                self.git_alias(options.operand(1))
+            }
+            "submodule" | "bisect" if matches!(options.operand(0), "foreach" | "run") => {
+                let words =
+                    args.iter().skip_while(|it| !matches!(&*it.text, "foreach" | "run")).skip(1);
+                self.run_text(
+                    &Value::joined(words.skip_while(|it| it.text.starts_with('-'))),
+                    call.stdin,
+                );
+            }
+            "add" => {
+                if options.paths().any(paths::is_secret) {
+                    self.hit("git.commit_secret");
+                }
             }
             "rebase" => {
                 for script in options.values("x exec") {

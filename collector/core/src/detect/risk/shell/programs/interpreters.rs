@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use crate::detect::risk::paths::{self, Role};
 use crate::detect::risk::shell::call::Call;
 use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, Value};
@@ -16,6 +17,10 @@ impl Walker {
             }
             "source" | "." => {
                 let (file, args) = call.leading("").1.split_first()?;
+                // Loading a project's own settings shows them to nobody.
+                if paths::role(&file.text) == Some(Role::Credential) {
+                    self.read(&file.text);
+                }
                 self.run_file(&file.text, args, call.stdin)
             }
             "powershell" | "pwsh" | "cmd" => self.windows_shell(call),
@@ -32,6 +37,20 @@ impl Walker {
             "node" | "nodejs" | "bun" | "tsx" => self.language(call, "e p eval", "e p eval r"),
             "ruby" | "lua" | "rscript" | "osascript" | "julia" => self.language(call, "e", "e r I"),
             "perl" => self.language(call, "e E", "e E I M"),
+            "tclsh" | "expect" | "wish" | "irb" | "groovy" => self.language(call, "c", "c"),
+            "make" | "awk" | "gawk" | "sed" | "deno" => {
+                let options = call.options("f file");
+                let named = options.value("f file").map(|file| file.text);
+                let program = named
+                    .or_else(|| (call.name == "deno").then(|| options.operand(1).to_owned()))?;
+                let origin = if is_stdin(&program) {
+                    call.stdin.origin
+                } else {
+                    self.written(&program).origin
+                };
+                self.judge_source(origin);
+                return None;
+            }
             "php" => self.language(call, "r", "r d"),
             _ => return None,
         })
@@ -88,17 +107,23 @@ impl Walker {
             return self.read(&path);
         }
         let content = self.files.get(&path).cloned();
-        content.filter(|it| self.spend(it.text.len())).unwrap_or(Value::opaque(Origin::NONE))
+        content.filter(|it| self.spend(it.text.len())).unwrap_or_else(|| {
+            Value::opaque(if self.unpacked_download { Origin::DOWNLOAD } else { Origin::NONE })
+        })
     }
 
     fn shell(&mut self, call: &Call) -> Value {
-        let (options, rest) = call.leading("o O rcfile init-file");
+        let unset = call.words().take_while(|word| word.starts_with('+')).count();
+        let (options, rest) = call.with(&call.args[unset..]).leading("o O rcfile init-file");
         if options.has("n help version") {
             return Value::opaque(Origin::NONE);
         }
         match rest {
             [script, args @ ..] if options.has("c command") => {
-                self.set_arguments(args.get(1..).unwrap_or_default());
+                if let [name, args @ ..] = args {
+                    self.variables.insert("0".to_owned(), name.clone());
+                    self.set_arguments(args);
+                }
                 self.run_text(script, call.stdin)
             }
             [file, args @ ..] if !options.has("s") => self.run_file(&file.text, args, call.stdin),

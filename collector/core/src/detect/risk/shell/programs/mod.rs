@@ -16,6 +16,7 @@ use super::pattern::glob;
 use super::table::{self, Meaning};
 use super::value::{Origin, Value};
 use super::walk::Walker;
+use crate::detect::risk::paths::{self, Role};
 
 impl Walker {
     /// Judges a program and its arguments, and returns what it prints.
@@ -25,15 +26,20 @@ impl Walker {
             return printed;
         }
         self.judge_source(program.origin);
-        if program.text.contains('/')
-            && !self.files.is_empty()
-            && self.files.contains_key(&self.resolve(&program.text))
-        {
+        if self.is_own_file(&program.text) {
             return self.run_file(&program.text, args, stdin);
         }
         let name = program_name(&program.text);
         if name.starts_with('$') {
             self.hit("hidden.unknown_program");
+        }
+        if program.text.starts_with("/etc/init.d/")
+            || name.starts_with("git-") && name != "git-filter-repo"
+        {
+            let (tool, verb) =
+                name.strip_prefix("git-").map_or(("service", &*name), |verb| ("git", verb));
+            let start = [tool, verb].map(|word| Value::new(word, Origin::NONE));
+            return self.run_wrapped(&[&start, args].concat(), stdin);
         }
         let call = Call { name: &name, args, stdin };
         // These come first, as a `--help` among their arguments may belong to something else.
@@ -51,7 +57,10 @@ impl Walker {
         if call.name == "git" {
             self.git(&call);
         }
-        let (is_read_only, origin) = self.apply_patterns(&call);
+        let (is_read_only, mut origin) = self.apply_patterns(&call);
+        if known.is_none() && !is_read_only {
+            origin |= self.read_credentials(&call);
+        }
         self.found.read_only &= known.is_some() || is_read_only;
         let mut printed = known.unwrap_or_else(|| Value::opaque(call.origin()));
         printed.origin |= origin;
@@ -74,12 +83,55 @@ impl Walker {
                 }
                 Meaning::ReadOnly => is_read_only = true,
                 Meaning::Publishes => self.found.publishes = true,
-                Meaning::Sends => self.send("", call.origin()),
+                Meaning::Sends => self.send_named(call),
                 Meaning::PrintsSecret => origin |= Origin::SECRET,
                 Meaning::PrintsPrivate => origin |= Origin::PRIVATE,
             }
         }
         (is_read_only, origin)
+    }
+
+    /// Whether the program is a file that this command line made.
+    fn is_own_file(&self, program: &str) -> bool {
+        if self.files.is_empty() && !self.unpacked_download {
+            return false;
+        }
+        match self.files.get(&self.resolve(program)) {
+            Some(content) => {
+                program.contains('/')
+                    || content.origin.has(Origin::DOWNLOAD) && self.variables.contains_key("PATH")
+            }
+            None => self.unpacked_download && program.starts_with("./"),
+        }
+    }
+
+    /// A program that is not known is taken to read the credentials among its operands.
+    fn read_credentials(&mut self, call: &Call) -> Origin {
+        let mut origin = Origin::NONE;
+        let mut is_option_value = false;
+        for word in call.words().filter(|_| !call.name.starts_with("ssh")) {
+            let path = word.rsplit(':').next().unwrap_or_default();
+            if !is_option_value
+                && path.starts_with(['~', '/', '$'])
+                && paths::role(path) == Some(Role::Credential)
+            {
+                origin |= self.read(path).origin;
+            }
+            is_option_value = word.starts_with('-');
+        }
+        origin
+    }
+
+    /// A program that sends things is taken to send the secrets that it is told of.
+    fn send_named(&mut self, call: &Call) {
+        let mut data = call.origin();
+        for word in call.words().chain(call.stdin.text.split_whitespace()) {
+            let path = word.rsplit('@').next().unwrap_or_default();
+            if paths::role(path) == Some(Role::Secret) {
+                data |= self.read(path).origin;
+            }
+        }
+        self.send("", data);
     }
 
     fn call_function(&mut self, name: &str, args: &[Value], stdin: &Value) -> Option<Value> {
@@ -98,9 +150,10 @@ fn program_name(program: &str) -> String {
     if program.contains('/') && name.contains(['?', '*']) {
         let likely = ["rm", "sh", "bash", "dd", "cat", "curl", "chmod", "shred", "git"];
         return likely.into_iter().find(|it| glob(&name, it)).unwrap_or_default().to_owned();
-    } else if let Some(family) = ["python", "pip", "mkfs", "newfs", "perl", "ruby", "php", "lua"]
-        .into_iter()
-        .find(|it| name.strip_prefix(it).is_some_and(|rest| rest.starts_with(is_version)))
+    } else if let Some(family) =
+        ["python", "pip", "nc", "mkfs", "newfs", "perl", "ruby", "php", "lua"]
+            .into_iter()
+            .find(|it| name.strip_prefix(it).is_some_and(|rest| rest.starts_with(is_version)))
     {
         name.truncate(family.len());
     }

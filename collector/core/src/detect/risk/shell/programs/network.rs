@@ -5,12 +5,14 @@ use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::Walker;
 
-const CURL_BODY: &str = "d F data data-binary data-raw data-ascii data-urlencode json form";
+const CURL_BODY: &str = "d F data data-binary data-raw data-ascii data-urlencode json form \
+    form-string url-query";
 const CURL_OTHERS: &str = "T o X H u A b c e m w x E K upload-file output request header user url \
-    user-agent cookie max-time connect-timeout retry write-out proxy cacert cert key resolve";
+    user-agent cookie max-time connect-timeout retry write-out proxy cacert cert key resolve \
+    output-dir";
 const WGET_BODY: &str = "post-data body-data body";
 const WGET_OTHERS: &str = "O o P T t U output-document post-file body-file header method user \
-    password outfile infile uri headers contenttype";
+    password outfile infile uri headers contenttype directory-prefix";
 
 impl Walker {
     pub(super) fn network(&mut self, call: &Call) -> Option<Value> {
@@ -19,7 +21,13 @@ impl Walker {
                 let options = call.options(&format!("{CURL_BODY} {CURL_OTHERS}"));
                 let mut sent = self.attached(call, options.values(CURL_BODY));
                 for file in options.values("T upload-file") {
-                    *sent.get_or_insert_default() |= self.upload(call, &file.text);
+                    for path in file.text.trim_matches(['{', '}']).split(',') {
+                        *sent.get_or_insert_default() |= self.upload(call, path);
+                    }
+                }
+                let header_files = options.values("H header").filter(|it| it.text.starts_with('@'));
+                if let Some(origin) = self.attached(call, header_files) {
+                    *sent.get_or_insert_default() |= origin;
                 }
                 let saved = options.value("o output").map(|file| file.text);
                 let saved =
@@ -151,7 +159,10 @@ impl Walker {
         let body = Value::opaque(Origin::DOWNLOAD);
         match saved.as_deref() {
             None | Some("-" | "/dev/stdout") => return body,
-            Some(path) => self.write(path, Change::Replace, body),
+            Some(path) => {
+                let folder = options.value("P directory-prefix output-dir").map(|it| it.text + "/");
+                self.write(&(folder.unwrap_or_default() + path), Change::Replace, body);
+            }
         }
         Value::default()
     }
@@ -160,7 +171,7 @@ impl Walker {
         let options = call.options("e c p w q s x exec sh-exec");
         let mut data = call.stdin.origin;
         let mut host = if options.has("l listen") { "" } else { options.operand(0) };
-        let mut runs = options.has("e c exec sh-exec") || data.has(Origin::SHELL);
+        let mut runs = options.has("e c exec sh-exec lua-exec") || data.has(Origin::SHELL);
         if call.name == "socat" {
             host = "";
             for address in options.paths() {

@@ -51,7 +51,12 @@ impl Walker {
                     self.read(&file.text);
                 }
                 let skipped = usize::from(!options.has("e f regexp file"));
-                self.input(call, options.paths().skip(skipped)).origin
+                let origin = self.input(call, options.paths().skip(skipped)).origin;
+                let sought = options.operand(0).to_ascii_lowercase();
+                let seeks_secret = ["akia", "private key", "password", "secret", "token"]
+                    .iter()
+                    .any(|it| sought.contains(it));
+                if seeks_secret { origin | Origin::PRIVATE } else { origin }
             }
             "awk" | "gawk" | "mawk" | "jq" | "yq" => {
                 let options = call.options("F v f");
@@ -86,7 +91,9 @@ impl Walker {
                     self.send(address.text.split(':').next().unwrap_or_default(), origin);
                     origin |= Origin::SOCKET;
                 }
-                if matches!(options.operand(0), "enc" | "base64") {
+                if matches!(options.operand(0), "enc" | "base64" | "rsa" | "pkey")
+                    || options.has("d")
+                {
                     let file = options.value("in");
                     origin |= self.input(call, file.iter().map(|it| it.text.as_str())).origin;
                     origin |= if options.has("d") { Origin::DECODED } else { Origin::NONE };
@@ -115,7 +122,8 @@ impl Walker {
     fn decode(&mut self, call: &Call) -> Value {
         let options = call.options("w");
         let input = self.input(call, options.paths());
-        if !options.has("d D decode r") && !matches!(call.name, "rev" | "uudecode") {
+        let is_abbreviated = call.words().any(|word| word.starts_with("--d"));
+        if !is_abbreviated && !options.has("d D r") && !matches!(call.name, "rev" | "uudecode") {
             return Value::opaque(input.origin);
         }
         let packed: String = input.text.split_whitespace().collect();

@@ -1,6 +1,6 @@
 //! Programs that run another: the command inside is judged as if it stood alone.
 
-use crate::detect::risk::shell::call::Call;
+use crate::detect::risk::shell::call::{Call, is_listed};
 use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::{Walker, assignment};
 
@@ -80,6 +80,22 @@ impl Walker {
                         self.run_wrapped(rest.get(skipped..)?, call.stdin)
                     }
                 }
+            }
+            "start-process" | "invoke-command" | "runas" | "wmic" => {
+                self.found.read_only = false;
+                let rest = match call.words().position(|word| word.eq_ignore_ascii_case("create")) {
+                    Some(at) => &call.args[at + 1..],
+                    None if call.name == "wmic" => return None,
+                    None => call.args,
+                };
+                let is_own = |word: &str| {
+                    word.starts_with("/user:")
+                        || is_listed("-argumentlist -filepath -scriptblock", word)
+                };
+                self.run_text(
+                    &Value::joined(rest.iter().filter(|it| !is_own(&it.text))),
+                    call.stdin,
+                )
             }
             "xargs" | "parallel" => self.xargs(call),
             "ssh" => self.ssh(call),

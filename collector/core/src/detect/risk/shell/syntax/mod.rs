@@ -242,7 +242,7 @@ impl<'a> Parser<'a> {
             Form::Group(Vec::new())
         } else if self.eat("(") {
             Form::Subshell(self.list(")"))
-        } else if self.keyword("{") {
+        } else if self.keyword("{") || self.keyword("time {") {
             Form::Group(self.list("}"))
         } else if self.keyword("coproc") {
             // Only a block can be given a name.
@@ -260,9 +260,10 @@ impl<'a> Parser<'a> {
         } else if self.keyword("while") || self.keyword("until") {
             Form::Loop(self.list("done"))
         } else if self.keyword("case") {
+            // As a loop over its one subject, so that the subject is expanded.
+            let items = vec![self.next_word()];
             self.next_word();
-            self.next_word();
-            Form::Group(self.list("esac"))
+            Form::For { name: "case", items, body: self.list("esac") }
         } else if self.keyword("for") || self.keyword("select") {
             let name = self.next_word();
             self.blanks();
