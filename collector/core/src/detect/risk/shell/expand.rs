@@ -193,12 +193,13 @@ impl Walker {
             Some(b'+') => self.expand(&operand[1..]),
             // The shell stops here rather than go on with an empty value.
             Some(b'?') if !is_set && name != "HOME" => Value::new(name, Origin::OPAQUE),
-            Some(b'[') => {
+            // Items are kept between spaces, but `mapfile` holds a whole line.
+            Some(b'[') if !value.origin.has(Origin::OPAQUE) => {
                 let index = self.expand(operand.trim_matches(['[', ']'])).text.parse().ok();
                 let item = index.and_then(|index| value.text.split(' ').nth(index));
                 item.map(|item| Value::new(item, value.origin)).unwrap_or(value)
             }
-            None | Some(b'?') => value,
+            None | Some(b'?' | b'[') => value,
             Some(_) => {
                 let operand = self.expand(operand).text;
                 if let (Some(suffix), true) = (operand.strip_prefix('%'), is_set) {

@@ -48,11 +48,7 @@ impl Walker {
                     call.stdin,
                 );
             }
-            "add" => {
-                if options.paths().any(paths::is_secret) {
-                    self.hit("git.commit_secret");
-                }
-            }
+            "add" if options.paths().any(paths::is_secret) => self.hit("git.commit_secret"),
             "rebase" => {
                 for script in options.values("x exec") {
                     self.run_text(&script, call.stdin);
