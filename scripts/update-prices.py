@@ -16,6 +16,7 @@ A period is `INPUT OUTPUT CACHE_READ CACHE_WRITE WHEN`. A rate is dollars a mill
 `FROM..TO` in seconds of the UTC day.
 """
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -27,7 +28,7 @@ from genai_prices import types
 from genai_prices.data import providers
 
 TABLE = Path(__file__).resolve().parent.parent / "collector/core/src/price/table.tsv"
-NOT_FOLLOWED_BY = "^(?!.*"
+OPENING_LOOK_AHEAD = re.compile(r"~\^\(\?!((?:[^()]|\([^()]*\))*)\)(.*)")
 
 
 def clause(match: types.MatchLogic) -> str:
@@ -40,11 +41,17 @@ def clause(match: types.MatchLogic) -> str:
     if isinstance(match, types.ClauseContains):
         return "*" + match.contains.lower()
     if isinstance(match, types.ClauseRegex):
-        # Rust's regex crate has no look-ahead.
-        if match.regex.startswith(NOT_FOLLOWED_BY) and match.regex.endswith(")"):
-            return "!" + match.regex[len(NOT_FOLLOWED_BY) : -1]
         return "~" + match.regex
     raise SystemExit(f"genai-prices has a new kind of match: {match!r}")
+
+
+def without_look_ahead(text: str) -> str:
+    """Rust's regex crate has none, so one that opens a regex becomes a clause of its own."""
+    if found := OPENING_LOOK_AHEAD.fullmatch(text):
+        text = f"!^(?:{found[1]}) & ~^{found[2]}"
+    if re.search(r"\(\?<?[!=]", text):
+        raise SystemExit(f"{text!r} looks around in a way that the collector cannot")
+    return text
 
 
 def alternatives(match: types.MatchLogic) -> list[str]:
@@ -55,7 +62,7 @@ def alternatives(match: types.MatchLogic) -> list[str]:
     text = clause(match)
     if any(separator in text for separator in (" | ", " & ", "\t", "\n")):
         raise SystemExit(f"{text!r} holds one of the table's separators")
-    return [text]
+    return [without_look_ahead(text)]
 
 
 def pattern(match: types.MatchLogic | None) -> str:

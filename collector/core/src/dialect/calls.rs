@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::envelope::Returned;
 use super::message::Call;
 use super::steps::{Draft, owned};
-use crate::model::{SpanId, Step, StepKind, Text};
+use crate::model::{SpanId, Step, StepKind, Text, Time};
 
 /// A tool call is looked for among this many of the latest requests, which keeps matching linear.
 const WINDOW: usize = 256;
@@ -50,11 +50,9 @@ pub fn link(drafts: &mut [Draft<'_>], ended: bool) -> Vec<Step> {
             // Where tools have spans, a request with no span and no response was never carried out.
             None if response.is_none() && !tools.is_empty() => {}
             None => {
-                let mut step = recover(request, &drafts[request.asker].step);
+                let heard_at = response.as_ref().map(|(at, _)| drafts[*at].step.start_time);
+                let mut step = recover(request, &drafts[request.asker].step, heard_at);
                 step.running = response.is_none() && !ended;
-                if let Some((listener, _)) = &response {
-                    step.end_time = drafts[*listener].step.start_time.max(step.start_time);
-                }
                 complete(&mut step, &request.call, response.map(|(_, it)| it));
                 recovered.push(step);
             }
@@ -231,9 +229,12 @@ fn complete(step: &mut Step, call: &Call, response: Option<Returned>) {
     }
 }
 
-fn recover(request: &Request, asker: &Step) -> Step {
+fn recover(request: &Request, asker: &Step, heard_at: Option<Time>) -> Step {
+    // With a coarse clock, the next model call starts at the instant that this one ends.
+    let latest = heard_at.map_or(asker.end_time, |time| time.minus(Duration::from_micros(1)));
+    let asked_at = asker.end_time.min(latest).max(asker.start_time);
     // A nanosecond apart, so that parallel calls keep the model's order.
-    let start_time = asker.end_time.plus(Duration::from_nanos(request.position + 1));
+    let start_time = asked_at.plus(Duration::from_nanos(request.position + 1));
     Step {
         id: SpanId(xxh3_64_with_seed(&request.position.to_le_bytes(), asker.id.0)),
         span_id: asker.span_id,
@@ -241,7 +242,7 @@ fn recover(request: &Request, asker: &Step) -> Step {
         agent: asker.agent.clone(),
         name: String::from(&*request.call.name),
         start_time,
-        end_time: start_time,
+        end_time: heard_at.unwrap_or_default().max(start_time),
         reasoning: thought(asker),
         ..Step::default()
     }

@@ -42,6 +42,7 @@ fn a_model_is_found_however_stacks_spell_it() {
         );
     }
     assert_eq!(cost(&prices, "openai", &["in-house-7b"], usage(10, 0, 0, 1)), None);
+    assert!(cost(&prices, "", &["mistral-large-latest"], usage(10, 0, 0, 1)).is_some());
     assert_eq!(cost(&prices, "ollama", &["mistral-small"], usage(10, 0, 0, 1)), None);
 }
 

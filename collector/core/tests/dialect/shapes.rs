@@ -52,7 +52,7 @@ fn tool_calls_are_recovered_from_every_providers_messages() {
         let exchange = |input: Json, output: &Json| json!({"gen_ai.prompt": {"system": "Be brief.", "messages": input}, "gen_ai.completion": {"choices": [{"message": output}]}});
         let run = run(&[
             chat(2, 1, 0).with(exchange(json!([task]), &turn)),
-            chat(3, 1, 10).with(exchange(
+            chat(3, 1, 5).with(exchange(
                 json!([task, turn, response]),
                 &json!({"role": "assistant", "content": "Here."}),
             )),
