@@ -197,3 +197,33 @@ fn cycles_and_deep_nesting_are_safe() {
     let summary = run(&chain.collect::<Vec<_>>()).summary;
     assert_eq!((summary.tool_calls, summary.usage.input_tokens), (25_000, 25_000));
 }
+
+#[test]
+fn a_tool_follows_the_model_call_before_it_when_replies_name_no_calls() {
+    let said =
+        |role, text: &str| json!({"role": role, "parts": [{"type": "text", "content": text}]});
+    let (task, plan) =
+        (said("user", &"Fix the build. ".repeat(12)), said("assistant", "List the files."));
+    let result = json!({"role": "tool", "parts": [{"type": "tool_call_response", "id": "c", "response": "a.rs"}]});
+    let call = json!({"gen_ai.tool.call.id": "c", "gen_ai.tool.call.arguments": {"command": "ls"}, "gen_ai.tool.call.result": "a.rs"});
+    let run = run(&[
+        chat(2, 1, 10).with(json!({"gen_ai.input.messages": [task], "gen_ai.output.messages": [plan]})),
+        tool(3, 1, (20, 25), "bash").with(call),
+        chat(4, 1, 30).with(json!({"gen_ai.input.messages": [task, plan, result, said("user", "Stop.")]})),
+        agent(1, 0, (0, 50), "a").with(json!({"gen_ai.input.messages": [task], "gen_ai.output.messages": [said("assistant", "Stopped.")]})),
+    ]);
+    assert_eq!(tools(&run), json!([["bash", {"command": "ls"}, "a.rs", false]]));
+    let steps: Vec<_> = run
+        .steps
+        .iter()
+        .map(|it| json!([it.requested_calls, it.reasoning, it.user_messages]))
+        .collect();
+    assert_eq!(
+        json!(steps),
+        json!([[1, null, []], [0, "List the files.", []], [0, null, ["Stop."]]])
+    );
+    assert_eq!(run.answer.as_deref(), Some("Stopped."));
+    assert!(
+        run.summary.title.starts_with("Fix the build. Fix") && run.summary.title.ends_with('…')
+    );
+}
