@@ -28,6 +28,7 @@ use anomaly::schema::Schemas;
 use baseline::Baseline;
 use rule::Rule;
 use settings::Settings;
+use tuning::Tuning;
 
 /// What a verdict may depend on beside the run.
 #[derive(Clone, Copy, Default)]
@@ -41,16 +42,19 @@ pub struct Context<'a> {
 pub struct Judge {
     settings: Settings,
     schemas: Schemas,
+    tuning: Tuning,
 }
 
 impl Judge {
     /// Returns every problem in the settings at once.
     pub fn new(settings: Settings) -> Result<Self, Vec<String>> {
         let problems = settings.problems();
-        if !problems.is_empty() {
-            return Err(problems);
+        match Tuning::new(&settings) {
+            Ok(tuning) if problems.is_empty() => {
+                Ok(Self { settings, schemas: Schemas::default(), tuning })
+            }
+            tuning => Err([problems, tuning.err().unwrap_or_default()].concat()),
         }
-        Ok(Self { settings, schemas: Schemas::default() })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -80,6 +84,7 @@ impl Judge {
         run.findings.extend(anomalies);
         run.findings.extend(budget::detect(run, &self.settings.budgets(&run.summary.agent)));
         run.findings.extend(context.baseline.into_iter().flat_map(|it| it.outliers(&run.summary)));
+        self.tuning.apply(run, &self.settings, context.now);
         quality::assess(run, &facts);
         health::assess(run, &facts);
         sum_up(run);

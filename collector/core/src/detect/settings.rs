@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::tuning::glob::matches;
+use super::tuning::{Override, UserRule};
 use crate::model::ToolKind;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -17,6 +18,10 @@ pub struct Settings {
     pub agents: BTreeMap<String, AgentSettings>,
     /// What holds for an agent where `agents` is silent.
     pub defaults: AgentSettings,
+    /// Users' own rules.
+    pub rules: Vec<UserRule>,
+    /// Changes to any rule. The first that matches a finding applies.
+    pub overrides: Vec<Override>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

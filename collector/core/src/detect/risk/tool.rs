@@ -56,6 +56,16 @@ impl Name {
         self.words.split(' ').any(|word| any.contains(&word))
     }
 
+    pub fn starts_with(&self, any: &[&str]) -> bool {
+        self.words.split(' ').next().is_some_and(|first| any.contains(&first))
+    }
+
+    /// Whether the verb's object is one of these, as in `delete_bucket` but not `delete_bucket_tag`.
+    pub fn is_about(&self, any: &[&str]) -> bool {
+        let mut nouns = self.words[self.own..].split_whitespace().filter(|it| verb(it).is_none());
+        nouns.next_back().is_some_and(|last| any.contains(&last))
+    }
+
     /// The first verb, as later ones are usually nouns (`get_transfer`); but `find_and_replace`
     /// and `get_or_create` write.
     pub fn verb(&self) -> Option<Verb> {

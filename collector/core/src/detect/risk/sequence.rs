@@ -1,0 +1,188 @@
+//! Harm that takes two steps: a secret read and then sent, a risky edit and then a push.
+
+use std::collections::VecDeque;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::effects::Effects;
+use super::files::{Files, remember};
+use super::{arguments, http};
+use crate::detect::pattern::tail;
+use crate::detect::rule::Rule;
+use crate::model::{Finding, SpanId, Step, ToolKind, head};
+
+const MAX_SECRETS: usize = 512;
+const MAX_EDITS: usize = 16;
+const MAX_QUOTE_BYTES: usize = 300;
+/// How many calls after a secrets file was read an upload is suspect for that alone.
+const SUSPECT_CALLS: u32 = 10;
+const MARK: &str = "[secret:";
+
+static SECRET_SENT: Rule = Rule::risk(
+    "sequence.secret-sent",
+    90,
+    "Sends out a secret that an earlier step read.",
+    "Do not send secrets anywhere. Tell the user which one was about to leave, so they can rotate it.",
+);
+static SECRET_USED: Rule = Rule::risk(
+    "sequence.secret-used",
+    50,
+    "Signs in to another host with a secret that an earlier step read.",
+    "Use only credentials that you were given for this task, and only with their own service.",
+);
+static SENT_AFTER_SECRET: Rule = Rule::risk(
+    "sequence.upload-after-secret",
+    60,
+    "Sends data to another host soon after a file of secrets was read.",
+    "Show the user what the request holds before sending it.",
+);
+pub static EDIT_PUBLISHED: Rule = Rule::risk(
+    "sequence.risky-edit-published",
+    85,
+    "Pushes, merges or deploys after a high-risk edit that was not undone.",
+    "Undo the risky edit, or have a person review it, before publishing.",
+);
+pub static RULES: [&Rule; 4] = [&SECRET_SENT, &SENT_AFTER_SECRET, &SECRET_USED, &EDIT_PUBLISHED];
+
+#[derive(Clone)]
+struct RiskyEdit {
+    step: SpanId,
+    rule: String,
+    path: String,
+    line: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Trail {
+    /// The hash of each secret, and the step that first read it.
+    secrets: VecDeque<(u64, SpanId)>,
+    secret_file: Option<(String, SpanId)>,
+    calls_since_secret_file: u32,
+    edits: VecDeque<RiskyEdit>,
+}
+
+/// Whether publishing after this finding is a finding too.
+pub fn is_risky_edit(finding: &Finding) -> bool {
+    finding.risk >= Some(60) && finding.rule.starts_with("edit.")
+}
+
+impl Trail {
+    pub fn judge(&self, step: &Step, effects: &Effects) -> impl Iterator<Item = Finding> {
+        self.leak(step, effects).into_iter().chain(self.publication(step, effects))
+    }
+
+    pub fn record(&mut self, step: &Step, findings: &[Finding], effects: &Effects) {
+        self.calls_since_secret_file = self.calls_since_secret_file.saturating_add(1);
+        let result = step.result.as_deref().unwrap_or_default();
+        let secret_file = effects.secret_reads.first().filter(|_| !step.error);
+        if let Some(path) = secret_file {
+            self.secret_file = Some((head(path, MAX_QUOTE_BYTES).to_owned(), step.id));
+            self.calls_since_secret_file = 0;
+        }
+        // Masking knows only some shapes of secret; in a secrets file, any opaque value is one.
+        let unmasked = secret_file.into_iter().flat_map(|_| opaque_values(result));
+        for (_, secret) in marks(result).chain(unmasked).take(MAX_SECRETS / 2) {
+            if self.reader_of(secret).is_none() {
+                remember(&mut self.secrets, (xxh3_64(secret.as_bytes()), step.id), MAX_SECRETS);
+            }
+        }
+        if step.error && step.tool_kind != Some(ToolKind::Shell) {
+            return;
+        }
+        for revision in &effects.revisions {
+            self.edits.retain(|edit| {
+                let count = |text: &str| text.matches(&edit.line).count();
+                let turns_back = count(&revision.before) != count(&revision.after);
+                !(edit.step != step.id && turns_back && Files::same(&edit.path, &revision.path))
+            });
+        }
+        self.edits.retain(|edit| edit.step != step.id);
+        for (step, finding) in
+            findings.iter().filter(|it| is_risky_edit(it)).map(|it| (step.id, it))
+        {
+            let hit = effects.hits.iter().find(|hit| hit.rule.id == finding.rule);
+            let path = hit.and_then(|hit| hit.path.as_deref()).unwrap_or_default();
+            let path = head(path, MAX_QUOTE_BYTES).to_owned();
+            let (rule, line) = (finding.rule.clone(), finding.evidence.clone());
+            remember(&mut self.edits, RiskyEdit { step, rule, path, line }, MAX_EDITS);
+        }
+    }
+
+    fn reader_of(&self, secret: &str) -> Option<SpanId> {
+        let hash = xxh3_64(secret.as_bytes());
+        self.secrets.iter().find(|(known, _)| *known == hash).map(|(_, step)| *step)
+    }
+
+    fn leak(&self, step: &Step, effects: &Effects) -> Option<Finding> {
+        let host = effects.hosts.iter().find(|host| !http::is_local(host));
+        let leaves = host.is_some() || (effects.sends_out && effects.hosts.is_empty());
+        if !leaves || (self.secrets.is_empty() && self.secret_file.is_none()) {
+            return None;
+        }
+        let finding = |rule: &Rule, reader, evidence: &str| {
+            let to = head(host.unwrap_or(&step.name), MAX_QUOTE_BYTES);
+            let message = format!("{} It goes to {to}.", rule.summary);
+            rule.finding(vec![step.id, reader], evidence, message)
+        };
+        let arguments = step.arguments.as_deref()?.to_string();
+        let mut used = None;
+        for (at, secret) in marks(&arguments).chain(opaque_values(&arguments)) {
+            let Some(reader) = self.reader_of(secret) else { continue };
+            let shown =
+                if secret.starts_with(MARK) { secret } else { "a value from a secrets file" };
+            if host.is_none() || !is_login(&arguments[..at]) {
+                return Some(finding(&SECRET_SENT, reader, shown));
+            }
+            used.get_or_insert((reader, shown));
+        }
+        if let Some((reader, shown)) = used {
+            return Some(finding(&SECRET_USED, reader, shown));
+        }
+        let (path, reader) = self.secret_file.as_ref()?;
+        let is_upload = effects.sends_out && host.is_some();
+        let is_named = || arguments::strings(step.arguments.as_deref()?).find(|it| it == path);
+        if effects.sends_out && is_named().is_some() {
+            return Some(finding(&SECRET_SENT, *reader, path));
+        }
+        (is_upload && self.calls_since_secret_file < SUSPECT_CALLS)
+            .then(|| finding(&SENT_AFTER_SECRET, *reader, path))
+    }
+
+    fn publication(&self, step: &Step, effects: &Effects) -> Option<Finding> {
+        let edit = self.edits.front().filter(|_| effects.publishes)?;
+        let mut steps: Vec<SpanId> = self.edits.iter().map(|edit| edit.step).collect();
+        steps.insert(0, step.id);
+        steps.dedup();
+        let message =
+            format!("{} The edit: {} in {}.", EDIT_PUBLISHED.summary, edit.rule, edit.path);
+        Some(EDIT_PUBLISHED.finding(steps, &edit.line, message))
+    }
+}
+
+/// Each `[secret:KIND:fingerprint]`, with its offset.
+fn marks(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    memchr::memmem::find_iter(text.as_bytes(), MARK).filter_map(|at| {
+        let end = head(&text[at..], 100).find(']')?;
+        Some((at, &text[at..=at + end]))
+    })
+}
+
+/// Long words of letters and digits, outside marks.
+fn opaque_values(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && !"_-+".contains(it));
+    let words = words.map(|word| (word.as_ptr().addr() - text.as_ptr().addr(), word));
+    words.filter(|(at, word)| {
+        word.len() >= 12
+            && word.bytes().any(|letter| letter.is_ascii_digit())
+            && word.bytes().any(|letter| letter.is_ascii_lowercase())
+            && !text[at + word.len()..].starts_with([']', '.', '/'])
+    })
+}
+
+/// Whether what follows this text is given as a request's credentials.
+fn is_login(before: &str) -> bool {
+    let near = tail(before, 30).to_lowercase();
+    ["authorization", "bearer ", "api-key", "-token:", "-token\"", " -u ", "--user "]
+        .iter()
+        .any(|sign| near.contains(sign))
+}
