@@ -79,7 +79,7 @@ def _shut_down() -> None:
     except RuntimeError:
         # Python 3.12 alone starts no threads at exit, so there the exporter's time-out applies.
         for queue in _queues:
-            queue.shutdown()  # type: ignore[no-untyped-call]
+            queue.shutdown()
 
 
 def _within(seconds: float, jobs: Iterable[Callable[[], object]]) -> None:
