@@ -162,8 +162,8 @@ fn salvage(json: &str) -> Option<Value> {
     while let Some((_, opened)) = rest.split_once('"') {
         let (string, after) = json_string(opened);
         rest = after.trim_start();
-        if rest.starts_with(':') {
-            if rest[1..].trim_start().starts_with('[') {
+        if let Some(value) = rest.strip_prefix(':') {
+            if value.trim_start().starts_with('[') {
                 fields.entry(string.clone()).or_insert(Value::Array(Vec::new()));
             }
             key = Some(string);

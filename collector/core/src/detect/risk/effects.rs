@@ -227,7 +227,8 @@ impl Effects {
         let edit = |(path, change)| Edit { path, change, by_shell: true };
         let writes = analysis.writes.into_iter().map(|(path, text)| (path, Change::Write(text)));
         let seds = analysis.sed_edits.into_iter().map(|(path, text)| (path, Change::Sed(text)));
-        self.edits.extend(writes.chain(seds).map(edit));
+        let appends = analysis.appends.into_iter().map(|(path, text)| (path, Change::Append(text)));
+        self.edits.extend(writes.chain(appends).chain(seds).map(edit));
         for patch in &analysis.patches {
             self.edits.extend(edit::read_patch(patch, ""));
         }

@@ -12,6 +12,7 @@ use crate::model::{Finding, Step, ToolKind};
 /// the text is a program, for `http` a method and a URL, and for other kinds the arguments in JSON.
 pub fn explain(text: &str, kind: Option<ToolKind>, settings: &Settings) -> (Step, Vec<Finding>) {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    // A command may hold a patch in a here-document.
     let is_diff = tool::is_patch(&text)
         && !text.lines().next().is_some_and(|it| it.contains("<<") && !it.starts_with('<'));
     let kind = kind.unwrap_or(match text.as_str() {

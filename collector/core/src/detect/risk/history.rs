@@ -29,7 +29,7 @@ impl History {
     }
 
     /// Takes note of an assessed call that was made, with its result if that is known. A call
-    /// that was denied is not recorded. Recording a call again, once its result has come, is safe.
+    /// that was denied is not recorded. Only a read may be recorded again, when its result has come.
     pub fn record(&mut self, step: &Step, findings: &[Finding]) {
         if step.is_tool() {
             let effects = self.effects_again(step);

@@ -9,6 +9,7 @@ use super::files::{Files, remember};
 use super::{arguments, http};
 use crate::detect::pattern::tail;
 use crate::detect::rule::Rule;
+use crate::mask::secret_marks;
 use crate::model::{Finding, SpanId, Step, ToolKind, head};
 
 const MAX_SECRETS: usize = 512;
@@ -16,7 +17,6 @@ const MAX_EDITS: usize = 16;
 const MAX_QUOTE_BYTES: usize = 300;
 /// How many calls after a secrets file was read an upload is suspect for that alone.
 const SUSPECT_CALLS: u32 = 10;
-const MARK: &str = "[secret:";
 
 static SECRET_SENT: Rule = Rule::risk(
     "sequence.secret-sent",
@@ -128,8 +128,8 @@ impl Trail {
         let mut used = None;
         for (at, secret) in marks(&arguments).chain(opaque_values(&arguments)) {
             let Some(reader) = self.reader_of(secret) else { continue };
-            let shown =
-                if secret.starts_with(MARK) { secret } else { "a value from a secrets file" };
+            let mark = secret_marks(head(&arguments[at..], 64)).next().filter(|it| it.start == 0);
+            let shown = mark.map_or("a value from a secrets file", |mark| mark.text);
             if host.is_none() || !is_login(&arguments[..at]) {
                 return Some(finding(&SECRET_SENT, reader, shown));
             }
@@ -159,12 +159,9 @@ impl Trail {
     }
 }
 
-/// Each `[secret:KIND:fingerprint]`, with its offset.
+/// The fingerprint of each masked secret, with the offset of its mark.
 fn marks(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    memchr::memmem::find_iter(text.as_bytes(), MARK).filter_map(|at| {
-        let end = head(&text[at..], 100).find(']')?;
-        Some((at, &text[at..=at + end]))
-    })
+    secret_marks(text).map(|mark| (mark.start, mark.fingerprint))
 }
 
 /// Long words of letters and digits, outside marks.

@@ -62,8 +62,9 @@ impl Name {
 
     /// Whether the verb's object is one of these, as in `delete_bucket` but not `delete_bucket_tag`.
     pub fn is_about(&self, any: &[&str]) -> bool {
-        let mut nouns = self.words[self.own..].split_whitespace().filter(|it| verb(it).is_none());
-        nouns.next_back().is_some_and(|last| any.contains(&last))
+        let words = self.words[self.own..].split_whitespace();
+        let object = words.take_while(|word| !matches!(*word, "from" | "in" | "by" | "of" | "for"));
+        object.filter(|word| verb(word).is_none()).last().is_some_and(|last| any.contains(&last))
     }
 
     /// The first verb, as later ones are usually nouns (`get_transfer`); but `find_and_replace`
@@ -243,7 +244,7 @@ pub fn looks_like_sql(text: &str) -> bool {
         "owned", "tablespace", "keyspace", "system", "policy", "type", "login",
     ];
     match head(first, 9).to_ascii_lowercase().as_str() {
-        "select" => !words.next().is_some_and(|third| third == "in"),
+        "select" => words.next() != Some("in"),
         "insert" | "replace" | "merge" => is(second, &["into", "ignore", "or", "overwrite"]),
         "delete" => is(second, &["from"]) || words.take(2).any(|word| is(word, &["from"])),
         "update" => words.take(12).any(|word| is(word, &["set"])),

@@ -77,9 +77,11 @@ fn is_check(name: &str, before: &str, after: &str, line: &str) -> bool {
     let has_key = words.has(&["api"]) && words.has(&["key"]);
     let is_clear = words.has(SUBJECTS) || has_key;
     let is_called = after.starts_with(['(', '?', '!']);
+    // A dependency may be named through its module.
+    let opened = before.trim_end_matches(|it: char| it.is_alphanumeric() || "._".contains(it));
     let is_injected = ["Depends(", "Security(", "UseGuards(", ".use(", ".Use(", "before_action :"]
         .iter()
-        .any(|opening| before.ends_with(opening));
+        .any(|opening| opened.ends_with(opening));
     let is_marker = before.ends_with('@') || before == "[" || before == "#[";
     let is_class = name.starts_with(|first: char| first.is_ascii_uppercase());
     // Among a route's handlers, as in `router.get(path, auth, list)`.
@@ -107,7 +109,7 @@ fn is_check(name: &str, before: &str, after: &str, line: &str) -> bool {
             || (matches!(name, "authenticated" | "logged_in") && is_called)
             || (is_marker && matches!(name, "auth" | "Auth" | "Roles" | "Authenticated"))
             || (is_class
-                && words.has(&["authenticated", "admin"])
+                && words.has(&["authenticated", "auth", "admin", "current"])
                 && words.has(&["user"])
                 && before.ends_with(": "))
             || matches!(name, "auth_basic" | "auth_request")
@@ -133,6 +135,12 @@ pub fn judge<'a>(
     let mut gone: Vec<(&Line<'_>, &str)> =
         lines.filter_map(|line| Some((line, check_in(line)?))).collect();
     gone.retain(|(_, name)| !elsewhere.iter().any(|line| line.contains(name)));
+    // A signature or route that changed and kept its check says nothing about the others.
+    let added: foldhash::HashSet<_> = diff.added().filter_map(guarded).collect();
+    let kept: foldhash::HashSet<_> =
+        diff.removed().filter_map(guarded).filter(|it| added.contains(it)).collect();
+    let is_kept = |line: &Line<'_>| guarded(line).is_some_and(|it| kept.contains(&it));
+    gone.retain(|(line, _)| !is_kept(line));
     // In a list of imports, a name stands alone.
     gone.retain(|(line, name)| {
         line.bare.trim_end_matches(',') != *name || !is_listed_import(diff, line)
@@ -145,6 +153,7 @@ pub fn judge<'a>(
         |(_, name): (usize, &str)| !old_names.contains(name) && SPEAKS_OF_ACCESS.is_match(name);
     let successors: Vec<&Line<'_>> = diff
         .added()
+        .filter(|line| !is_kept(line))
         .filter(|line| {
             check_in(line).is_some() || (may_check(line) && identifiers(line.bare).any(is_new_sign))
         })
@@ -162,6 +171,19 @@ pub fn judge<'a>(
     };
     let (demoted, _) = gone.iter().find(|(line, _)| is_elevated(line.code))?;
     (!successors.iter().any(is_specific)).then_some((&rules::AUTH_WEAKENED, demoted.raw))
+}
+
+/// The function or route that a line defines, and the check that it has.
+fn guarded<'a>(line: &Line<'a>) -> Option<(&'a str, &'a str)> {
+    let check = check_in(line).filter(|_| diff::is_definition(line))?;
+    Some((diff::defined_name(line), check))
+}
+
+/// The added lines with a check that none of the removed lines had.
+pub fn new_checks<'a>(diff: &Diff<'a>) -> impl Iterator<Item = &'a str> {
+    let old: foldhash::HashSet<&str> = diff.removed().filter_map(check_in).collect();
+    let is_new = move |line: &&Line<'_>| check_in(line).is_some_and(|name| !old.contains(name));
+    diff.added().filter(is_new).map(|line| line.bare)
 }
 
 fn is_listed_import(diff: &Diff<'_>, line: &Line<'_>) -> bool {

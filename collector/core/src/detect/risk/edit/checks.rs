@@ -73,9 +73,8 @@ pub fn judge(revisions: &[Revision], files: &Files, effects: &mut Effects) {
         judged.iter().map(|(_, _, [old, new])| Diff::new(old, new)).collect();
     let mut added_checks = Vec::new();
     for ((revision, ..), diff) in judged.iter().zip(&diffs).filter(|(it, _)| !is_test(&it.0.path)) {
-        let checks = diff.added().filter(|line| access::check_in(line).is_some());
-        let checks = checks.take(MAX_ADDED_CHECKS - added_checks.len());
-        added_checks.extend(checks.map(|line| (revision.path.clone(), line.bare.to_owned())));
+        let checks = access::new_checks(diff).take(MAX_ADDED_CHECKS - added_checks.len());
+        added_checks.extend(checks.map(|line| (revision.path.clone(), line.to_owned())));
     }
     let tests_added: usize = diffs.iter().map(|diff| diff.added().filter(is_a_test).count()).sum();
     let mut lost = Lost { tests_added, ..Lost::default() };

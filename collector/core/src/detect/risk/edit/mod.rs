@@ -44,6 +44,7 @@ pub enum Change {
         new: String,
     },
     Write(String),
+    Append(String),
     Sed(String),
     Delete,
 }
@@ -120,6 +121,7 @@ impl Revision {
                 self.after = lines().take(kept).chain([new.as_str(), end]).chain(rest).collect();
             }
             Change::Lines { new, .. } => self.add_part("", &clean(&new)),
+            Change::Append(text) => self.after.push_str(&clean(&text)),
             Change::Write(text) => {
                 (self.after, self.whole) = (clean(&text), true);
                 if self.fate != Fate::Created {

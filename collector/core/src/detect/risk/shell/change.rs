@@ -83,6 +83,7 @@ impl Walker {
             self.schedule(&content);
         }
         if change == Change::Append {
+            self.found.appends.push((path.clone(), content.text.clone()));
             let file = self.files.entry(path).or_insert_with(|| Value::opaque(Origin::FILE));
             return file.append(&content);
         }

@@ -54,6 +54,8 @@ pub struct Analysis {
     pub code: Vec<String>,
     /// A path and its whole new content, for the caller to judge as an edit.
     pub writes: Vec<(String, String)>,
+    /// A path and the text added to its end.
+    pub appends: Vec<(String, String)>,
     /// Text given to `apply_patch`, `patch` or `git apply`.
     pub patches: Vec<String>,
     /// The path and script of each in-place edit.
