@@ -104,6 +104,19 @@ impl Content {
         }
     }
 
+    /// False if any text that the value refers to has expired.
+    pub fn holds(&self, value: &AnyValue) -> bool {
+        match &value.value {
+            Some(Value::ArrayValue(array)) => array.values.iter().all(|item| self.holds(item)),
+            Some(Value::KvlistValue(map)) => map
+                .values
+                .iter()
+                .filter_map(|pair| pair.value.as_ref())
+                .all(|item| self.holds(item)),
+            _ => references(value).is_none_or(|mut ids| ids.all(|id| self.piece(id).is_some())),
+        }
+    }
+
     /// A string value, wherever it is kept. `None` for other types and for expired content.
     pub fn str<'a>(&'a self, value: &'a AnyValue) -> Option<Cow<'a, str>> {
         if let Some(Value::StringValue(text)) = &value.value {

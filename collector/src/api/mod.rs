@@ -1,0 +1,54 @@
+//! The HTTP API on `--api`. Each handler names the role that it needs among its arguments.
+
+mod access;
+mod error;
+mod events;
+mod runs;
+mod sql;
+mod system;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::middleware;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+
+pub use access::{CanIngest, CanOperate, CanRead};
+pub use error::{ApiError, ApiResult, Body, Params, Segment};
+pub use runs::{RescanReply, RescanRequest, RunPage};
+pub use sql::Table;
+
+use crate::collector::Shared;
+
+const MAX_BODY_BYTES: usize = 8 << 20;
+
+pub type Routes = OpenApiRouter<Shared>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Spanwarden", description = "Runs of AI agents, and the verdicts on them. Errors are `{\"error\": text}`."),
+    security(("token" = []))
+)]
+struct Document;
+
+pub fn router(collector: Shared) -> Router {
+    let (router, mut document) = Routes::with_openapi(Document::openapi())
+        .merge(system::routes())
+        .merge(runs::routes())
+        .merge(events::routes())
+        .merge(sql::routes())
+        .split_for_parts();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let document = axum::body::Bytes::from(document.to_json().unwrap_or_default());
+    router
+        .route(
+            "/api/v1/openapi.json",
+            axum::routing::get(async || ([("content-type", "application/json")], document)),
+        )
+        .fallback(async || ApiError::not_found("no such route; see /api/v1/openapi.json"))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(collector.clone(), access::keep_out_other_origins))
+        .with_state(collector)
+}

@@ -1,0 +1,131 @@
+//! Runs: listing, reading and rescanning.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use serde::{Deserialize, Serialize};
+use spanwarden_core::model::{Run, RunSummary, TraceId};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
+use crate::collector::Shared;
+use crate::pipeline::Rescanned;
+use crate::store::runs::{Cursor, RunFilter};
+
+const DEFAULT_PAGE: usize = 100;
+const MAX_PAGE: usize = 1000;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_runs)).routes(routes!(get_run)).routes(routes!(rescan))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Paging {
+    /// 100 unless given, and at most 1,000.
+    limit: Option<String>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RunPage {
+    pub runs: Vec<RunSummary>,
+    /// Null on the last page.
+    pub next_cursor: Option<String>,
+}
+
+async fn page(
+    collector: &Shared,
+    filter: &RunFilter,
+    cursor: Option<&str>,
+    limit: usize,
+) -> ApiResult<RunPage> {
+    let condition = filter.condition().map_err(ApiError::bad_request)?;
+    let after = cursor.filter(|text| !text.is_empty()).map(Cursor::parse);
+    let after = after
+        .map(|it| it.ok_or_else(|| ApiError::bad_request("cursor: not one that this API gave")))
+        .transpose()?;
+    let mut runs = collector.store.list_runs(&condition, after, limit + 1).await?;
+    let more = runs.len() > limit;
+    runs.truncate(limit);
+    let next_cursor = runs.last().filter(|_| more).map(|run| Cursor::after(run).to_string());
+    Ok(RunPage { runs, next_cursor })
+}
+
+/// Run summaries, newest first.
+#[utoipa::path(get, path = "/api/v1/runs", params(RunFilter, Paging), responses((status = OK, body = RunPage)))]
+async fn list_runs(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<RunFilter>,
+    Params(paging): Params<Paging>,
+) -> ApiResult<Json<RunPage>> {
+    let limit = match paging.limit.as_deref() {
+        None | Some("") => DEFAULT_PAGE,
+        Some(text) => text
+            .parse()
+            .ok()
+            .filter(|n| *n > 0)
+            .ok_or_else(|| ApiError::bad_request("limit: expected 1 to 1000"))?,
+    };
+    Ok(Json(page(&collector, &filter, paging.cursor.as_deref(), limit.min(MAX_PAGE)).await?))
+}
+
+/// One run, with its steps and findings.
+#[utoipa::path(
+    get,
+    path = "/api/v1/runs/{trace_id}",
+    params(("trace_id" = String, Path)),
+    responses((status = OK, body = Run), (status = NOT_FOUND))
+)]
+async fn get_run(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Segment(id): Segment<TraceId>,
+) -> ApiResult<impl IntoResponse> {
+    let run = collector
+        .pipeline
+        .run(id)
+        .await?
+        .ok_or_else(|| ApiError::not_found(format!("there is no run {id}")))?;
+    let encoding = tokio::task::spawn_blocking(move || serde_json::to_vec(&run));
+    let json = encoding.await.map_err(anyhow::Error::from)?.map_err(anyhow::Error::from)?;
+    Ok(([(CONTENT_TYPE, "application/json")], json))
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RescanRequest {
+    pub filter: RunFilter,
+    /// Only report. This needs no operator token.
+    pub dry_run: bool,
+    pub cursor: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RescanReply {
+    #[serde(flatten)]
+    pub page: Rescanned,
+    /// Call again with this until it is null.
+    pub next_cursor: Option<String>,
+}
+
+/// Applies today's rules and prices to a page of stored runs.
+#[utoipa::path(post, path = "/api/v1/rescan", request_body = RescanRequest, responses((status = OK, body = RescanReply)))]
+async fn rescan(
+    _: CanRead,
+    operator: ApiResult<CanOperate>,
+    State(collector): State<Shared>,
+    Body(request): Body<RescanRequest>,
+) -> ApiResult<Json<RescanReply>> {
+    if !request.dry_run {
+        operator?;
+    }
+    let runs = page(&collector, &request.filter, request.cursor.as_deref(), MAX_PAGE / 2).await?;
+    let ids: Vec<TraceId> = runs.runs.iter().map(|run| run.trace_id).collect();
+    let page = collector.pipeline.rescan(&ids, request.dry_run).await?;
+    Ok(Json(RescanReply { page, next_cursor: runs.next_cursor }))
+}

@@ -1,0 +1,72 @@
+//! `spanwarden doctor`.
+
+use bytesize::ByteSize;
+
+use super::client::Client;
+use super::terminal::{self as term, BOLD, Failed, GREEN, RED, YELLOW, line, paint, say};
+use crate::status::{Observation, Report};
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    client: Client,
+}
+
+impl Doctor {
+    /// Fails if the collector itself has a problem.
+    pub async fn run(self) -> anyhow::Result<()> {
+        let report: Report = self.client.get("status", &()).await?;
+        if self.client.json {
+            term::print_json(&report)?;
+        } else {
+            print(&report)?;
+        }
+        if report.problems.is_empty() { Ok(()) } else { Err(Failed.into()) }
+    }
+}
+
+fn print(report: &Report) -> anyhow::Result<()> {
+    say!(
+        "Spanwarden {} · ClickHouse {} · journal {} · {:.1}s behind · {} open runs",
+        line(&report.version, 20),
+        if report.clickhouse_up { paint(GREEN, "up") } else { paint(RED, "away") },
+        ByteSize(report.journal_bytes as u64),
+        report.lag_seconds,
+        report.open_runs,
+    );
+    for (part, problem) in &report.problems {
+        say!("{} {}", paint(RED, format!("{}:", line(part, 30))), term::plain(problem));
+    }
+    say!("\n{}", paint(BOLD, "Arriving since the collector started"));
+    if report.arrivals.is_empty() {
+        say!(
+            "Nothing. Set OTEL_EXPORTER_OTLP_ENDPOINT in the agent's environment to the address that `serve` printed."
+        );
+    } else {
+        let row = |it: &Observation| {
+            vec![
+                line(&it.subject, 50),
+                line(&it.detail, 10),
+                term::count(it.tally.count),
+                term::ago(it.tally.last_seen),
+            ]
+        };
+        term::print_table(
+            &["SERVICE", "SIGNAL", "ITEMS", "LAST"],
+            &report.arrivals.iter().map(row).collect::<Vec<_>>(),
+        )?;
+    }
+    if report.runs_seen == 0 && report.open_runs == 0 && !report.arrivals.is_empty() {
+        say!(
+            "All of it is stored, and none is a run: no span or log record describes an agent, a model call or a tool call."
+        );
+    }
+    for (title, list) in [("Refused", &report.refusals), ("Missing from runs", &report.notices)] {
+        say!("\n{}{}", paint(BOLD, title), if list.is_empty() { ": nothing" } else { "" });
+        for it in list {
+            let when = format!("{} times, last {}", it.tally.count, term::ago(it.tally.last_seen));
+            say!("{} ({when})\n  {}", paint(YELLOW, line(&it.subject, 50)), line(&it.detail, 800));
+        }
+    }
+    Ok(())
+}

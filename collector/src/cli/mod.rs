@@ -1,0 +1,85 @@
+//! The command line. Every command but `serve` is a client of a running collector, or works on files.
+
+mod client;
+mod doctor;
+mod runs;
+mod settings;
+mod show;
+mod sql;
+mod tail;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::serve;
+use crate::store::engine;
+
+/// An OpenTelemetry collector that understands AI agents.
+#[derive(Parser)]
+#[command(name = "spanwarden", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the collector
+    Serve(serve::Flags),
+    /// List runs, newest first
+    Runs(runs::List),
+    /// Show a run as a tree, with its findings
+    Show(show::Show),
+    /// Follow runs and findings as they happen
+    Tail(tail::Tail),
+    /// Run a read-only query
+    Sql(sql::Sql),
+    /// Say what is arriving, what was refused, and what to change
+    Doctor(doctor::Doctor),
+    /// Apply today's rules and prices to stored runs
+    Rescan(runs::Rescan),
+    /// Work with the config file
+    #[command(subcommand)]
+    Config(settings::ConfigCommand),
+    /// Make a new operator token, which replaces the last one
+    Token(settings::Token),
+    #[command(hide = true)]
+    Engine { library: PathBuf, folder: PathBuf },
+}
+
+impl Cli {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        if let Command::Engine { library, folder } = &self.command {
+            return engine::child::run(library, folder).map(|()| ExitCode::SUCCESS);
+        }
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(self.command.run());
+        // A write to an absent ClickHouse would wait for ever, and is safe in the journal.
+        runtime.shutdown_background();
+        match outcome {
+            Err(error) if terminal::is_closed_pipe(&error) => Ok(ExitCode::SUCCESS),
+            Err(error) if error.is::<terminal::Failed>() => Ok(ExitCode::FAILURE),
+            other => other.map(|()| ExitCode::SUCCESS),
+        }
+    }
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Serve(flags) => serve::run(flags).await,
+            Self::Runs(command) => command.run().await,
+            Self::Show(command) => command.run().await,
+            Self::Tail(command) => command.run().await,
+            Self::Sql(command) => command.run().await,
+            Self::Doctor(command) => command.run().await,
+            Self::Rescan(command) => command.run().await,
+            Self::Config(command) => command.run(),
+            Self::Token(command) => command.run(),
+            Self::Engine { .. } => Ok(()),
+        }
+    }
+}

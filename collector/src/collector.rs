@@ -1,0 +1,31 @@
+//! The parts of a running collector, as the API and the background tasks share them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::auth::Auth;
+use crate::config::Live;
+use crate::events::Events;
+use crate::journal::Journal;
+use crate::pipeline::Pipeline;
+use crate::status::Status;
+use crate::store::Store;
+
+pub struct Collector {
+    pub data_dir: PathBuf,
+    pub tuning: Live,
+    pub auth: Arc<Auth>,
+    pub status: Arc<Status>,
+    pub events: Events,
+    pub journal: Journal,
+    pub store: Store,
+    pub pipeline: Pipeline,
+    /// Where people reach the console, without a trailing slash.
+    pub public_url: String,
+    /// Cancelled when shutdown begins.
+    pub stopping: CancellationToken,
+}
+
+pub type Shared = Arc<Collector>;

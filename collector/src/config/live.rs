@@ -1,0 +1,84 @@
+//! The part of the config that changes without a restart.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use spanwarden_core::detect::Judge;
+use spanwarden_core::mask::Masker;
+use spanwarden_core::price::Prices;
+use tokio::sync::watch;
+
+use super::Config;
+use crate::status::Status;
+
+const POLL: Duration = Duration::from_millis(500);
+
+/// A config that is known to be good, compiled.
+pub struct Tuning {
+    pub config: Config,
+    pub judge: Judge,
+    pub prices: Prices,
+    pub masker: Masker,
+}
+
+impl Tuning {
+    /// Reports every problem at once, a line each.
+    pub fn new(config: Config, fingerprint_key: &str) -> anyhow::Result<Self> {
+        let key = blake3::derive_key("spanwarden secret fingerprints", fingerprint_key.as_bytes());
+        let mut problems = config.problems();
+        let judge = Judge::new(config.detection.clone()).map_err(|found| problems.extend(found));
+        let prices = Prices::new(&config.prices).map_err(|found| problems.extend(found));
+        let masker = Masker::new(key, &config.masking).map_err(|found| problems.extend(found));
+        match (judge, prices, masker) {
+            (Ok(judge), Ok(prices), Ok(masker)) if problems.is_empty() => {
+                Ok(Self { config, judge, prices, masker })
+            }
+            _ => Err(anyhow!("{}", problems.join("\n"))),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Live(watch::Sender<Arc<Tuning>>);
+
+impl Live {
+    pub fn new(tuning: Tuning) -> Self {
+        Self(watch::Sender::new(Arc::new(tuning)))
+    }
+
+    pub fn get(&self) -> Arc<Tuning> {
+        self.0.borrow().clone()
+    }
+
+    /// Reloads whenever the file's bytes change, which also catches the swapped links of a
+    /// Kubernetes volume. A broken file leaves the old settings running.
+    pub async fn follow(
+        self,
+        path: PathBuf,
+        load: impl Fn() -> anyhow::Result<Tuning>,
+        status: Arc<Status>,
+    ) {
+        let read = || std::fs::read(&path).ok();
+        let mut applied = read();
+        let mut previous = applied.clone();
+        loop {
+            tokio::time::sleep(POLL).await;
+            let current = read();
+            // An editor may be half-way through writing, so the file must first hold still.
+            if current == previous && current != applied {
+                applied.clone_from(&current);
+                let outcome = load().map(|tuning| self.0.send_replace(Arc::new(tuning)));
+                if outcome.is_ok() {
+                    tracing::info!("reloaded {}", path.display());
+                }
+                status.report(
+                    "config",
+                    outcome.err().map(|error| format!("the old settings still apply: {error:#}")),
+                );
+            }
+            previous = current;
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! The config file. Every key is optional.
+
+mod live;
+pub mod yaml;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+use spanwarden_core::{detect, mask, price};
+
+pub use live::{Live, Tuning};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub data_dir: Option<PathBuf>,
+    /// Where people reach the console, for links in notifications.
+    pub public_url: Option<String>,
+    pub listen: Listen,
+    pub tls: Option<Tls>,
+    pub auth: Auth,
+    pub clickhouse: ClickHouse,
+    pub retention: Retention,
+    pub limits: Limits,
+    pub runs: Runs,
+    pub prices: BTreeMap<String, price::Price>,
+    pub masking: mask::Settings,
+    /// Keys the fingerprints of secrets. Collectors that share a ClickHouse should share it.
+    pub fingerprint_key: Option<Secret>,
+    pub detection: detect::settings::Settings,
+}
+
+/// A value that is never printed.
+#[derive(Clone, Deserialize)]
+#[serde(transparent)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for Secret {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("[hidden]")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, serde::Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Listen {
+    pub otlp_grpc: SocketAddr,
+    pub otlp_http: SocketAddr,
+    pub api: SocketAddr,
+}
+
+impl Default for Listen {
+    fn default() -> Self {
+        let loopback = |port| SocketAddr::from(([127, 0, 0, 1], port));
+        Self { otlp_grpc: loopback(4317), otlp_http: loopback(4318), api: loopback(4320) }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Auth {
+    pub ingest_token: Option<Secret>,
+    pub read_token: Option<Secret>,
+    pub operate_token_sha256: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClickHouse {
+    /// A server's HTTP address, which may hold credentials. Without it the engine is embedded.
+    pub url: Option<Secret>,
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    /// Runs users' own SQL on a server, in place of `user` in read-only mode.
+    pub reader_user: Option<String>,
+    pub reader_password: Option<Secret>,
+    /// A local copy of `libchdb.so`.
+    pub library: Option<PathBuf>,
+    /// A further address on which the embedded engine answers its read-only user.
+    pub reader_host: Option<std::net::IpAddr>,
+}
+
+/// Counted from arrival.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    #[serde(with = "humantime_serde")]
+    pub runs: Duration,
+    #[serde(with = "humantime_serde")]
+    pub spans: Duration,
+    #[serde(with = "humantime_serde")]
+    pub logs: Duration,
+    #[serde(with = "humantime_serde")]
+    pub metrics: Duration,
+    #[serde(with = "humantime_serde")]
+    pub content: Duration,
+    #[serde(with = "humantime_serde")]
+    pub media: Duration,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        let days = |n: u64| Duration::from_hours(24 * n);
+        Self {
+            runs: days(90),
+            spans: days(30),
+            logs: days(30),
+            metrics: days(30),
+            content: days(30),
+            media: days(7),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// One export, after decompression.
+    pub request_size: ByteSize,
+    pub journal_size: ByteSize,
+    /// All open runs together. One run may take half of it.
+    pub open_runs_memory: ByteSize,
+}
+
+impl Limits {
+    /// The most of one run that is judged.
+    pub fn run_memory(&self) -> u64 {
+        self.open_runs_memory.0 / 2
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_size: ByteSize::mib(64),
+            journal_size: ByteSize::gib(2),
+            open_runs_memory: ByteSize::mib(384),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Runs {
+    /// The wait for stragglers once the root has arrived.
+    #[serde(with = "humantime_serde")]
+    pub close_after: Duration,
+    /// The silence after which a run without a root is `incomplete`.
+    #[serde(with = "humantime_serde")]
+    pub idle_timeout: Duration,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Self { close_after: Duration::from_secs(5), idle_timeout: Duration::from_mins(10) }
+    }
+}
+
+impl Config {
+    /// The defaults if there is no file.
+    pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
+        path.map_or_else(|| Ok(Self::default()), yaml::load)
+    }
+
+    pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
+        self.data_dir.clone().map_or_else(crate::data_dir::default_path, Ok)
+    }
+
+    /// How a program on this machine reaches one of our listeners.
+    pub fn url_of(&self, mut address: SocketAddr) -> String {
+        if address.ip().is_unspecified() {
+            address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+        }
+        format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" })
+    }
+
+    /// What the file's types alone do not catch.
+    fn problems(&self) -> Vec<String> {
+        let Self { listen, auth, retention, limits, .. } = self;
+        let mut problems = Vec::new();
+        let mut require = |holds: bool, problem: &str| {
+            if !holds {
+                problems.push(problem.to_owned());
+            }
+        };
+        let exposed = |address: SocketAddr| !address.ip().is_loopback();
+        require(
+            auth.ingest_token.is_some()
+                || ![listen.otlp_grpc, listen.otlp_http, listen.api].into_iter().any(exposed),
+            "auth.ingest_token: needed, because a listener is not on loopback",
+        );
+        require(
+            auth.read_token.is_some() || !exposed(listen.api),
+            "auth.read_token: needed, because the API is not on loopback",
+        );
+        require(
+            [&auth.ingest_token, &auth.read_token]
+                .into_iter()
+                .flatten()
+                .all(|token| !token.expose().trim().is_empty()),
+            "auth: a token is empty",
+        );
+        require(
+            auth.operate_token_sha256
+                .as_ref()
+                .is_none_or(|hash| hex::decode(hash).is_ok_and(|hash| hash.len() == 32)),
+            "auth.operate_token_sha256: expected the token's SHA-256 as 64 hex digits, not the token",
+        );
+        require(
+            self.public_url
+                .as_deref()
+                .is_none_or(|text| url::Url::parse(text).is_ok_and(|url| url.has_host())),
+            "public_url: expected a URL such as https://spanwarden.example.com",
+        );
+        // ClickHouse adds these to a 32-bit time, and deletes at once what overflows it.
+        let sensible = Duration::from_hours(1)..=Duration::from_hours(24 * 366 * 30);
+        let Retention { runs, spans, logs, metrics, content, media } = retention;
+        require(
+            [runs, spans, logs, metrics, content, media]
+                .into_iter()
+                .all(|time| sensible.contains(time)),
+            "retention: each time must be between 1h and 30y (a month is `M`, a minute `m`)",
+        );
+        require(
+            (ByteSize::kib(1)..=ByteSize::gib(1)).contains(&limits.request_size),
+            "limits.request_size: must be between 1KiB and 1GiB",
+        );
+        require(
+            limits.journal_size >= ByteSize::kib(1),
+            "limits.journal_size: must be at least 1KiB",
+        );
+        require(
+            limits.open_runs_memory >= ByteSize::mib(1),
+            "limits.open_runs_memory: must be at least 1MiB",
+        );
+        problems
+    }
+}

@@ -1,0 +1,157 @@
+//! Reads the YAML files that users write, with `${env:NAME}` filled in.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, anyhow, bail};
+use regex::{Captures, Regex};
+use serde::de::DeserializeOwned;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// `${env:NAME}` or `${env:NAME:-default}`; a doubled `$` keeps it as text.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\$?)\$\{env:([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+        .expect("the pattern is valid")
+});
+
+/// Errors name the file and the line. An empty file gives the default.
+pub fn load<T: DeserializeOwned + Default>(path: &Path) -> anyhow::Result<T> {
+    let read = || {
+        if std::fs::metadata(path)?.len() > MAX_FILE_BYTES {
+            bail!("the file is over 4 MiB");
+        }
+        let text = std::fs::read_to_string(path)?;
+        parse(&text, &|name| std::env::var(name).ok())
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+pub fn parse<T: DeserializeOwned + Default>(
+    text: &str,
+    env: &dyn Fn(&str) -> Option<String>,
+) -> anyhow::Result<T> {
+    let text = substitute(text.trim_start_matches('\u{feff}'), env)?;
+    // A snippet would print the neighbouring lines, passwords included.
+    let options = serde_saphyr::options! { with_snippet: false };
+    let value: Option<T> =
+        serde_saphyr::from_str_with_options(&text, options).map_err(|error| anyhow!("{error}"))?;
+    Ok(value.unwrap_or_default())
+}
+
+/// Fills in each scalar on its own, so that a value stays text whatever it holds, comments are
+/// left alone, and lines keep their numbers.
+fn substitute(text: &str, env: &dyn Fn(&str) -> Option<String>) -> anyhow::Result<String> {
+    // The braces of a reference would end a `{key: value}` map, so the parser sees a stand-in.
+    let plain = REFERENCE.replace_all(text, |found: &Captures| "x".repeat(found[0].len()));
+    let mut out = String::new();
+    let mut copied = 0;
+    let mut missing = Vec::new();
+    for event in Parser::new_from_str(&plain) {
+        // A syntax error is reported when the result is read.
+        let Ok((event, span)) = event else { break };
+        let (Event::Scalar { style, .. }, Some(range)) = (event, span.byte_range()) else {
+            continue;
+        };
+        let Some(source) = text.get(range.clone()).filter(|source| REFERENCE.is_match(source))
+        else {
+            continue;
+        };
+        let filled = REFERENCE.replace_all(source, |found: &Captures| {
+            if !found[1].is_empty() {
+                return found[0][1..].to_owned();
+            }
+            let default = found.get(3).map(|default| default.as_str().to_owned());
+            let value =
+                env(&found[2]).filter(|value| !value.is_empty() || default.is_none()).or(default);
+            let value = value.unwrap_or_else(|| {
+                missing.push(format!(
+                    "line {}: the environment variable {} is not set",
+                    span.start.line(),
+                    &found[2]
+                ));
+                String::new()
+            });
+            escape(value.trim_end_matches(['\r', '\n']), style)
+        });
+        out.push_str(&text[copied..range.start]);
+        let is_number_or_flag =
+            matches!(&*filled, "true" | "false") || filled.parse::<f64>().is_ok();
+        if matches!(style, ScalarStyle::Plain { .. }) && !is_number_or_flag {
+            out.push_str(&serde_json::Value::from(&*filled).to_string());
+        } else {
+            out.push_str(&filled);
+        }
+        copied = range.end;
+    }
+    if !missing.is_empty() {
+        bail!("{}", missing.join("\n"));
+    }
+    Ok(out + &text[copied..])
+}
+
+fn escape(value: &str, style: ScalarStyle) -> String {
+    match style {
+        ScalarStyle::Plain { .. } => value.to_owned(),
+        ScalarStyle::DoubleQuoted { .. } => {
+            let quoted = serde_json::Value::from(value).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        }
+        ScalarStyle::SingleQuoted { .. } => value.replace('\'', "''"),
+        _ => value.replace(['\r', '\n'], " "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::parse;
+    use crate::config::Config;
+
+    const AWKWARD: &str = r#"a: "b" # 'c' \ {é}"#;
+
+    fn env(name: &str) -> Option<String> {
+        [("AWKWARD", AWKWARD), ("DIGITS", "0123"), ("ON", "true")]
+            .iter()
+            .find_map(|(key, value)| (*key == name).then(|| value.to_string()))
+    }
+
+    #[test]
+    fn a_value_stays_text_in_every_style() {
+        let text = "é: ${env:AWKWARD}\r\nb: \"${env:AWKWARD}\" # ${env:UNSET}\r\nc: '${env:AWKWARD}'\r\nd: |-\r\n  ${env:AWKWARD}\r\n";
+        let read: BTreeMap<String, String> = parse(&format!("\u{feff}{text}"), &env).unwrap();
+        assert_eq!(read.into_values().collect::<Vec<_>>(), [AWKWARD; 4]);
+    }
+
+    #[test]
+    fn defaults_escapes_and_types() {
+        let read: BTreeMap<String, String> =
+            parse("{a: ${env:UNSET:-x}, b: $${env:UNSET}, c: ${env:DIGITS}}", &env).unwrap();
+        assert_eq!(read.into_values().collect::<Vec<_>>(), ["x", "${env:UNSET}", "0123"]);
+        assert!(
+            parse::<Config>("masking: {personal_data: ${env:ON}}", &env)
+                .unwrap()
+                .masking
+                .personal_data
+        );
+        assert!(parse::<Config>("# nothing yet\n", &env).unwrap().data_dir.is_none());
+    }
+
+    #[test]
+    fn errors_name_their_line() {
+        let error = |text| parse::<Config>(text, &env).unwrap_err().to_string();
+        let unknown = error("auth:\n  read_token: hunter2\n  ingest_tokn: x\n");
+        assert!(
+            unknown.contains("ingest_tokn")
+                && unknown.contains("line 3")
+                && !unknown.contains("hunter2"),
+            "{unknown}"
+        );
+        assert_eq!(
+            error("\npublic_url: ${env:UNSET}"),
+            "line 2: the environment variable UNSET is not set"
+        );
+    }
+}

@@ -1,0 +1,130 @@
+//! Serves a router on a port: HTTP/1 and HTTP/2, with TLS if it is configured.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use hyper_util::service::TowerToHyperService;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::config::Tls;
+
+const MAX_CONNECTIONS: usize = 4096;
+/// For a TLS handshake or a request's headers. It also ends an idle HTTP/1 connection, so it is
+/// longer than the minute between an SDK's metric exports.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+
+pub struct Listener {
+    socket: TcpListener,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Listener {
+    /// `flag` is the command-line flag that sets this address.
+    pub async fn bind(address: SocketAddr, flag: &str, tls: Option<&Tls>) -> anyhow::Result<Self> {
+        let socket = TcpListener::bind(address).await.with_context(|| {
+            format!("cannot listen on {address}; choose another address with {flag}")
+        })?;
+        Ok(Self { socket, tls: tls.map(acceptor).transpose()? })
+    }
+
+    pub fn address(&self) -> std::io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// Returns once `stop` is cancelled and the requests under way are answered.
+    pub async fn serve(self, router: Router, stop: CancellationToken) {
+        let connections = TaskTracker::new();
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let accept = || async { (slots.clone().acquire_owned().await, self.socket.accept().await) };
+        while let Some((slot, accepted)) = stop.run_until_cancelled(accept()).await {
+            match accepted {
+                Ok((stream, _)) => {
+                    let connection =
+                        connect(stream, self.tls.clone(), router.clone(), stop.clone());
+                    connections.spawn(async move { (connection.await, slot) });
+                }
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+            }
+        }
+        drop(self.socket);
+        connections.close();
+        connections.wait().await;
+    }
+}
+
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange; the alternative needs a far larger C build"
+)]
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub fn acceptor(tls: &Tls) -> anyhow::Result<TlsAcceptor> {
+    let chain = CertificateDer::pem_file_iter(&tls.cert_file)
+        .and_then(Iterator::collect)
+        .with_context(|| format!("tls.cert_file: cannot read {}", tls.cert_file.display()))?;
+    let key = PrivateKeyDer::from_pem_file(&tls.key_file)
+        .with_context(|| format!("tls.key_file: cannot read {}", tls.key_file.display()))?;
+    let mut config = rustls::ServerConfig::builder_with_provider(crypto().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .context("tls: the certificate and key cannot be used together")?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+async fn connect(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    stop: CancellationToken,
+) {
+    let _ = stream.set_nodelay(true);
+    let spoke = stop.run_until_cancelled(timeout(HEADER_TIMEOUT, stream.readable())).await;
+    if !matches!(spoke, Some(Ok(Ok(())))) {
+        return;
+    }
+    match tls {
+        None => converse(stream, router, stop).await,
+        Some(tls) => {
+            if let Ok(Ok(stream)) = timeout(HEADER_TIMEOUT, tls.accept(stream)).await {
+                converse(stream, router, stop).await;
+            }
+        }
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: Router,
+    stop: CancellationToken,
+) {
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    builder.http2().timer(TokioTimer::new()).keep_alive_interval(HEADER_TIMEOUT);
+    let connection =
+        builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let mut connection = std::pin::pin!(connection);
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

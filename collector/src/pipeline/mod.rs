@@ -1,0 +1,136 @@
+//! Turns the journal into rows and judged runs.
+//!
+//! Guarantees:
+//! - The checkpoint moves only after ClickHouse holds every row before it. It also lists the runs
+//!   that are still open, so a restart resumes them from ClickHouse and none pins the journal.
+//! - A trace is read back before anything is added to it. So a repeat is dropped before a detector
+//!   sees it, a late span reopens its run, and a run's verdict never depends on how it was delivered.
+//! - Memory is bounded: one batch being filled, one being written, and the open runs, of which the
+//!   least recently heard close early.
+
+mod baselines;
+mod commit;
+mod intake;
+mod open;
+mod rescan;
+mod trace;
+mod worker;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use parking_lot::RwLock;
+use spanwarden_core::model::{Run, TraceId};
+use tokio::sync::{mpsc, oneshot};
+
+pub use baselines::Baselines;
+pub use commit::Checkpoint;
+pub use rescan::{Change, Rescanned};
+pub use trace::Trace;
+
+use crate::config::Live;
+use crate::events::Events;
+use crate::journal::Journal;
+use crate::status::Status;
+use crate::store::Store;
+
+/// What the pipeline works with.
+#[derive(Clone)]
+pub struct Parts {
+    pub data_dir: std::path::PathBuf,
+    pub journal: Journal,
+    pub store: Store,
+    pub tuning: Live,
+    pub status: Arc<Status>,
+    pub events: Events,
+    pub baselines: Baselines,
+}
+
+/// Each is carried out after everything acknowledged before it, and is done once that is stored.
+enum Order {
+    Store,
+    CloseAll,
+    Rejudge(Vec<TraceId>),
+    Forget(Vec<TraceId>),
+}
+
+/// The latest verdict on each run that ClickHouse may not have yet.
+type Latest = Arc<RwLock<foldhash::HashMap<TraceId, Arc<Run>>>>;
+
+#[derive(Clone)]
+pub struct Pipeline {
+    parts: Parts,
+    orders: mpsc::Sender<(Order, oneshot::Sender<()>)>,
+    latest: Latest,
+}
+
+impl Pipeline {
+    /// The future is the pipeline's work, and ends only if that fails. It must not be polled
+    /// before the schema is in place.
+    pub fn new(
+        parts: Parts,
+        checkpoint: Checkpoint,
+    ) -> (Self, impl Future<Output = anyhow::Result<()>>) {
+        let (orders, queue) = mpsc::channel(256);
+        let latest = Latest::default();
+        let worker = worker::Worker::new(parts.clone(), latest.clone(), &checkpoint);
+        let work = async move {
+            // It computes between its awaits, so it has a thread to itself.
+            let runtime = tokio::runtime::Handle::current();
+            let (done, ended) = oneshot::channel();
+            let run = move || done.send(runtime.block_on(worker.run(checkpoint.open, queue)));
+            std::thread::Builder::new().name("pipeline".into()).spawn(run)?;
+            ended.await.context("the pipeline panicked")?
+        };
+        (Self { parts, orders, latest }, work)
+    }
+
+    /// Stores all that was acknowledged, and leaves open runs open.
+    pub async fn store(&self) -> anyhow::Result<()> {
+        self.order(Order::Store).await
+    }
+
+    /// Closes every open run, and stores all that was acknowledged.
+    pub async fn flush(&self) -> anyhow::Result<()> {
+        self.order(Order::CloseAll).await
+    }
+
+    /// Drops the traces from memory, and empties the journal of all that was acknowledged.
+    pub async fn forget(&self, ids: Vec<TraceId>) -> anyhow::Result<()> {
+        self.order(Order::Forget(ids)).await
+    }
+
+    /// A run that is open or has only just closed, as last judged.
+    pub fn live_run(&self, id: TraceId) -> Option<Arc<Run>> {
+        self.latest.read().get(&id).cloned()
+    }
+
+    /// A run with its texts and verdicts, open or closed.
+    pub async fn run(&self, id: TraceId) -> anyhow::Result<Option<Arc<Run>>> {
+        if let Some(run) = self.live_run(id) {
+            return Ok(Some(run));
+        }
+        let tuning = self.parts.tuning.get();
+        let ids = [id];
+        let (mut stored, (mut traces, _)) = tokio::try_join!(
+            self.parts.store.stored_runs(&ids),
+            self.parts.store.load_some(&ids, tuning.config.limits.run_memory()),
+        )?;
+        let Some(mut run) = stored.pop() else { return Ok(None) };
+        let rows = traces.remove(&id).unwrap_or_default();
+        let status = self.parts.status.clone();
+        let with_texts = move || {
+            if let Some(read) = Trace::load(id, rows, &tuning, &status).assemble(&tuning, true) {
+                trace::add_texts(&mut run, read);
+            }
+            Some(Arc::new(run))
+        };
+        Ok(tokio::task::spawn_blocking(with_texts).await?)
+    }
+
+    async fn order(&self, order: Order) -> anyhow::Result<()> {
+        let (done, result) = oneshot::channel();
+        self.orders.send((order, done)).await.ok().context("the pipeline has stopped")?;
+        result.await.context("the pipeline has stopped")
+    }
+}

@@ -1,0 +1,290 @@
+//! The pipeline's loop: read, sort into traces, judge, write.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+use spanwarden_core::model::{Time, TraceId};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+
+use super::commit::{Checkpoint, Commit};
+use super::intake::Intake;
+use super::open::OpenRuns;
+use super::trace::guarded;
+use super::{Latest, Order, Parts};
+use crate::config::Tuning;
+use crate::journal::{Position, Reader};
+use crate::store::{Batch, StoredTrace};
+
+/// Protobuf taken in at once. Each round asks ClickHouse about its new traces, so few are cheap.
+const ROUND_BYTES: usize = 12 << 20;
+/// After a short round, the wait that lets a trickle of requests share the next one.
+const ROUND_PAUSE: Duration = Duration::from_millis(20);
+const TICK: Duration = Duration::from_millis(100);
+/// ClickHouse asks for about one insert a second.
+const BATCH_AGE: Duration = Duration::from_secs(1);
+const BATCH_BYTES: usize = 24 << 20;
+/// The journal holds secrets unmasked, so a segment does not stay open for long.
+const SEGMENT_AGE: Duration = Duration::from_mins(1);
+
+struct Writing {
+    batch: Arc<Batch>,
+    oldest: Option<Time>,
+    task: JoinHandle<anyhow::Result<()>>,
+}
+
+pub(super) struct Worker {
+    parts: Parts,
+    runs: OpenRuns,
+    reader: Reader,
+    /// Requests before this were acknowledged by an earlier process, which may have stored their
+    /// spans and died before it stored their runs.
+    replay_end: Position,
+    batch: Batch,
+    batch_from: Position,
+    /// When the batch's first request arrived.
+    batch_oldest: Option<Time>,
+    batch_incomplete: bool,
+    writing: Option<Writing>,
+    /// Runs of the checkpoint that are not open again yet.
+    resuming: Vec<TraceId>,
+    last_commit: Instant,
+    last_seal: Instant,
+}
+
+impl Worker {
+    pub fn new(parts: Parts, latest: Latest, checkpoint: &Checkpoint) -> Self {
+        Self {
+            runs: OpenRuns::new(parts.clone(), latest),
+            reader: parts.journal.reader(checkpoint.journal),
+            replay_end: parts.journal.end(),
+            batch: Batch::default(),
+            batch_from: checkpoint.journal,
+            batch_oldest: None,
+            batch_incomplete: false,
+            writing: None,
+            resuming: Vec::new(),
+            last_commit: Instant::now(),
+            last_seal: Instant::now(),
+            parts,
+        }
+    }
+
+    pub async fn run(
+        mut self,
+        resume: Vec<TraceId>,
+        mut orders: mpsc::Receiver<(Order, oneshot::Sender<()>)>,
+    ) -> anyhow::Result<()> {
+        self.resuming = resume;
+        while !self.resuming.is_empty() {
+            let (ids, tuning) = (self.resuming.clone(), self.parts.tuning.get());
+            let done = self.reopen(&ids, &tuning).await?;
+            self.resuming.drain(..done).for_each(|id| self.runs.touch(&id));
+            self.keep_up(&tuning).await?;
+        }
+        loop {
+            let idle = self.runs.is_empty() && self.writing.is_none() && !self.has_work();
+            let order = tokio::select! {
+                order = orders.recv() => match order {
+                    None => return Ok(()),
+                    order => order,
+                },
+                () = self.reader.wait() => None,
+                () = tokio::time::sleep(if idle { BATCH_AGE } else { TICK }) => None,
+            };
+            if let Some((order, done)) = order {
+                self.carry_out(order).await?;
+                let _ = done.send(());
+            } else if (1..ROUND_BYTES / 4).contains(&self.round().await?) {
+                tokio::time::sleep(ROUND_PAUSE).await;
+            }
+        }
+    }
+
+    async fn carry_out(&mut self, order: Order) -> anyhow::Result<()> {
+        if matches!(order, Order::Forget(_)) {
+            self.parts.journal.seal().await;
+        }
+        let end = self.parts.journal.end();
+        while self.reader.position() < end {
+            self.round().await?;
+        }
+        let tuning = self.parts.tuning.get();
+        match order {
+            Order::Store => self.runs.judge(&tuning, true),
+            Order::CloseAll => self.runs.close(&self.runs.all(), &tuning, &mut self.batch),
+            Order::Forget(ids) => ids.iter().for_each(|id| self.runs.forget(id)),
+            Order::Rejudge(ids) => self.rejudge(ids, &tuning).await?,
+        }
+        if self.has_work() {
+            self.commit().await?;
+        }
+        self.finish_writing().await
+    }
+
+    async fn rejudge(&mut self, ids: Vec<TraceId>, tuning: &Tuning) -> anyhow::Result<()> {
+        let (open, closed): (Vec<_>, Vec<_>) =
+            ids.into_iter().partition(|id| self.runs.contains(id));
+        open.iter().for_each(|id| self.runs.touch(id));
+        self.runs.judge(tuning, true);
+        let mut rest = &closed[..];
+        while !rest.is_empty() {
+            let loaded;
+            (loaded, rest) = rest.split_at(self.reopen(rest, tuning).await?);
+            self.runs.close_quietly(loaded, tuning, &mut self.batch);
+        }
+        Ok(())
+    }
+
+    /// Takes in what the journal has, up to a round's worth, and returns how much that was.
+    async fn round(&mut self) -> anyhow::Result<usize> {
+        let tuning = self.parts.tuning.get();
+        let replaying = self.reader.position() < self.replay_end;
+        let (mut intake, mut bytes) = (Intake::default(), 0);
+        while bytes < ROUND_BYTES
+            && let Some(entry) = self.reader.next()?
+        {
+            bytes += entry.bytes;
+            self.batch_oldest.get_or_insert(entry.arrived);
+            let status = &self.parts.status;
+            self.batch_incomplete |=
+                guarded(status, || intake.add(entry, &tuning.masker, status)).is_none();
+        }
+        self.report();
+        self.batch.append(std::mem::take(&mut intake.rows));
+
+        let stored = self.open_new(&intake, &tuning).await?;
+        let mut rest = &stored[..];
+        while !rest.is_empty() {
+            let loaded;
+            (loaded, rest) = rest.split_at(self.reopen(rest, &tuning).await?);
+            let arrivals =
+                loaded.iter().filter_map(|id| intake.by_trace.remove_entry(id)).collect();
+            self.batch_incomplete |= !self.runs.add(arrivals, &tuning, &mut self.batch);
+            if replaying {
+                loaded.iter().for_each(|id| self.runs.touch(id));
+            }
+            // Only these may make room: the others still have arrivals to take.
+            let due: Vec<_> = self
+                .runs
+                .due_to_close(&tuning)
+                .into_iter()
+                .filter(|id| !intake.by_trace.contains_key(id))
+                .collect();
+            self.runs.close(&due, &tuning, &mut self.batch);
+        }
+        if replaying {
+            intake.by_trace.keys().for_each(|id| self.runs.touch(id));
+        }
+        self.batch_incomplete |=
+            !self.runs.add(intake.by_trace.into_iter().collect(), &tuning, &mut self.batch);
+        self.keep_up(&tuning).await?;
+        Ok(bytes)
+    }
+
+    /// Opens the agents' traces that have no past, and returns the traces that have one.
+    async fn open_new(&mut self, intake: &Intake, tuning: &Tuning) -> anyhow::Result<Vec<TraceId>> {
+        let (mut agents, mut others) = (Vec::new(), Vec::new());
+        for (id, arrivals) in intake.by_trace.iter().filter(|(id, _)| !self.runs.contains(id)) {
+            if arrivals.from_agent { agents.push(*id) } else { others.push(*id) }
+        }
+        if agents.is_empty() && others.is_empty() {
+            return Ok(Vec::new());
+        }
+        let store = &self.parts.store;
+        let mut known: HashSet<TraceId> =
+            store.persist(|| store.known_traces(&agents, &others)).await?.into_iter().collect();
+        for batch in self.unwritten() {
+            known.extend(batch.known_traces(&agents, &others));
+        }
+        let new = agents.into_iter().filter(|id| !known.contains(id));
+        self.runs.open(new.map(|id| (id, StoredTrace::default())).collect(), tuning);
+        Ok(known.into_iter().collect())
+    }
+
+    /// Reads back as many of the traces as fit in memory at once, and returns how many.
+    async fn reopen(&mut self, ids: &[TraceId], tuning: &Tuning) -> anyhow::Result<usize> {
+        let store = &self.parts.store;
+        let (mut traces, done) =
+            store.persist(|| store.load_some(ids, tuning.config.limits.run_memory())).await?;
+        for batch in self.unwritten() {
+            batch.copy_into(&ids[..done], &mut traces)?;
+        }
+        self.runs.open(
+            ids[..done].iter().map(|id| (*id, traces.remove(id).unwrap_or_default())).collect(),
+            tuning,
+        );
+        Ok(done)
+    }
+
+    fn unwritten(&self) -> Vec<&Batch> {
+        self.writing.iter().map(|writing| &*writing.batch).chain([&self.batch]).collect()
+    }
+
+    /// Judges, closes and writes whatever is due.
+    async fn keep_up(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
+        self.runs.close(&self.runs.due_to_close(tuning), tuning, &mut self.batch);
+        self.runs.judge(tuning, false);
+        if self.writing.as_ref().is_some_and(|writing| writing.task.is_finished()) {
+            self.finish_writing().await?;
+        }
+        let aged = self.writing.is_none() && self.last_commit.elapsed() >= BATCH_AGE;
+        if self.batch.bytes >= BATCH_BYTES || (aged && self.has_work()) {
+            self.commit().await?;
+        } else if aged {
+            self.runs.drop_stored(&[]);
+        }
+        if self.last_seal.elapsed() >= SEGMENT_AGE {
+            self.last_seal = Instant::now();
+            self.parts.journal.seal().await;
+        }
+        Ok(())
+    }
+
+    fn has_work(&self) -> bool {
+        self.reader.position() > self.batch_from || self.batch.bytes > 0 || self.runs.has_unsaved()
+    }
+
+    /// Starts writing the batch, once the one before it is written.
+    async fn commit(&mut self) -> anyhow::Result<()> {
+        self.runs.save(&mut self.batch);
+        self.finish_writing().await?;
+        let batch = Arc::new(std::mem::take(&mut self.batch));
+        let open = [self.runs.unsettled(), self.resuming.clone()].concat();
+        let commit = Commit {
+            batch: batch.clone(),
+            from: std::mem::replace(&mut self.batch_from, self.reader.position()),
+            checkpoint: Checkpoint::new(self.reader.position(), open),
+            incomplete: std::mem::take(&mut self.batch_incomplete),
+        };
+        // Encoding rows is work for a core, not for an async thread.
+        let (parts, runtime) = (self.parts.clone(), tokio::runtime::Handle::current());
+        let task = tokio::task::spawn_blocking(move || runtime.block_on(commit.carry_out(&parts)));
+        self.writing = Some(Writing { batch, oldest: self.batch_oldest.take(), task });
+        self.last_commit = Instant::now();
+        Ok(())
+    }
+
+    async fn finish_writing(&mut self) -> anyhow::Result<()> {
+        if let Some(writing) = self.writing.take() {
+            writing.task.await??;
+        }
+        self.runs.drop_stored(&[&self.batch]);
+        self.report();
+        Ok(())
+    }
+
+    fn report(&mut self) {
+        let status = &self.parts.status;
+        let oldest = self.writing.as_ref().and_then(|writing| writing.oldest).or(self.batch_oldest);
+        status.oldest_unstored.set(oldest.map_or(0, |time| time.0));
+        let skipped = self.reader.take_skipped_bytes();
+        if skipped > 0 {
+            status.journal_damaged_bytes.inc_by(skipped);
+            tracing::warn!(
+                "skipped {skipped} torn or corrupt bytes of the journal; after a crash, that is a request that was never acknowledged"
+            );
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! `spanwarden serve`: starts the parts in order, and drains them on a signal.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anstream::println;
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::api;
+use crate::auth::{self, Auth};
+use crate::collector::{Collector, Shared};
+use crate::config::{Config, Listen, Live, Tuning};
+use crate::data_dir::{self, DataDir};
+use crate::events::Events;
+use crate::journal::Journal;
+use crate::listen::Listener;
+use crate::pipeline::{Baselines, Checkpoint, Parts, Pipeline};
+use crate::receive::{self, Receiver};
+use crate::status::Status;
+use crate::store::engine::Engine;
+use crate::store::{self, Connection, Store};
+
+/// Together under the 30 seconds that Kubernetes allows. What is left stays in the journal.
+const REQUESTS_GRACE: Duration = Duration::from_secs(5);
+const DRAIN_GRACE: Duration = Duration::from_secs(15);
+/// How long a start waits for a ClickHouse server before it accepts exports without it.
+const FIRST_CONTACT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, clap::Args)]
+pub struct Flags {
+    /// A YAML config file; rules, prices and masking reload when it changes
+    #[arg(long, value_name = "FILE", env = "SPANWARDEN_CONFIG")]
+    config: Option<PathBuf>,
+    /// Where the journal and the embedded ClickHouse live [default: ~/.local/share/spanwarden]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// A ClickHouse server to use in place of the embedded one: http[s]://user:password@host:port
+    #[arg(long, value_name = "URL")]
+    clickhouse_url: Option<String>,
+    /// [default: 127.0.0.1:4317]
+    #[arg(long, value_name = "ADDRESS")]
+    otlp_grpc: Option<SocketAddr>,
+    /// [default: 127.0.0.1:4318]
+    #[arg(long, value_name = "ADDRESS")]
+    otlp_http: Option<SocketAddr>,
+    /// The API and the console [default: 127.0.0.1:4320]
+    #[arg(long, value_name = "ADDRESS")]
+    api: Option<SocketAddr>,
+}
+
+impl Flags {
+    /// The config file under the flags.
+    fn config(&self) -> anyhow::Result<Config> {
+        let mut config = Config::load(self.config.as_deref())?;
+        config.data_dir = self.data_dir.clone().or(config.data_dir);
+        config.clickhouse.url =
+            self.clickhouse_url.clone().map(Into::into).or(config.clickhouse.url);
+        let listen = config.listen;
+        config.listen = Listen {
+            otlp_grpc: self.otlp_grpc.unwrap_or(listen.otlp_grpc),
+            otlp_http: self.otlp_http.unwrap_or(listen.otlp_http),
+            api: self.api.unwrap_or(listen.api),
+        };
+        Ok(config)
+    }
+}
+
+struct Listeners {
+    grpc: Listener,
+    http: Listener,
+    api: Listener,
+}
+
+impl Listeners {
+    async fn bind(config: &Config) -> anyhow::Result<(Self, Listen)> {
+        let (listen, tls) = (config.listen, config.tls.as_ref());
+        let grpc = Listener::bind(listen.otlp_grpc, "--otlp-grpc", tls).await?;
+        let http = Listener::bind(listen.otlp_http, "--otlp-http", tls).await?;
+        let api = Listener::bind(listen.api, "--api", tls).await?;
+        let bound =
+            Listen { otlp_grpc: grpc.address()?, otlp_http: http.address()?, api: api.address()? };
+        Ok((Self { grpc, http, api }, bound))
+    }
+
+    fn serve(self, collector: &Shared) -> TaskTracker {
+        let limit = collector.tuning.get().config.limits.request_size.0 as usize;
+        let receiver = Receiver::new(
+            collector.journal.clone(),
+            collector.auth.clone(),
+            collector.status.clone(),
+            limit,
+        );
+        let (servers, stop) = (TaskTracker::new(), &collector.stopping);
+        servers.spawn(self.grpc.serve(receive::grpc::router(receiver.clone()), stop.clone()));
+        servers.spawn(self.http.serve(receive::http::router(receiver), stop.clone()));
+        servers.spawn(self.api.serve(api::router(collector.clone()), stop.clone()));
+        servers.close();
+        servers
+    }
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let config = flags.config()?;
+    let data_dir = DataDir::open(&config.data_dir()?)?;
+    let addresses_file = data_dir.join("addresses.json");
+    let _ = std::fs::remove_file(&addresses_file);
+    let status = Arc::new(Status::new());
+    let tuning = start_tuning(&flags, &config, &data_dir, &status)?;
+    let (listeners, bound) = Listeners::bind(&config).await?;
+    let checkpoint = Checkpoint::read(data_dir.path())?;
+    let journal =
+        Journal::open(&data_dir.join("journal"), config.limits.journal_size.0, checkpoint.journal)?;
+    status.journal_limit_bytes.set(config.limits.journal_size.0 as i64);
+
+    let stop_engine = CancellationToken::new();
+    let (connection, engine) = connect(&config, &data_dir, &stop_engine).await?;
+    let store = Store::new(&connection, status.clone());
+    let migrated = first_contact(&store, &config).await?;
+    let parts = Parts {
+        data_dir: data_dir.path().to_owned(),
+        journal: journal.clone(),
+        store: store.clone(),
+        tuning: tuning.clone(),
+        status: status.clone(),
+        events: Events::new(),
+        baselines: Baselines::default(),
+    };
+    let (pipeline, work) = Pipeline::new(parts.clone(), checkpoint);
+    let public_url = config.public_url.clone().unwrap_or_else(|| config.url_of(bound.api));
+    let collector = Arc::new(Collector {
+        data_dir: data_dir.path().to_owned(),
+        auth: Arc::new(Auth::new(&config.auth, data_dir.path())),
+        events: parts.events,
+        public_url: public_url.trim_end_matches('/').to_owned(),
+        stopping: CancellationToken::new(),
+        tuning,
+        status,
+        journal,
+        store,
+        pipeline,
+    });
+    let mut work =
+        tokio::spawn(run_on_clickhouse(collector.clone(), migrated, parts.baselines, work));
+
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let servers = listeners.serve(&collector);
+    if let Err(error) = data_dir::write_json(&addresses_file, &bound) {
+        tracing::warn!("{error:#}");
+    }
+    print_welcome(&collector, &config, bound, &connection, engine.is_some())?;
+
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        failed = &mut work => failed?,
+    };
+    collector.stopping.cancel();
+    let _ = std::fs::remove_file(&addresses_file);
+    tokio::select! {
+        () = drain(&collector, &servers) => {}
+        _ = interrupt.recv() => {}
+    }
+    stop_engine.cancel();
+    if let Some(engine) = engine {
+        engine.await?;
+    }
+    outcome
+}
+
+fn start_tuning(
+    flags: &Flags,
+    config: &Config,
+    data_dir: &DataDir,
+    status: &Arc<Status>,
+) -> anyhow::Result<Live> {
+    let key = match &config.fingerprint_key {
+        Some(key) => key.expose().to_owned(),
+        None => data_dir::keep(&data_dir.join("fingerprint-key.json"), data_dir::random_secret)?,
+    };
+    let tuning = Live::new(Tuning::new(config.clone(), &key)?);
+    if let Some(path) = flags.config.clone() {
+        let flags = flags.clone();
+        tokio::spawn(tuning.clone().follow(
+            path,
+            move || Tuning::new(flags.config()?, &key),
+            status.clone(),
+        ));
+    }
+    Ok(tuning)
+}
+
+/// The server that the config names, else the embedded engine and the task that supervises it.
+async fn connect(
+    config: &Config,
+    data_dir: &DataDir,
+    stop: &CancellationToken,
+) -> anyhow::Result<(Connection, Option<JoinHandle<()>>)> {
+    if let Some(server) = Connection::to_server(&config.clickhouse)? {
+        return Ok((server, None));
+    }
+    let engine = Engine::prepare(data_dir.path(), &config.clickhouse)?;
+    let child = engine.start().await?;
+    Ok((engine.connection(), Some(tokio::spawn(engine.supervise(child, stop.clone())))))
+}
+
+/// Migrates, and returns false if the server is away. A server that answers with a refusal ends the
+/// start, since waiting would not mend a wrong password or a newer schema.
+async fn first_contact(store: &Store, config: &Config) -> anyhow::Result<bool> {
+    match timeout(FIRST_CONTACT, store.migrate(&config.retention)).await {
+        Ok(Ok(())) => Ok(true),
+        Ok(Err(error)) if store::is_refusal(&error) => Err(error).context("cannot use ClickHouse"),
+        _ => Ok(false),
+    }
+}
+
+/// Everything that needs the schema. It ends only on a failure.
+async fn run_on_clickhouse(
+    collector: Shared,
+    migrated: bool,
+    baselines: Baselines,
+    pipeline: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<()> {
+    let store = &collector.store;
+    if !migrated {
+        let retention = collector.tuning.get().config.retention;
+        store.persist(|| store.migrate(&retention)).await?;
+    }
+    collector.status.clickhouse_up.set(1);
+    baselines.refresh(store).await;
+    tokio::spawn(baselines.follow(store.clone()));
+    tokio::spawn(store.clone().watch_health());
+    pipeline.await
+}
+
+async fn drain(collector: &Collector, servers: &TaskTracker) {
+    let _ = timeout(REQUESTS_GRACE, servers.wait()).await;
+    collector.journal.seal().await;
+    let reachable = collector.status.clickhouse_up.get() == 1;
+    if !reachable || !matches!(timeout(DRAIN_GRACE, collector.pipeline.store()).await, Ok(Ok(()))) {
+        tracing::warn!(
+            "stopping before all is in ClickHouse; the next start resumes from the journal"
+        );
+    }
+}
+
+fn print_welcome(
+    collector: &Collector,
+    config: &Config,
+    bound: Listen,
+    connection: &Connection,
+    embedded: bool,
+) -> anyhow::Result<()> {
+    let bold = anstyle::Style::new().bold();
+    let place = if embedded { "embedded" } else { &connection.url };
+    println!("{bold}Spanwarden is ready.{bold:#}\n");
+    println!(
+        "  Point an agent at it   export OTEL_EXPORTER_OTLP_ENDPOINT={}",
+        config.url_of(bound.otlp_http)
+    );
+    println!("                         (gRPC exporters: {})", config.url_of(bound.otlp_grpc));
+    println!("  Open                   {bold}{}{bold:#}", collector.public_url);
+    println!("  Or in a terminal       spanwarden runs, spanwarden tail, spanwarden doctor");
+    println!("  Data                   {} (ClickHouse: {place})", collector.data_dir.display());
+    // Only a person sees the token: it must not land in a log.
+    if !collector.auth.has_operator() && std::io::stdout().is_terminal() {
+        let token = auth::new_operator_token(&collector.data_dir)?;
+        println!("  Operator token         {token} (approves and stops; shown once)");
+    } else {
+        println!(
+            "  Operator token         `spanwarden token` makes a new one, for approving and stopping"
+        );
+    }
+    println!();
+    Ok(())
+}

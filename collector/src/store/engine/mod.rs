@@ -1,0 +1,189 @@
+//! The embedded ClickHouse: the real engine, as a supervised child process.
+
+pub mod child;
+pub mod library;
+
+use std::fs::{self, File};
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::{Connection, Login};
+use crate::{config, data_dir};
+
+pub const READER: &str = "reader";
+const WRITER: &str = "writer";
+const FOLDER: &str = "engine";
+const ACCESS_FILE: &str = "access.json";
+/// The engine of a collector that was just killed may still hold the ports and the data.
+const START_ATTEMPTS: u32 = 10;
+const START_TIMEOUT: Duration = Duration::from_mins(5);
+
+/// Chosen once and kept, so that a provisioned Grafana survives a restart.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Access {
+    pub http_port: u16,
+    pub tcp_port: u16,
+    writer_password: String,
+    pub reader_password: String,
+}
+
+impl Access {
+    /// Those of the data folder, chosen now if no collector has run there.
+    pub fn of(data_dir: &Path) -> anyhow::Result<Self> {
+        let folder = data_dir.join(FOLDER);
+        fs::create_dir_all(&folder)?;
+        data_dir::keep(&folder.join(ACCESS_FILE), || {
+            // Below the ports that the system hands out, so that no passing connection takes one.
+            let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();
+            let http_port = std::iter::repeat_with(|| 2 * fastrand::u16(10_000..16_000))
+                .take(1000)
+                .find(|port| is_free(port) && is_free(&(port + 1)))
+                .context("no free port for the engine")?;
+            Ok(Self {
+                http_port,
+                tcp_port: http_port + 1,
+                writer_password: data_dir::random_secret()?,
+                reader_password: data_dir::random_secret()?,
+            })
+        })
+    }
+
+    pub fn connection(&self) -> Connection {
+        let login = |user: &str, password: &String| Login {
+            user: user.into(),
+            password: password.clone().into(),
+        };
+        Connection {
+            url: format!("http://127.0.0.1:{}", self.http_port),
+            writer: login(WRITER, &self.writer_password),
+            reader: Some(login(READER, &self.reader_password)),
+        }
+    }
+}
+
+pub struct Engine {
+    library: PathBuf,
+    folder: PathBuf,
+    access: Access,
+}
+
+impl Engine {
+    /// Fetches the library if need be, and writes the engine's config.
+    pub fn prepare(data_dir: &Path, settings: &config::ClickHouse) -> anyhow::Result<Self> {
+        let library = library::find(settings.library.as_deref())?;
+        let (folder, access) = (data_dir.join(FOLDER), Access::of(data_dir)?);
+        let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
+        let hosts = match settings.reader_host {
+            Some(host) if host.is_unspecified() => vec![host],
+            Some(host) if host != loopback => vec![loopback, host],
+            _ => vec![loopback],
+        };
+        let hosts: Vec<String> =
+            hosts.iter().map(|host| format!("<listen_host>{host}</listen_host>")).collect();
+        let config = include_str!("config.xml")
+            .replace("{listen_hosts}", &hosts.concat())
+            .replace("{http_port}", &access.http_port.to_string())
+            .replace("{tcp_port}", &access.tcp_port.to_string());
+        let users = include_str!("users.xml")
+            .replace("{writer_hash}", &hex::encode(Sha256::digest(&access.writer_password)))
+            .replace("{reader_hash}", &hex::encode(Sha256::digest(&access.reader_password)));
+        // Left alone when unchanged, so that a collector on a full disk still starts.
+        for (name, text) in [("config.xml", config), ("users.xml", users)] {
+            if fs::read_to_string(folder.join(name)).ok().as_ref() != Some(&text) {
+                data_dir::write(&folder.join(name), text.as_bytes())?;
+            }
+        }
+        Ok(Self { library, folder, access })
+    }
+
+    pub fn connection(&self) -> Connection {
+        self.access.connection()
+    }
+
+    /// Returns once the engine answers.
+    pub async fn start(&self) -> anyhow::Result<Child> {
+        let log = self.folder.join("engine.log");
+        for _ in 0..START_ATTEMPTS {
+            // /proc/self/exe still runs after an upgrade has replaced the file.
+            let this_program = if cfg!(target_os = "linux") {
+                "/proc/self/exe".into()
+            } else {
+                std::env::current_exe()?
+            };
+            let mut child = Command::new(this_program)
+                .arg0("spanwarden")
+                .arg("engine")
+                .args([&self.library, &self.folder])
+                .current_dir(&self.folder)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(File::create(&log)?)
+                // Ctrl-C is for the collector, which needs the engine while it drains.
+                .process_group(0)
+                .kill_on_drop(true)
+                .spawn()
+                .context("cannot start the engine")?;
+            if self.answers(&mut child).await? {
+                return Ok(child);
+            }
+            sleep(Duration::from_millis(300)).await;
+        }
+        bail!(
+            "the embedded ClickHouse does not start (its ports, {} and {}, are set in {}): {}",
+            self.access.http_port,
+            self.access.tcp_port,
+            self.folder.join(ACCESS_FILE).display(),
+            fs::read_to_string(&log).unwrap_or_default().trim()
+        )
+    }
+
+    /// False if the engine ended first.
+    async fn answers(&self, child: &mut Child) -> anyhow::Result<bool> {
+        let connection = self.connection();
+        let client = connection.client(&connection.writer);
+        let deadline = Instant::now() + START_TIMEOUT;
+        while child.try_wait()?.is_none() {
+            let ping =
+                tokio::time::timeout(Duration::from_secs(5), client.query("SELECT 1").execute());
+            if matches!(ping.await, Ok(Ok(()))) {
+                return Ok(true);
+            }
+            if Instant::now() > deadline {
+                bail!("the embedded ClickHouse did not answer within {START_TIMEOUT:?}");
+            }
+            sleep(Duration::from_millis(25)).await;
+        }
+        Ok(false)
+    }
+
+    /// Restarts the engine whenever it ends, until `stop`.
+    pub async fn supervise(self, mut child: Child, stop: CancellationToken) {
+        loop {
+            // Waiting would close stdin, which ends the engine.
+            let lifeline = child.stdin.take();
+            let Some(ended) = stop.run_until_cancelled(child.wait()).await else {
+                drop(lifeline);
+                let _ = tokio::time::timeout(Duration::from_secs(5), child.wait()).await;
+                return;
+            };
+            tracing::warn!("the embedded ClickHouse ended ({ended:?}); starting it again");
+            child = loop {
+                match stop.run_until_cancelled(self.start()).await {
+                    None => return,
+                    Some(Ok(child)) => break child,
+                    Some(Err(error)) => tracing::error!("{error:#}"),
+                }
+                sleep(Duration::from_secs(2)).await;
+            };
+        }
+    }
+}

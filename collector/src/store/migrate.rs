@@ -1,0 +1,78 @@
+//! Brings the database to this version's schema, and its tables to the configured retention.
+//!
+//! Every statement can be run twice, so collectors may migrate at the same moment, and one that
+//! dies half-way is finished by the next.
+
+use anyhow::{Context, bail};
+
+use super::{DATABASE, Store};
+use crate::config::Retention;
+
+/// A released migration never changes. Its number is its place here.
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/0001_telemetry.sql"),
+    include_str!("migrations/0002_run_views.sql"),
+    include_str!("migrations/0003_otel_views.sql"),
+];
+
+/// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
+/// parts go soon, since erased rows stay in them.
+const DURABLE: &str = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, \
+     non_replicated_deduplication_window = 256, ttl_only_drop_parts = 1, \
+     materialize_ttl_recalculate_only = 1, old_parts_lifetime = 30";
+
+impl Store {
+    pub async fn migrate(&self, retention: &Retention) -> anyhow::Result<()> {
+        let server = self.writer.clone().with_database("system");
+        let exists: u8 = server.query(&format!("EXISTS DATABASE {DATABASE}")).fetch_one().await?;
+        if exists == 0 {
+            server.query(&format!("CREATE DATABASE IF NOT EXISTS {DATABASE}")).execute().await?;
+        }
+        self.run_script(include_str!("queries/create_migrations.sql")).await?;
+        let applied: u32 = self.query("SELECT max(version) FROM migrations").fetch_one().await?;
+        if applied as usize > MIGRATIONS.len() {
+            bail!(
+                "the database has schema {applied}, from a newer Spanwarden; this one knows up to {}. \
+                 Run the newer version, or restore a backup",
+                MIGRATIONS.len()
+            );
+        }
+        for (version, script) in (1_u32..).zip(MIGRATIONS).skip(applied as usize) {
+            self.run_script(script).await.with_context(|| format!("migration {version} failed"))?;
+            let record = self.query("INSERT INTO migrations (version) SELECT {version: UInt32}");
+            record.param("version", version).execute().await?;
+        }
+        self.apply_retention(retention).await
+    }
+
+    async fn run_script(&self, script: &str) -> clickhouse::error::Result<()> {
+        for statement in
+            script.replace("{durable}", DURABLE).split(";\n").filter(|it| !it.trim().is_empty())
+        {
+            self.query(statement).execute().await?;
+        }
+        Ok(())
+    }
+
+    async fn apply_retention(&self, retention: &Retention) -> anyhow::Result<()> {
+        let tables = [
+            ("run_rows", retention.runs),
+            ("span_rows", retention.spans),
+            ("log_rows", retention.logs),
+            ("metric_rows", retention.metrics),
+            ("content_rows", retention.content),
+            ("media_rows", retention.media),
+        ];
+        let engines: Vec<(String, String)> = self
+            .query("SELECT name, engine_full FROM system.tables WHERE database = currentDatabase()")
+            .fetch_all()
+            .await?;
+        for (table, time) in tables {
+            let ttl = format!("TTL arrived + toIntervalSecond({})", time.as_secs());
+            if !engines.iter().any(|(name, engine)| name == table && engine.contains(&ttl)) {
+                self.query(&format!("ALTER TABLE {table} MODIFY {ttl}")).execute().await?;
+            }
+        }
+        Ok(())
+    }
+}

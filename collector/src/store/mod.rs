@@ -1,0 +1,211 @@
+//! ClickHouse: the one storage path, whether the engine is embedded or a server.
+
+mod batch;
+pub mod engine;
+mod migrate;
+pub mod rows;
+pub mod runs;
+mod traces;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use clickhouse::query::Query;
+use clickhouse::{Client, Compression, RowOwned, RowWrite};
+use serde::de::DeserializeOwned;
+
+pub use batch::Batch;
+pub use traces::StoredTrace;
+
+use crate::config::{self, Secret};
+use crate::status::Status;
+
+pub const DATABASE: &str = "spanwarden";
+
+/// The longest silence from ClickHouse before a call is given up and made again.
+const CALL_TIMEOUT: Duration = Duration::from_mins(2);
+const MAX_BACKOFF: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Login {
+    pub user: String,
+    pub password: Secret,
+}
+
+#[derive(Clone)]
+pub struct Connection {
+    /// Without credentials.
+    pub url: String,
+    pub writer: Login,
+    pub reader: Option<Login>,
+}
+
+impl Connection {
+    /// The server that the settings name; `None` for the embedded engine.
+    pub fn to_server(settings: &config::ClickHouse) -> anyhow::Result<Option<Self>> {
+        let Some(text) = &settings.url else { return Ok(None) };
+        let expected = "clickhouse.url: expected ClickHouse's HTTP interface, such as http://host:8123 or https://host:8443";
+        let mut url = url::Url::parse(text.expose()).context(expected)?;
+        ensure!(matches!(url.scheme(), "http" | "https"), expected);
+        let decoded = |part: &str| {
+            percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned()
+        };
+        let user_in_url = Some(decoded(url.username())).filter(|user| !user.is_empty());
+        let writer = Login {
+            user: user_in_url.or_else(|| settings.user.clone()).unwrap_or_else(|| "default".into()),
+            password: (url.password().map(|text| decoded(text).into()))
+                .or_else(|| settings.password.clone())
+                .unwrap_or_else(|| String::new().into()),
+        };
+        let reader = settings.reader_user.clone().map(|user| Login {
+            user,
+            password: settings.reader_password.clone().unwrap_or_else(|| String::new().into()),
+        });
+        let _ = (url.set_username(""), url.set_password(None));
+        Ok(Some(Self { url: url.into(), writer, reader }))
+    }
+
+    fn client(&self, login: &Login) -> Client {
+        let local = self.url.starts_with("http://127.0.0.1:");
+        Client::default()
+            .with_url(&self.url)
+            .with_user(&login.user)
+            .with_password(login.password.expose())
+            .with_compression(if local { Compression::None } else { Compression::Lz4 })
+            // Rows are checked against the schema by the tests, not on every insert.
+            .with_validation(false)
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    writer: Client,
+    reader: Client,
+    status: Arc<Status>,
+}
+
+impl Store {
+    pub fn new(connection: &Connection, status: Arc<Status>) -> Self {
+        let writer = connection.client(&connection.writer).with_database(DATABASE);
+        let reader = match &connection.reader {
+            Some(login) => connection.client(login).with_database(DATABASE),
+            None => writer.clone().with_setting("readonly", "1"),
+        };
+        Self { writer, reader, status }
+    }
+
+    /// A query of ours. Values go in by `.param(name, value)` and `{name: Type}`.
+    pub fn query(&self, sql: &str) -> Query {
+        self.writer.query_raw(sql)
+    }
+
+    /// A query that a user wrote: read-only, and bounded in time.
+    pub fn untrusted_query(&self, sql: &str) -> Query {
+        self.reader.query_raw(sql).with_setting("max_execution_time", "60")
+    }
+
+    /// Rows are written in the order of the struct's fields, as the table's exact types. A repeat of
+    /// the same `token` is dropped, so a call whose reply was lost can be made again.
+    pub async fn insert<T: RowOwned + RowWrite>(
+        &self,
+        table: &str,
+        rows: &[T],
+        token: &str,
+    ) -> clickhouse::error::Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let insert = self.writer.insert::<T>(table).await?;
+        let mut insert = insert
+            .with_setting("async_insert", "0")
+            .with_setting("insert_deduplication_token", token);
+        for row in rows {
+            insert.write(row).await?;
+        }
+        insert.end().await
+    }
+
+    /// Makes the call until ClickHouse gives an answer that a retry would not change.
+    pub async fn persist<T, F>(&self, call: impl Fn() -> F) -> anyhow::Result<T>
+    where
+        F: Future<Output = anyhow::Result<T>>,
+    {
+        let mut backoff = Duration::from_millis(50);
+        loop {
+            let outcome = tokio::time::timeout(CALL_TIMEOUT, call()).await;
+            match outcome.unwrap_or_else(|_| Err(clickhouse::error::Error::TimedOut.into())) {
+                Err(error) if !is_final(&error) => self.note_health(Some(&error)),
+                outcome => {
+                    self.note_health(None);
+                    return outcome;
+                }
+            }
+            tokio::time::sleep(backoff).await;
+            backoff = MAX_BACKOFF.min(2 * backoff);
+        }
+    }
+
+    /// Keeps the status true while nothing is being written.
+    pub async fn watch_health(self) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            let ping = || async { Ok(self.query("SELECT 1").execute().await?) };
+            let _ = self.persist(ping).await;
+        }
+    }
+
+    fn note_health(&self, error: Option<&anyhow::Error>) {
+        self.status.clickhouse_up.set(error.is_none().into());
+        let problem =
+            error.map(|error| format!("exports wait in the journal, because of this: {error:#}"));
+        self.status.report("clickhouse", problem);
+    }
+}
+
+/// Runs a query and reads its rows by column name, as JSON would hold them. Times are RFC 3339.
+pub async fn select<T: DeserializeOwned>(query: Query) -> anyhow::Result<Vec<T>> {
+    let bytes = as_json(query).fetch_bytes("JSONEachRow")?.collect().await?;
+    let rows = serde_json::Deserializer::from_slice(&bytes).into_iter();
+    rows.collect::<Result<_, _>>().context("ClickHouse sent rows of an unexpected shape")
+}
+
+/// Settles how a JSON format writes values, whatever the server's defaults are.
+pub fn as_json(query: Query) -> Query {
+    query
+        .with_setting("date_time_output_format", "iso")
+        .with_setting("output_format_json_quote_64bit_integers", "0")
+        .with_setting("output_format_json_validate_utf8", "1")
+        .with_setting("wait_end_of_query", "1")
+}
+
+/// The number in ClickHouse's `Code: 60. DB::Exception: ...`.
+pub fn exception_code(error: &anyhow::Error) -> Option<u32> {
+    let clickhouse::error::Error::BadResponse(text) = error.downcast_ref()? else { return None };
+    text.split_once("Code: ")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// Whether trying again later is pointless until a person changes something.
+pub fn is_refusal(error: &anyhow::Error) -> bool {
+    // READONLY, UNKNOWN_USER, WRONG_PASSWORD, REQUIRED_PASSWORD, ACCESS_DENIED, AUTHENTICATION_FAILED,
+    // and for a server that is too old UNKNOWN_FUNCTION, SYNTAX_ERROR and UNKNOWN_SETTING.
+    const MISCONFIGURED: [u32; 9] = [164, 192, 193, 194, 497, 516, 46, 62, 115];
+    is_final(error) || exception_code(error).is_some_and(|code| MISCONFIGURED.contains(&code))
+}
+
+/// Whether the data or the query is at fault. Anything else is taken for the server's trouble
+/// (memory, disk, rights, a missing table), which the journal sits out.
+fn is_final(error: &anyhow::Error) -> bool {
+    use clickhouse::error::Error::{
+        BadResponse, Decompression, Network, NotEnoughData, Other, TimedOut,
+    };
+    // CANNOT_PARSE_TEXT, CANNOT_PARSE_INPUT_ASSERTION_FAILED, BAD_ARGUMENTS, TYPE_MISMATCH,
+    // ARGUMENT_OUT_OF_BOUND, CANNOT_CONVERT_TYPE, INCORRECT_DATA, TOO_LARGE_ARRAY_SIZE,
+    // TOO_LARGE_STRING_SIZE, FUNCTION_THROW_IF_VALUE_IS_NON_ZERO, DECIMAL_OVERFLOW, VIOLATED_CONSTRAINT.
+    const BAD_DATA: [u32; 12] = [6, 27, 36, 53, 69, 70, 117, 128, 131, 395, 407, 469];
+    match error.downcast_ref() {
+        Some(BadResponse(_)) => exception_code(error).is_some_and(|code| BAD_DATA.contains(&code)),
+        Some(Network(_) | TimedOut | NotEnoughData | Decompression(_) | Other(_)) => false,
+        _ => true,
+    }
+}

@@ -1,0 +1,6 @@
+SELECT * EXCEPT (detail, error_message, arrived, judged_at)
+FROM runs
+WHERE /* condition */
+    AND (toUnixTimestamp64Nano(start_time), trace_id) < ({before_time: Int64}, {before_id: String})
+ORDER BY start_time DESC, trace_id DESC
+LIMIT {limit: UInt32}

@@ -1,0 +1,172 @@
+//! `span_rows`.
+
+use std::mem::take;
+
+use clickhouse::Row;
+use prost::Message;
+use serde::{Deserialize, Serialize};
+use spanwarden_core::content::{Content, Storing};
+use spanwarden_core::model::{SpanId, StepKind, Text};
+use spanwarden_core::otlp::Span;
+
+use super::{
+    Attributes, Blob, Delivery, attribute_bytes, column_time, mask_in_place, put_attributes,
+    take_attributes,
+};
+
+#[derive(Clone, Row, Serialize, Deserialize)]
+pub struct SpanRow {
+    pub arrived: u32,
+    pub imported: bool,
+    pub service: Text,
+    origin_json: Text,
+    pub origin: Blob,
+    pub trace_id: Text,
+    pub span_id: u64,
+    parent_span_id: u64,
+    start_time: i64,
+    duration: u64,
+    name: String,
+    kind: u8,
+    trace_state: String,
+    status_code: u8,
+    status_message: String,
+    step_kind: std::borrow::Cow<'static, str>,
+    attributes: Attributes,
+    events: Vec<(i64, String, Attributes)>,
+    links: Vec<(String, String, String, Attributes)>,
+    #[serde(with = "serde_bytes")]
+    rest: Vec<u8>,
+}
+
+impl SpanRow {
+    /// Turns a received span into stored form.
+    pub fn store(span: &mut Span, content: &mut Content, how: Storing<'_>) {
+        mask_in_place(&mut span.name, how.masker);
+        if let Some(status) = &mut span.status {
+            mask_in_place(&mut status.message, how.masker);
+        }
+        content.store_attributes(&mut span.attributes, how);
+        for event in &mut span.events {
+            mask_in_place(&mut event.name, how.masker);
+            content.store_attributes(&mut event.attributes, how);
+        }
+        for link in &mut span.links {
+            content.store_attributes(&mut link.attributes, how);
+        }
+    }
+
+    /// Turns a span in stored form back into what was received.
+    pub fn restore(span: &mut Span, content: &Content) {
+        let events = span.events.iter_mut().map(|event| &mut event.attributes);
+        let links = span.links.iter_mut().map(|link| &mut link.attributes);
+        for attributes in events.chain(links).chain([&mut span.attributes]) {
+            content.restore_attributes(attributes);
+        }
+    }
+
+    /// From a span in stored form.
+    pub fn new(
+        mut span: Span,
+        trace_id: Text,
+        step: Option<StepKind>,
+        from: &Delivery,
+        content: &Content,
+    ) -> Self {
+        let start_time = column_time(span.start_time_unix_nano);
+        let duration = span.end_time_unix_nano.saturating_sub(span.start_time_unix_nano);
+        // The protobuf keeps what the columns get wrong, which for sane times is zero.
+        span.start_time_unix_nano -= start_time as u64;
+        span.end_time_unix_nano =
+            span.end_time_unix_nano.wrapping_sub(start_time as u64).wrapping_sub(duration);
+        let parent_span_id = SpanId::from_wire(&span.parent_span_id).unwrap_or_default().0;
+        if parent_span_id != 0 {
+            span.parent_span_id.clear();
+        }
+        span.trace_id.clear();
+        let events = span.events.iter_mut().map(|event| {
+            (
+                column_time(event.time_unix_nano),
+                take(&mut event.name),
+                take_attributes(&mut event.attributes, content),
+            )
+        });
+        let links = span.links.iter_mut().map(|link| {
+            let attributes = take_attributes(&mut link.attributes, content);
+            (
+                hex::encode(&link.trace_id),
+                hex::encode(&link.span_id),
+                link.trace_state.clone(),
+                attributes,
+            )
+        });
+        let within = |number: i32, last: u8| {
+            u8::try_from(number).ok().filter(|n| *n <= last).unwrap_or_default()
+        };
+        Self {
+            arrived: from.arrived,
+            imported: from.imported,
+            service: from.service.clone(),
+            origin_json: from.json.clone(),
+            origin: from.protobuf.clone(),
+            trace_id,
+            parent_span_id,
+            start_time,
+            duration,
+            events: events.collect(),
+            links: links.collect(),
+            span_id: SpanId::from_wire(&take(&mut span.span_id)).unwrap_or_default().0,
+            name: take(&mut span.name),
+            kind: within(span.kind, 5),
+            trace_state: take(&mut span.trace_state),
+            status_code: span.status.as_ref().map_or(0, |status| within(status.code, 2)),
+            status_message: span
+                .status
+                .as_mut()
+                .map(|status| take(&mut status.message))
+                .unwrap_or_default(),
+            step_kind: step.map_or("", StepKind::as_str).into(),
+            attributes: take_attributes(&mut span.attributes, content),
+            rest: span.encode_to_vec(),
+        }
+    }
+
+    /// The span in stored form.
+    pub fn into_span(self) -> anyhow::Result<Span> {
+        let mut span = Span::decode(&*self.rest)?;
+        span.trace_id = hex::decode(&*self.trace_id)?;
+        span.span_id = self.span_id.to_be_bytes().into();
+        if self.parent_span_id != 0 {
+            span.parent_span_id = self.parent_span_id.to_be_bytes().into();
+        }
+        span.start_time_unix_nano += self.start_time as u64;
+        span.end_time_unix_nano = span
+            .end_time_unix_nano
+            .wrapping_add(self.start_time as u64)
+            .wrapping_add(self.duration);
+        span.name = self.name;
+        span.trace_state = self.trace_state;
+        if let Some(status) = &mut span.status {
+            status.message = self.status_message;
+        }
+        put_attributes(&mut span.attributes, self.attributes);
+        for (event, (_, name, attributes)) in span.events.iter_mut().zip(self.events) {
+            event.name = name;
+            put_attributes(&mut event.attributes, attributes);
+        }
+        for (link, (.., attributes)) in span.links.iter_mut().zip(self.links) {
+            put_attributes(&mut link.attributes, attributes);
+        }
+        Ok(span)
+    }
+
+    pub fn bytes(&self) -> usize {
+        let events: usize =
+            self.events.iter().map(|(.., attributes)| 64 + attribute_bytes(attributes)).sum();
+        size_of::<Self>()
+            + self.rest.len()
+            + self.status_message.len()
+            + attribute_bytes(&self.attributes)
+            + events
+    }
+}

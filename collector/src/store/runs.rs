@@ -1,0 +1,237 @@
+//! Finds runs. Lists read run summaries, never spans.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use clickhouse::Row;
+use clickhouse::query::Query;
+use serde::{Deserialize, Serialize};
+use spanwarden_core::model::{FindingKind, Outcome, Run, RunSummary, Source, Time, TraceId};
+use utoipa::IntoParams;
+
+use super::rows::RunRow;
+use super::{Store, select};
+use crate::clock;
+
+/// Which runs. An empty value is no filter.
+#[derive(
+    Clone, Debug, Default, Deserialize, Serialize, IntoParams, utoipa::ToSchema, clap::Args,
+)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct RunFilter {
+    #[arg(long)]
+    pub agent: Option<String>,
+    /// The agent's version
+    #[arg(long = "agent-version", id = "agent_version")]
+    pub version: Option<String>,
+    #[arg(long)]
+    pub prompt_version: Option<String>,
+    #[arg(long)]
+    pub model: Option<String>,
+    #[arg(long)]
+    pub environment: Option<String>,
+    #[arg(long)]
+    pub user: Option<String>,
+    #[arg(long)]
+    pub tenant: Option<String>,
+    #[arg(long)]
+    pub conversation: Option<String>,
+    /// running, success, error or incomplete
+    #[arg(long)]
+    pub outcome: Option<String>,
+    /// live, import or demo
+    #[arg(long)]
+    pub source: Option<String>,
+    /// A kind of finding, such as risk or loop, or `any`
+    #[arg(long)]
+    pub flag: Option<String>,
+    /// Runs with a finding of this rule
+    #[arg(long)]
+    pub rule: Option<String>,
+    /// Runs that called this tool
+    #[arg(long)]
+    pub tool: Option<String>,
+    /// At least this risk, 0 to 100
+    #[arg(long)]
+    pub min_risk: Option<String>,
+    /// Below this health, 0 to 1
+    #[arg(long)]
+    pub max_health: Option<String>,
+    /// Started at or after: a time, a date, or an age such as 2h
+    #[arg(long)]
+    pub since: Option<String>,
+    /// Started before: a time, a date, or an age such as 2h
+    #[arg(long)]
+    pub until: Option<String>,
+    /// The start of a trace id
+    #[arg(skip)]
+    pub id: Option<String>,
+    /// Text anywhere in the run's messages, arguments or results, in any letter case
+    #[arg(long = "search", short = 'q')]
+    pub q: Option<String>,
+}
+
+/// A `WHERE` condition on the `runs` view, and the values to bind to it.
+pub struct Condition {
+    pub sql: String,
+    values: Vec<(&'static str, String)>,
+}
+
+/// An RFC 3339 time, a date or time without a zone (UTC), or an age.
+pub fn parse_time(text: &str) -> Result<Time, String> {
+    let text = text.trim();
+    let civil = || {
+        text.parse::<jiff::civil::DateTime>().ok().and_then(|time| format!("{time}Z").parse().ok())
+    };
+    let age = || humantime::parse_duration(text).ok().map(|age: Duration| clock::now().minus(age));
+    text.parse().ok().or_else(civil).or_else(age).ok_or_else(|| {
+        format!("{text:?} is not a time; write 2026-03-01, 2026-03-01T09:30:00Z, or an age such as 2h or 7d")
+    })
+}
+
+fn one_of<T: std::fmt::Display>(text: &str, choices: &[T]) -> Result<String, String> {
+    let names: Vec<String> = choices.iter().map(T::to_string).collect();
+    let found = names.iter().find(|name| name.eq_ignore_ascii_case(text));
+    found.cloned().ok_or_else(|| format!("{text:?} is not one of {}", names.join(", ")))
+}
+
+fn number(text: &str, highest: f64) -> Result<String, String> {
+    let parsed = text.parse::<f64>().ok().filter(|number| (0.0..=highest).contains(number));
+    parsed
+        .map(|number| number.to_string())
+        .ok_or_else(|| format!("{text:?} is not a number from 0 to {highest}"))
+}
+
+impl RunFilter {
+    /// The error names the filter that cannot be read.
+    pub fn condition(&self) -> Result<Condition, String> {
+        type Check = fn(&str) -> Result<String, String>;
+        let text: Check = |text| Ok(text.to_owned());
+        let time: Check = |text| Ok(parse_time(text)?.0.min(i64::MAX as u64).to_string());
+        let flag: Check =
+            |text| if text == "any" { Ok(text.into()) } else { one_of(text, FindingKind::ALL) };
+        let filters: [(&'static str, &Option<String>, Check, &str); 19] = [
+            ("agent", &self.agent, text, "agent = {agent: String}"),
+            ("version", &self.version, text, "version = {version: String}"),
+            (
+                "prompt_version",
+                &self.prompt_version,
+                text,
+                "prompt_version = {prompt_version: String}",
+            ),
+            ("model", &self.model, text, "model = {model: String}"),
+            ("environment", &self.environment, text, "environment = {environment: String}"),
+            ("user", &self.user, text, "user = {user: String}"),
+            ("tenant", &self.tenant, text, "tenant = {tenant: String}"),
+            ("conversation", &self.conversation, text, "conversation_id = {conversation: String}"),
+            (
+                "outcome",
+                &self.outcome,
+                |text| one_of(text, Outcome::ALL),
+                "outcome = {outcome: String}",
+            ),
+            ("source", &self.source, |text| one_of(text, Source::ALL), "source = {source: String}"),
+            ("flag", &self.flag, flag, "arrayExists(it -> {flag: String} IN (it, 'any'), flags)"),
+            (
+                "rule",
+                &self.rule,
+                text,
+                "trace_id IN (SELECT trace_id FROM findings WHERE rule = {rule: String})",
+            ),
+            (
+                "tool",
+                &self.tool,
+                text,
+                "trace_id IN (SELECT trace_id FROM steps WHERE kind = 'tool' AND name = {tool: String})",
+            ),
+            ("min_risk", &self.min_risk, |text| number(text, 100.0), "risk >= {min_risk: Float64}"),
+            (
+                "max_health",
+                &self.max_health,
+                |text| number(text, 1.0),
+                "health < {max_health: Float64}",
+            ),
+            ("since", &self.since, time, "start_time >= fromUnixTimestamp64Nano({since: Int64})"),
+            ("until", &self.until, time, "start_time < fromUnixTimestamp64Nano({until: Int64})"),
+            (
+                "id",
+                &self.id,
+                |text| Ok(text.to_ascii_lowercase()),
+                "startsWith(trace_id, {id: String})",
+            ),
+            ("q", &self.q, text, include_str!("queries/search_runs.sql")),
+        ];
+        let mut condition = Condition { sql: "true".into(), values: Vec::new() };
+        for (name, given, check, sql) in filters {
+            if let Some(given) = given.as_deref().filter(|given| !given.is_empty()) {
+                condition
+                    .values
+                    .push((name, check(given).map_err(|error| format!("{name}: {error}"))?));
+                condition.sql += &format!(" AND ({sql})");
+            }
+        }
+        Ok(condition)
+    }
+}
+
+impl Condition {
+    pub fn bind(&self, query: Query) -> Query {
+        self.values.iter().fold(query, |query, (name, value)| query.param(name, value))
+    }
+}
+
+/// The last run of a page, after which the next page starts.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    start_time: Time,
+    trace_id: TraceId,
+}
+
+impl Cursor {
+    pub fn after(run: &RunSummary) -> Self {
+        Self { start_time: run.start_time, trace_id: run.trace_id }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let (time, id) = text.split_once('-')?;
+        Some(Self {
+            start_time: Time(time.parse::<i64>().ok()?.try_into().ok()?),
+            trace_id: id.parse().ok()?,
+        })
+    }
+}
+
+impl std::fmt::Display for Cursor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}-{}", self.start_time.0, self.trace_id)
+    }
+}
+
+impl Store {
+    /// Newest first.
+    pub async fn list_runs(
+        &self,
+        condition: &Condition,
+        after: Option<Cursor>,
+        limit: usize,
+    ) -> anyhow::Result<Vec<RunSummary>> {
+        let sql = include_str!("queries/list_runs.sql").replace("/* condition */", &condition.sql);
+        let (time, id) = after
+            .map_or((i64::MAX as u64, TraceId::default()), |it| (it.start_time.0, it.trace_id));
+        let query = self
+            .query(&sql)
+            .param("before_time", time)
+            .param("before_id", id)
+            .param("limit", limit);
+        select(condition.bind(query)).await
+    }
+
+    /// The latest revisions, with verdicts and without texts, in no order.
+    pub async fn stored_runs(&self, ids: &[TraceId]) -> anyhow::Result<Vec<Run>> {
+        let sql = include_str!("queries/stored_runs.sql")
+            .replace("/* columns */", &RunRow::COLUMN_NAMES.join(", "));
+        let rows: Vec<RunRow> = self.query(&sql).param("ids", ids).fetch_all().await?;
+        rows.into_iter().map(|row| row.into_run().context("a stored run cannot be read")).collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! Reads whole traces back, to reopen, show, rescan or export them.
+
+use std::collections::BTreeMap;
+
+use spanwarden_core::model::TraceId;
+
+use super::rows::{ContentRow, LogRow, SpanRow};
+use super::{Batch, Store};
+
+/// ClickHouse takes a parameter of up to 128 KiB.
+const IDS_PER_QUERY: usize = 3000;
+
+/// A trace's rows. A row may be there twice.
+#[derive(Default)]
+pub struct StoredTrace {
+    pub content: Vec<ContentRow>,
+    pub spans: Vec<SpanRow>,
+    pub logs: Vec<LogRow>,
+    /// The ids and severities of the findings that are already known.
+    pub findings: Vec<(u64, String)>,
+}
+
+type Traces = BTreeMap<TraceId, StoredTrace>;
+
+fn trace<'a>(traces: &'a mut Traces, id: &str) -> anyhow::Result<&'a mut StoredTrace> {
+    Ok(traces.entry(id.parse().map_err(anyhow::Error::msg)?).or_default())
+}
+
+fn as_text(ids: &[TraceId]) -> foldhash::HashSet<String> {
+    ids.iter().map(TraceId::to_string).collect()
+}
+
+fn columns<T: clickhouse::Row>() -> String {
+    T::COLUMN_NAMES.join(", ")
+}
+
+impl Store {
+    /// Which of `agents` have any row, and which of `others` are runs.
+    pub async fn known_traces(
+        &self,
+        agents: &[TraceId],
+        others: &[TraceId],
+    ) -> anyhow::Result<Vec<TraceId>> {
+        let mut known = Vec::new();
+        for (ids, sql) in [
+            (agents, include_str!("queries/known_traces.sql")),
+            (others, include_str!("queries/known_runs.sql")),
+        ] {
+            for ids in ids.chunks(IDS_PER_QUERY) {
+                let found: Vec<String> = self.query(sql).param("ids", ids).fetch_all().await?;
+                known.extend(found.iter().filter_map(|id| id.parse::<TraceId>().ok()));
+            }
+        }
+        Ok(known)
+    }
+
+    /// Reads as many of the traces as fit in about `max_bytes`, and at least the first, of which no
+    /// more than that is read from each table. Returns them and how many of `ids` are done.
+    pub async fn load_some(
+        &self,
+        ids: &[TraceId],
+        max_bytes: u64,
+    ) -> anyhow::Result<(Traces, usize)> {
+        let mut count = ids.len().min(IDS_PER_QUERY);
+        loop {
+            let (traces, whole) = self.load_up_to(&ids[..count], max_bytes).await?;
+            if whole || count <= 1 {
+                return Ok((traces, count));
+            }
+            count = count.div_ceil(4);
+        }
+    }
+
+    async fn load_up_to(&self, ids: &[TraceId], max_bytes: u64) -> anyhow::Result<(Traces, bool)> {
+        let (content, spans, logs, findings) =
+            tokio::try_join!(
+                self.load_rows("content_rows", "trace_id", ids, max_bytes, |row: &ContentRow| row
+                    .text
+                    .len()),
+                self.load_rows("span_rows", "trace_id", ids, max_bytes, SpanRow::bytes),
+                self.load_rows("log_rows", "home", ids, max_bytes, LogRow::bytes),
+                self.query(include_str!("queries/known_findings.sql"))
+                    .param("ids", ids)
+                    .fetch_all::<(String, u64, String)>(),
+            )?;
+        let whole = content.1 && spans.1 && logs.1;
+        let mut traces = Traces::new();
+        for row in content.0 {
+            trace(&mut traces, &row.trace_id)?.content.push(row);
+        }
+        for row in spans.0 {
+            trace(&mut traces, &row.trace_id)?.spans.push(row);
+        }
+        for row in logs.0 {
+            trace(&mut traces, &row.home)?.logs.push(row);
+        }
+        for (trace_id, id, severity) in findings {
+            trace(&mut traces, &trace_id)?.findings.push((id, severity));
+        }
+        Ok((traces, whole))
+    }
+
+    async fn load_rows<T: clickhouse::RowOwned + clickhouse::RowRead>(
+        &self,
+        table: &str,
+        key: &str,
+        ids: &[TraceId],
+        max_bytes: u64,
+        size: impl Fn(&T) -> usize,
+    ) -> clickhouse::error::Result<(Vec<T>, bool)> {
+        let sql =
+            format!("SELECT {} FROM {table} WHERE {key} IN {{ids: Array(String)}}", columns::<T>());
+        let mut cursor = self.query(&sql).param("ids", ids).fetch::<T>()?;
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while let Some(row) = cursor.next().await? {
+            bytes += size(&row) as u64;
+            rows.push(row);
+            if bytes > max_bytes {
+                return Ok((rows, false));
+            }
+        }
+        Ok((rows, true))
+    }
+}
+
+impl Batch {
+    /// As [`Store::known_traces`], for rows that ClickHouse may not hold yet.
+    pub fn known_traces(&self, agents: &[TraceId], others: &[TraceId]) -> Vec<TraceId> {
+        let (agents, others) = (as_text(agents), as_text(others));
+        let items = self
+            .spans
+            .iter()
+            .map(|row| &*row.trace_id)
+            .chain(self.logs.iter().map(|row| &*row.home));
+        let runs = self.runs.iter().map(|row| &*row.trace_id);
+        let known =
+            items.filter(|id| agents.contains(*id)).chain(runs.filter(|id| others.contains(*id)));
+        known.filter_map(|id| id.parse().ok()).collect()
+    }
+
+    /// Adds the traces' rows, which ClickHouse may not hold yet.
+    pub fn copy_into(&self, ids: &[TraceId], traces: &mut Traces) -> anyhow::Result<()> {
+        let wanted = as_text(ids);
+        for row in self.content.iter().filter(|row| wanted.contains(&*row.trace_id)) {
+            trace(traces, &row.trace_id)?.content.push(row.clone());
+        }
+        for row in self.spans.iter().filter(|row| wanted.contains(&*row.trace_id)) {
+            trace(traces, &row.trace_id)?.spans.push(row.clone());
+        }
+        for row in self.logs.iter().filter(|row| wanted.contains(&*row.home)) {
+            trace(traces, &row.home)?.logs.push(row.clone());
+        }
+        for row in self.runs.iter().filter(|row| wanted.contains(&row.trace_id)) {
+            trace(traces, &row.trace_id)?.findings.extend(row.known_findings());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,7 @@
+//! End-to-end tests: the real binary and the real ClickHouse engine, through their ports.
+
+#![allow(clippy::unwrap_used)]
+
+mod harness;
+mod receiving;
+mod traffic;
