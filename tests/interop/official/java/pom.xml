@@ -1,0 +1,22 @@
+<!-- Only fetches the libraries: scripts/suites/interop compiles Emit.java against them. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>spanwarden</groupId>
+  <artifactId>emit</artifactId>
+  <version>0</version>
+  <properties>
+    <otel.version>1.69.1</otel.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>io.opentelemetry</groupId>
+      <artifactId>opentelemetry-sdk-extension-autoconfigure</artifactId>
+      <version>${otel.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.opentelemetry</groupId>
+      <artifactId>opentelemetry-exporter-otlp</artifactId>
+      <version>${otel.version}</version>
+    </dependency>
+  </dependencies>
+</project>
