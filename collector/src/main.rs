@@ -1,5 +1,6 @@
 //! Spanwarden, an OpenTelemetry collector for AI agents. `docs/architecture.md` is the map.
 
+mod alert;
 mod api;
 mod auth;
 mod cli;

@@ -1,6 +1,7 @@
 //! The HTTP API on `--api`. Each handler names the role that it needs among its arguments.
 
 mod access;
+mod alerts;
 mod error;
 mod events;
 mod runs;
@@ -36,6 +37,7 @@ pub fn router(collector: Shared) -> Router {
     let (router, mut document) = Routes::with_openapi(Document::openapi())
         .merge(system::routes())
         .merge(runs::routes())
+        .merge(alerts::routes())
         .merge(events::routes())
         .merge(sql::routes())
         .split_for_parts();

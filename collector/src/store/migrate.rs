@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0001_telemetry.sql"),
     include_str!("migrations/0002_run_views.sql"),
     include_str!("migrations/0003_otel_views.sql"),
+    include_str!("migrations/0004_alerts.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
@@ -57,6 +58,7 @@ impl Store {
     async fn apply_retention(&self, retention: &Retention) -> anyhow::Result<()> {
         let tables = [
             ("run_rows", retention.runs),
+            ("alert_rows", retention.runs),
             ("span_rows", retention.spans),
             ("log_rows", retention.logs),
             ("metric_rows", retention.metrics),

@@ -1,0 +1,157 @@
+//! Alerts, their rules, and silences.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use spanwarden_core::model::Time;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
+use crate::alert::history::{self, AlertFilter};
+use crate::alert::matcher::Matchers;
+use crate::alert::model::{Alert, Labels, Silence};
+use crate::alert::report::{AlertSetup, TestResult};
+use crate::clock;
+use crate::collector::Shared;
+
+const DEFAULT_SILENCE: Duration = Duration::from_hours(2);
+const MAX_SILENCE: Duration = Duration::from_hours(24 * 366);
+const MAX_COMMENT_BYTES: usize = 2000;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_alerts))
+        .routes(routes!(alert_setup))
+        .routes(routes!(test_receivers))
+        .routes(routes!(list_silences, add_silence))
+        .routes(routes!(end_silence))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct AlertList {
+    pub alerts: Vec<Alert>,
+    /// ClickHouse is away, so these are only the alerts that this collector holds.
+    pub partial: bool,
+}
+
+/// Alerts and their history: active ones first, then the newest.
+#[utoipa::path(get, path = "/api/v1/alerts", params(AlertFilter), responses((status = OK, body = AlertList)))]
+async fn list_alerts(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<AlertFilter>,
+) -> ApiResult<Json<AlertList>> {
+    let wanted = filter.selection().map_err(ApiError::bad_request)?;
+    Ok(Json(AlertList { alerts: history::list(&collector.store, &wanted).await?, partial: false }))
+}
+
+/// The rules and receivers in force, and how each is doing.
+#[utoipa::path(get, path = "/api/v1/alerts/rules", responses((status = OK, body = AlertSetup)))]
+async fn alert_setup(_: CanRead) -> Json<AlertSetup> {
+    Json(AlertSetup { rules: Vec::new(), receivers: Vec::new(), evaluating: false, problem: None })
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TestRequest {
+    /// Every receiver unless given.
+    pub receiver: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TestReply {
+    pub results: Vec<TestResult>,
+}
+
+/// Sends a test alert at once, past routes and silences. Needs the operator token.
+#[utoipa::path(post, path = "/api/v1/alerts/test", request_body = TestRequest, responses((status = OK, body = TestReply), (status = NOT_FOUND)))]
+async fn test_receivers(_: CanOperate, Body(_): Body<TestRequest>) -> ApiResult<Json<TestReply>> {
+    Err(ApiError::not_found("there are no receivers"))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SilenceList {
+    pub silences: Vec<Silence>,
+}
+
+/// The silences that have not ended.
+#[utoipa::path(get, path = "/api/v1/silences", responses((status = OK, body = SilenceList)))]
+async fn list_silences(
+    _: CanRead,
+    State(collector): State<Shared>,
+) -> ApiResult<Json<SilenceList>> {
+    Ok(Json(SilenceList { silences: history::silences(&collector.store).await? }))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSilence {
+    /// Such as `["alertname=\"RunLoop\""]`. A map of labels to values is read too.
+    #[schema(value_type = Vec<String>)]
+    pub matchers: Matchers,
+    /// Such as `30m` or `7d`; `2h` unless given.
+    #[serde(default, with = "humantime_serde")]
+    #[schema(value_type = Option<String>)]
+    pub duration: Option<Duration>,
+    /// Now unless given.
+    pub starts_at: Option<Time>,
+    #[serde(default)]
+    pub comment: String,
+    #[serde(default)]
+    pub created_by: String,
+}
+
+impl NewSilence {
+    fn into_silence(self, now: Time) -> Result<Silence, &'static str> {
+        let starts_at = self.starts_at.map_or(now, |time| time.max(now));
+        let ends_at = starts_at.plus(self.duration.unwrap_or(DEFAULT_SILENCE));
+        if self.matchers.hold(&Labels::new()) {
+            return Err(
+                "matchers: one must ask for a value; alertname=~\".+\" silences everything",
+            );
+        }
+        if ends_at == starts_at || ends_at.since(now) > MAX_SILENCE {
+            return Err("duration: a silence must last some time, and end within a year");
+        }
+        if self.comment.len() + self.created_by.len() > MAX_COMMENT_BYTES {
+            return Err("comment: over 2,000 bytes");
+        }
+        let Self { matchers, comment, created_by, .. } = self;
+        let id = format!("{:012x}", fastrand::u64(..1 << 48));
+        Ok(Silence { id, matchers, comment, created_by, starts_at, ends_at, updated_at: now })
+    }
+}
+
+/// Keeps matching alerts from being sent for a time. Needs the operator token.
+#[utoipa::path(post, path = "/api/v1/silences", request_body = NewSilence, responses((status = OK, body = Silence)))]
+async fn add_silence(
+    _: CanOperate,
+    State(collector): State<Shared>,
+    Body(request): Body<NewSilence>,
+) -> ApiResult<Json<Silence>> {
+    let silence = request.into_silence(clock::now()).map_err(ApiError::bad_request)?;
+    history::write_silences(&collector.store, std::slice::from_ref(&silence)).await?;
+    Ok(Json(silence))
+}
+
+/// Ends a silence now. Needs the operator token.
+#[utoipa::path(
+    delete,
+    path = "/api/v1/silences/{id}",
+    params(("id" = String, Path)),
+    responses((status = OK, body = Silence), (status = NOT_FOUND))
+)]
+async fn end_silence(
+    _: CanOperate,
+    State(collector): State<Shared>,
+    Segment(id): Segment<String>,
+) -> ApiResult<Json<Silence>> {
+    let found = history::silences(&collector.store).await?.into_iter().find(|it| it.id == id);
+    let found = found.ok_or_else(|| ApiError::not_found(format!("there is no silence {id}")))?;
+    let ended = Silence { ends_at: clock::now(), updated_at: clock::now(), ..found };
+    history::write_silences(&collector.store, std::slice::from_ref(&ended)).await?;
+    Ok(Json(ended))
+}
