@@ -8,6 +8,7 @@ mod clock;
 mod collector;
 mod config;
 mod data_dir;
+mod demo;
 mod events;
 mod journal;
 mod listen;

@@ -54,6 +54,9 @@ pub struct Flags {
     /// The API and the console [default: 127.0.0.1:4320]
     #[arg(long, value_name = "ADDRESS")]
     api: Option<SocketAddr>,
+    /// Send the runs of a few made-up agents, marked as demo data: the last day's, then live ones
+    #[arg(long)]
+    demo: bool,
 }
 
 impl Flags {
@@ -157,6 +160,9 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         tracing::warn!("{error:#}");
     }
     print_welcome(&collector, &config, bound, &connection, engine.is_some())?;
+    if flags.demo {
+        crate::demo::start(&collector, bound)?;
+    }
 
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
