@@ -123,6 +123,12 @@ def test_a_refusal_never_fails_open(server, push, ran, answer, message):
     assert not ran
 
 
+def test_a_call_too_large_to_ask_about_does_not_run(push, ran):
+    with pytest.raises(spanwarden.GateError, match="8 MiB"):
+        push("x" * (8 << 20))
+    assert not ran
+
+
 def test_a_hold_waits_out_a_restart_and_never_fails_open(server, push, ran, monkeypatch):
     server.answers = [HOLD, HANG_UP, (503, b""), ALLOW]
     push("dev")

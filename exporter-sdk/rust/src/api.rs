@@ -1,10 +1,13 @@
 //! JSON over HTTP, telling a server that is away from one that refuses.
 
-use reqwest::{RequestBuilder, StatusCode};
+use reqwest::{Body, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Error;
+
+/// The API hangs up on a larger body, which could pass for being away, and fail open.
+const MAX_BODY_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -36,7 +39,13 @@ struct Refusal {
 
 pub(crate) async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Failure> {
     let away = |error: reqwest::Error| Failure::Away(error.to_string());
-    let response = request.send().await.map_err(away)?;
+    let (http, request) = request.build_split();
+    let request = request.map_err(away)?;
+    if request.body().and_then(Body::as_bytes).is_some_and(|body| body.len() > MAX_BODY_BYTES) {
+        let reason = "the call is larger than 8 MiB".to_owned();
+        return Err(Failure::Refused(StatusCode::PAYLOAD_TOO_LARGE, reason));
+    }
+    let response = http.execute(request).await.map_err(away)?;
     let status = response.status();
     let body = response.bytes().await.map_err(away)?;
     if status == StatusCode::OK

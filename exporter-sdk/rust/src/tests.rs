@@ -112,6 +112,8 @@ async fn only_an_absent_gate_fails_open() {
     for refusal in refusals {
         assert!(matches!(push(&run, "dev").await, Err(Error::Gate(_))), "{refusal:?}");
     }
+    let too_large = push(&run, &"x".repeat(8 << 20)).await.unwrap_err();
+    assert!(too_large.to_string().contains("8 MiB"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

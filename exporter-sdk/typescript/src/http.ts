@@ -4,6 +4,9 @@ import { context } from "@opentelemetry/api";
 import { suppressTracing } from "@opentelemetry/core";
 import { toJson } from "./content.js";
 
+/** The API hangs up on a larger body, which could pass for being away, and fail open. */
+const MAX_BODY_BYTES = 8 << 20;
+
 /** No connection, no answer in time, or a 5xx status. */
 export class Away extends Error {}
 
@@ -27,11 +30,15 @@ interface RequestOptions {
 
 export async function request<T>(url: string, options: RequestOptions): Promise<T> {
   const { body, headers, timeoutMs = 10_000, signal } = options;
+  const data = body && toJson(body);
+  if (data && Buffer.byteLength(data) > MAX_BODY_BYTES) {
+    throw new Refused(413, "the call is larger than 8 MiB");
+  }
   // Built outside the `try`: a malformed URL or token is not a server that is away.
   const prepared = new Request(url, {
     method: body ? "POST" : "GET",
     headers: { "content-type": "application/json", ...headers },
-    body: body && toJson(body),
+    body: data,
     redirect: "manual",
   });
   const limit = AbortSignal.timeout(timeoutMs);

@@ -20,6 +20,8 @@ const AGENT_MARKS = [
   "ai.operationId",
   "spanwarden.step.index",
 ];
+/** The gate's modes are set per agent, so it must hear the name that the collector gives the run. */
+const AGENT_NAMES = ["gen_ai.agent.name", "agent.name", "ai.telemetry.functionId"];
 
 /** Exports spans promptly. A span is exported when it ends, so its start goes as a log event. */
 export class Processor implements SpanProcessor {
@@ -47,7 +49,7 @@ export class Processor implements SpanProcessor {
   onStart(span: Span): void {
     if (!AGENT_MARKS.some((mark) => mark in span.attributes)) return;
     const { traceId, traceFlags } = span.spanContext();
-    const agent = span.attributes["gen_ai.agent.name"];
+    const agent = AGENT_NAMES.map((key) => span.attributes[key]).find(Boolean);
     if (agent) ofTrace(traceId).agent ||= String(agent);
     if (!this.#starts || !(traceFlags & TraceFlags.SAMPLED)) return;
 

@@ -86,6 +86,7 @@ test("a refusal never fails open", async () => {
     answers.push(answer);
     await assert.rejects(push(main), spanwarden.GateError);
   }
+  await assert.rejects(push({ branch: "x".repeat(8 << 20) }), /8 MiB/);
   assert.deepEqual(pushed, []);
 });
 

@@ -18,7 +18,7 @@ class Announcer(SpanProcessor):
         attributes = dict(span.attributes or {})
         if not any(mark in attributes for mark in _AGENT_MARKS):
             return
-        if agent := attributes.get("gen_ai.agent.name"):
+        if agent := attributes.get("gen_ai.agent.name") or attributes.get("agent.name"):
             state = _state.of_trace(span.context.trace_id)
             state.agent = state.agent or str(agent)
         if not span.context.trace_flags.sampled:

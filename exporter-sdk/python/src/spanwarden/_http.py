@@ -9,6 +9,9 @@ import urllib3
 
 from ._content import to_text
 
+# The API hangs up on a larger body, which could pass for being away, and fail open.
+_MAX_BODY_BYTES = 8 << 20
+
 _pool = urllib3.PoolManager(maxsize=16)
 if hasattr(os, "register_at_fork"):
     # A child that shared its parent's connection could read the parent's verdict.
@@ -32,11 +35,14 @@ def request(
     url: str, body: Any = None, *, headers: Mapping[str, str], timeout: float = 10
 ) -> dict[str, Any]:
     """Posts `body`, or gets `url` if there is none."""
+    data = None if body is None else to_text(body).encode()
+    if data and len(data) > _MAX_BODY_BYTES:
+        raise Refused(413, "the call is larger than 8 MiB")
     try:
         response = _pool.request(
             "GET" if body is None else "POST",
             url,
-            body=None if body is None else to_text(body).encode(),
+            body=data,
             headers={"content-type": "application/json", **headers},
             timeout=timeout,
             retries=False,
