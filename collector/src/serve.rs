@@ -103,8 +103,9 @@ impl Listeners {
         );
         let (servers, stop) = (TaskTracker::new(), &collector.stopping);
         servers.spawn(self.grpc.serve(receive::grpc::router(receiver.clone()), stop.clone()));
-        servers.spawn(self.http.serve(receive::http::router(receiver), stop.clone()));
-        servers.spawn(self.api.serve(api::router(collector.clone()), stop.clone()));
+        servers.spawn(self.http.serve(receive::http::router(receiver.clone()), stop.clone()));
+        let api = api::router(collector.clone()).merge(receive::http::import_router(receiver));
+        servers.spawn(self.api.serve(api, stop.clone()));
         servers.close();
         servers
     }

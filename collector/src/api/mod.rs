@@ -4,9 +4,11 @@ mod access;
 mod alerts;
 mod error;
 mod events;
+mod feedback;
 mod runs;
 mod sql;
 mod system;
+mod transfer;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -17,8 +19,10 @@ use utoipa_axum::router::OpenApiRouter;
 
 pub use access::{CanIngest, CanOperate, CanRead};
 pub use error::{ApiError, ApiResult, Body, Params, Segment};
+pub use feedback::NewReview;
 pub use runs::{RescanReply, RescanRequest, RunPage};
 pub use sql::Table;
+pub use transfer::{EraseRequest, Erased};
 
 use crate::collector::Shared;
 
@@ -40,6 +44,8 @@ pub fn router(collector: Shared) -> Router {
         .merge(alerts::routes())
         .merge(events::routes())
         .merge(sql::routes())
+        .merge(feedback::routes())
+        .merge(transfer::routes())
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);

@@ -1,24 +1,32 @@
 //! Runs: listing, reading and rescanning.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::{Run, RunSummary, TraceId};
+use spanwarden_core::detect::risk;
+use spanwarden_core::model::{Run, RunSummary, SpanId, TraceId};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
 use crate::pipeline::Rescanned;
+use crate::store::reviews::Review;
 use crate::store::runs::{Cursor, RunFilter};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_runs)).routes(routes!(get_run)).routes(routes!(rescan))
+    Routes::new()
+        .routes(routes!(list_runs))
+        .routes(routes!(get_run))
+        .routes(routes!(step_diff))
+        .routes(routes!(rescan))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -74,26 +82,67 @@ async fn list_runs(
     Ok(Json(page(&collector, &filter, paging.cursor.as_deref(), limit.min(MAX_PAGE)).await?))
 }
 
+pub(super) async fn find_run(collector: &Shared, id: TraceId) -> ApiResult<Arc<Run>> {
+    collector
+        .pipeline
+        .run(id)
+        .await?
+        .ok_or_else(|| ApiError::not_found(format!("there is no run {id}")))
+}
+
+#[derive(Serialize, ToSchema)]
+struct RunView {
+    #[serde(flatten)]
+    run: Arc<Run>,
+    /// What people have said of its findings.
+    reviews: Vec<Review>,
+}
+
 /// One run, with its steps and findings.
 #[utoipa::path(
     get,
     path = "/api/v1/runs/{trace_id}",
     params(("trace_id" = String, Path)),
-    responses((status = OK, body = Run), (status = NOT_FOUND))
+    responses((status = OK, body = RunView), (status = NOT_FOUND))
 )]
 async fn get_run(
     _: CanRead,
     State(collector): State<Shared>,
     Segment(id): Segment<TraceId>,
 ) -> ApiResult<impl IntoResponse> {
-    let run = collector
-        .pipeline
-        .run(id)
-        .await?
-        .ok_or_else(|| ApiError::not_found(format!("there is no run {id}")))?;
+    let (run, reviews) = tokio::join!(find_run(&collector, id), collector.store.reviews(id));
+    // An open run is shown from memory while ClickHouse is away.
+    let run = RunView { run: run?, reviews: reviews.unwrap_or_default() };
     let encoding = tokio::task::spawn_blocking(move || serde_json::to_vec(&run));
     let json = encoding.await.map_err(anyhow::Error::from)?.map_err(anyhow::Error::from)?;
     Ok(([(CONTENT_TYPE, "application/json")], json))
+}
+
+#[derive(Serialize, ToSchema)]
+struct StepDiff {
+    /// Null unless the step edits a file.
+    diff: Option<String>,
+}
+
+/// What a step changed in files, as a unified diff.
+#[utoipa::path(
+    get,
+    path = "/api/v1/runs/{trace_id}/steps/{step_id}/diff",
+    params(("trace_id" = String, Path), ("step_id" = String, Path)),
+    responses((status = OK, body = StepDiff), (status = NOT_FOUND))
+)]
+async fn step_diff(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Segment((id, step)): Segment<(TraceId, SpanId)>,
+) -> ApiResult<Json<StepDiff>> {
+    let run = find_run(&collector, id).await?;
+    let index = run.steps.iter().position(|it| it.id == step);
+    let index = index.ok_or_else(|| ApiError::not_found(format!("run {id} has no step {step}")))?;
+    let diffing = tokio::task::spawn_blocking(move || {
+        risk::edit_diff(&run.steps[index], &run.steps[..index])
+    });
+    Ok(Json(StepDiff { diff: diffing.await.map_err(anyhow::Error::from)? }))
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]

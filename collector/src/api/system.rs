@@ -7,7 +7,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use utoipa_axum::routes;
 
-use super::{ApiError, ApiResult, CanIngest, CanRead, Routes};
+use super::{ApiError, ApiResult, CanIngest, CanRead, Params, Routes};
 use crate::collector::Shared;
 use crate::status::Report;
 
@@ -50,12 +50,21 @@ async fn status(_: CanRead, State(collector): State<Shared>) -> Json<Report> {
     Json(collector.status.snapshot())
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Flush {
+    /// Leave live agents' runs open.
+    #[serde(default)]
+    only_imported: bool,
+}
+
 /// Closes open runs, and returns when all that was acknowledged is judged and can be queried.
-#[utoipa::path(post, path = "/api/v1/flush", responses((status = OK)))]
+#[utoipa::path(post, path = "/api/v1/flush", params(Flush), responses((status = OK)))]
 async fn flush(
     _: CanIngest,
+    Params(flush): Params<Flush>,
     State(collector): State<Shared>,
 ) -> ApiResult<Json<serde_json::Value>> {
-    collector.pipeline.flush().await?;
+    collector.pipeline.flush(flush.only_imported).await?;
     Ok(Json(serde_json::json!({})))
 }

@@ -46,13 +46,17 @@ impl Client {
         })
     }
 
+    pub fn unreachable(&self) -> String {
+        format!("no collector answers at {}; start `spanwarden serve`, or pass --api", self.api)
+    }
+
     /// Fails with the collector's own words unless the status is a success.
     pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
-        let unreachable = || {
-            format!("no collector answers at {}; start `spanwarden serve`, or pass --api", self.api)
-        };
-        let response =
-            request.send().await.map_err(reqwest::Error::without_url).with_context(unreachable)?;
+        let response = request
+            .send()
+            .await
+            .map_err(reqwest::Error::without_url)
+            .with_context(|| self.unreachable())?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);

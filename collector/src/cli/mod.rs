@@ -2,6 +2,9 @@
 
 mod client;
 mod doctor;
+mod export;
+mod import;
+mod rules;
 mod runs;
 mod settings;
 mod show;
@@ -39,6 +42,19 @@ enum Command {
     Sql(sql::Sql),
     /// Say what is arriving, what was refused, and what to change
     Doctor(doctor::Doctor),
+    /// Send OTLP files to the collector
+    Import(import::Import),
+    /// Write out what was received, as OTLP
+    Export(export::Export),
+    /// Delete a run, conversation, user or tenant
+    Erase(export::Erase),
+    /// Judge a command, SQL statement or diff without running it
+    Explain(rules::Explain),
+    /// Work with the detectors' rules
+    #[command(subcommand)]
+    Rules(rules::Rules),
+    /// Acknowledge a finding, or mark it false
+    Review(rules::Review),
     /// Apply today's rules and prices to stored runs
     Rescan(runs::Rescan),
     /// Work with the config file
@@ -76,6 +92,12 @@ impl Command {
             Self::Tail(command) => command.run().await,
             Self::Sql(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
+            Self::Import(command) => command.run().await,
+            Self::Export(command) => command.run().await,
+            Self::Erase(command) => command.run().await,
+            Self::Explain(command) => command.run(),
+            Self::Rules(command) => command.run(),
+            Self::Review(command) => command.run().await,
             Self::Rescan(command) => command.run().await,
             Self::Config(command) => command.run(),
             Self::Token(command) => command.run(),

@@ -143,7 +143,9 @@ pub fn severity(severity: Severity) -> String {
 }
 
 pub fn print_finding(finding: &Finding, indent: &str) -> anyhow::Result<()> {
-    say!("{indent}{} {}", severity(finding.severity), paint(BOLD, line(&finding.rule, 80)));
+    let id =
+        if finding.id.0 == 0 { String::new() } else { paint(DIM, &finding.id.to_string()[..6]) };
+    say!("{indent}{} {} {id}", severity(finding.severity), paint(BOLD, line(&finding.rule, 80)));
     say!("{indent}  {}", line(&finding.message, 1000));
     for (label, text) in [("evidence", &finding.evidence), ("hint", &finding.hint)] {
         if !text.is_empty() {

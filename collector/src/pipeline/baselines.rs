@@ -23,7 +23,10 @@ impl Baselines {
 
     /// The old ones stay if ClickHouse does not answer.
     pub async fn refresh(&self, store: &Store) {
-        let query = store.query(include_str!("../store/queries/recent_runs.sql"));
+        let query = store
+            .query(include_str!("../store/queries/recent_runs.sql"))
+            .param("fewest", Baseline::MIN_RUNS)
+            .param("window", Baseline::WINDOW);
         match select::<RunSummary>(query).await {
             Ok(runs) => {
                 let by_agent = runs.chunk_by(|a, b| a.agent == b.agent);

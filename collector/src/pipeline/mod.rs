@@ -49,7 +49,7 @@ pub struct Parts {
 /// Each is carried out after everything acknowledged before it, and is done once that is stored.
 enum Order {
     Store,
-    CloseAll,
+    Close { only_imported: bool },
     Rejudge(Vec<TraceId>),
     Forget(Vec<TraceId>),
 }
@@ -90,9 +90,9 @@ impl Pipeline {
         self.order(Order::Store).await
     }
 
-    /// Closes every open run, and stores all that was acknowledged.
-    pub async fn flush(&self) -> anyhow::Result<()> {
-        self.order(Order::CloseAll).await
+    /// Closes the open runs, and stores all that was acknowledged.
+    pub async fn flush(&self, only_imported: bool) -> anyhow::Result<()> {
+        self.order(Order::Close { only_imported }).await
     }
 
     /// Drops the traces from memory, and empties the journal of all that was acknowledged.

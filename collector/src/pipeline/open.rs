@@ -226,8 +226,12 @@ impl OpenRuns {
         due
     }
 
-    pub fn all(&self) -> Vec<TraceId> {
-        self.traces.keys().copied().collect()
+    pub fn all(&self, only_imported: bool) -> Vec<TraceId> {
+        self.traces
+            .iter()
+            .filter(|(_, open)| !only_imported || !open.trace.live)
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     /// Gives the runs their last verdict and adds its row to the batch.

@@ -28,8 +28,9 @@ pub struct Trace {
     facts: Facts,
     spans: HashSet<u64>,
     logs: HashSet<u64>,
+    dismissed: Vec<SpanId>,
     /// Whether any item came from an agent directly, not from a file.
-    live: bool,
+    pub live: bool,
     /// When its latest item arrived, in seconds.
     pub arrived: u32,
     /// Further items are stored and no longer judged.
@@ -57,6 +58,7 @@ impl Trace {
             facts: Facts::default(),
             spans: HashSet::default(),
             logs: HashSet::default(),
+            dismissed: stored.dismissed,
             live: false,
             arrived: 0,
             too_large: false,
@@ -220,7 +222,11 @@ impl Trace {
     ) -> Option<Run> {
         let mut run = guarded(status, || self.assemble(tuning, closed))??;
         let baseline = baselines.of(&run.summary.agent);
-        let context = Context { now: clock::now(), baseline: baseline.as_deref() };
+        let context = Context {
+            now: clock::now(),
+            baseline: baseline.as_deref(),
+            dismissed: &self.dismissed,
+        };
         if guarded(status, || tuning.judge.judge(&mut run, context)).is_none() {
             tracing::error!("a detector failed on run {}; it is stored without verdicts", self.id);
             run = self.assemble(tuning, closed)?;

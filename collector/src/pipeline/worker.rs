@@ -113,7 +113,9 @@ impl Worker {
         let tuning = self.parts.tuning.get();
         match order {
             Order::Store => self.runs.judge(&tuning, true),
-            Order::CloseAll => self.runs.close(&self.runs.all(), &tuning, &mut self.batch),
+            Order::Close { only_imported } => {
+                self.runs.close(&self.runs.all(only_imported), &tuning, &mut self.batch)
+            }
             Order::Forget(ids) => ids.iter().for_each(|id| self.runs.forget(id)),
             Order::Rejudge(ids) => self.rejudge(ids, &tuning).await?,
         }
@@ -126,7 +128,11 @@ impl Worker {
     async fn rejudge(&mut self, ids: Vec<TraceId>, tuning: &Tuning) -> anyhow::Result<()> {
         let (open, closed): (Vec<_>, Vec<_>) =
             ids.into_iter().partition(|id| self.runs.contains(id));
-        open.iter().for_each(|id| self.runs.touch(id));
+        // An open run is read again too, for what people have said of its findings.
+        for id in open {
+            self.reopen(&[id], tuning).await?;
+            self.runs.touch(&id);
+        }
         self.runs.judge(tuning, true);
         let mut rest = &closed[..];
         while !rest.is_empty() {

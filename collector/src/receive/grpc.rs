@@ -18,7 +18,7 @@ use http_body_util::{BodyExt, Full};
 use prost::Message;
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::{ExportResponse, IMPORT_HEADER, RETRY_AFTER, Receiver, Refusal, Upload, compression};
+use super::{ExportResponse, RETRY_AFTER, Receiver, Refusal, Upload, compression};
 use crate::wire::{Encoding, Rejected, Signal, WireError};
 
 /// A byte that says whether the message is compressed, then its length.
@@ -73,9 +73,8 @@ async fn take(receiver: &Receiver, request: Request) -> Result<Rejected, Refusal
         .into());
     }
     let compression = declared.filter(|_| compressed == 1);
-    let imported = parts.headers.contains_key(IMPORT_HEADER);
     receiver
-        .accept(Upload { signal, encoding: Encoding::Protobuf, compression, imported, body })
+        .accept(Upload { signal, encoding: Encoding::Protobuf, compression, imported: false, body })
         .await
 }
 

@@ -10,11 +10,19 @@ use axum::response::{IntoResponse, Response};
 use prost::Message;
 use serde_json::json;
 
-use super::{ExportResponse, IMPORT_HEADER, Receiver, Refusal, Upload, compression};
+use super::{ExportResponse, Receiver, Refusal, Upload, compression};
 use crate::wire::{Encoding, Rejected, Signal, WireError};
 
 /// Langfuse's SDKs add this to the host that they are given.
 const LANGFUSE_PREFIX: &str = "/api/public/otel";
+/// On the API's port. What comes this way is marked as imported, and raises no alerts.
+const IMPORT_PREFIX: &str = "/api/v1/import/";
+
+pub fn import_router(receiver: Arc<Receiver>) -> Router {
+    Router::new()
+        .route(&format!("{IMPORT_PREFIX}{{signal}}"), axum::routing::post(export))
+        .with_state(receiver)
+}
 
 pub fn router(receiver: Arc<Receiver>) -> Router {
     Router::new().fallback(export).with_state(receiver)
@@ -52,13 +60,14 @@ async fn take(
     })?;
     let compression = compression(&parts.headers, "content-encoding")?;
     let (body, _memory) = receiver.read_body(body, 0).await?;
-    let imported = parts.headers.contains_key(IMPORT_HEADER);
+    let imported = parts.uri.path().starts_with(IMPORT_PREFIX);
     receiver.accept(Upload { signal, encoding, compression, imported, body }).await
 }
 
 fn signal(path: &str) -> Result<Signal, Refusal> {
     let name =
         path.strip_prefix(LANGFUSE_PREFIX).unwrap_or(path).trim_matches('/').strip_prefix("v1/");
+    let name = name.or(path.strip_prefix(IMPORT_PREFIX));
     Signal::ALL.into_iter().find(|signal| Some(signal.as_str()) == name).ok_or_else(|| {
         let likely = if path.starts_with("/opentelemetry.proto") {
             "this is gRPC, which goes to the gRPC port (4317 by default)"

@@ -18,9 +18,6 @@ use crate::journal::{AppendError, Entry, Handover, Journal, Record};
 use crate::status::Status;
 use crate::wire::{Compression, Encoding, Rejected, Request, Signal, WireError};
 
-/// `spanwarden import` sends this header, so that old runs raise no alerts.
-pub const IMPORT_HEADER: &str = "x-spanwarden-import";
-
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Decoded requests wait in memory for the pipeline, up to this much protobuf.
@@ -74,17 +71,17 @@ impl From<AppendError> for Refusal {
 
 /// The three `Export*ServiceResponse` messages have this one wire form.
 #[derive(Clone, PartialEq, prost::Message)]
-struct ExportResponse {
+pub struct ExportResponse {
     #[prost(message, optional, tag = "1")]
-    partial_success: Option<PartialSuccess>,
+    pub partial_success: Option<PartialSuccess>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
-struct PartialSuccess {
+pub struct PartialSuccess {
     #[prost(int64, tag = "1")]
-    rejected: i64,
+    pub rejected: i64,
     #[prost(string, tag = "2")]
-    error_message: String,
+    pub error_message: String,
 }
 
 impl From<Rejected> for ExportResponse {

@@ -59,6 +59,7 @@ impl Store {
         let tables = [
             ("run_rows", retention.runs),
             ("alert_rows", retention.runs),
+            ("review_rows", retention.runs),
             ("span_rows", retention.spans),
             ("log_rows", retention.logs),
             ("metric_rows", retention.metrics),

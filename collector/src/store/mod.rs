@@ -2,7 +2,10 @@
 
 mod batch;
 pub mod engine;
+pub mod erase;
+pub mod export;
 mod migrate;
+pub mod reviews;
 pub mod rows;
 pub mod runs;
 mod traces;

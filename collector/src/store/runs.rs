@@ -176,6 +176,10 @@ impl RunFilter {
 }
 
 impl Condition {
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
     pub fn bind(&self, query: Query) -> Query {
         self.values.iter().fold(query, |query, (name, value)| query.param(name, value))
     }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use spanwarden_core::model::TraceId;
+use spanwarden_core::model::{SpanId, TraceId};
 
 use super::rows::{ContentRow, LogRow, SpanRow};
 use super::{Batch, Store};
 
 /// ClickHouse takes a parameter of up to 128 KiB.
-const IDS_PER_QUERY: usize = 3000;
+pub(super) const IDS_PER_QUERY: usize = 3000;
 
 /// A trace's rows. A row may be there twice.
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub struct StoredTrace {
     pub logs: Vec<LogRow>,
     /// The ids and severities of the findings that are already known.
     pub findings: Vec<(u64, String)>,
+    /// The findings that someone has marked false.
+    pub dismissed: Vec<SpanId>,
 }
 
 type Traces = BTreeMap<TraceId, StoredTrace>;
@@ -71,8 +73,20 @@ impl Store {
         }
     }
 
+    /// As [`Self::load_some`], but a trace that alone is over `max_bytes` is read whole.
+    pub async fn load_whole(
+        &self,
+        ids: &[TraceId],
+        max_bytes: u64,
+    ) -> anyhow::Result<(Traces, usize)> {
+        match self.load_some(ids, max_bytes).await? {
+            (_, 1) => self.load_some(&ids[..1], u64::MAX).await,
+            several => Ok(several),
+        }
+    }
+
     async fn load_up_to(&self, ids: &[TraceId], max_bytes: u64) -> anyhow::Result<(Traces, bool)> {
-        let (content, spans, logs, findings) =
+        let (content, spans, logs, findings, dismissed) =
             tokio::try_join!(
                 self.load_rows("content_rows", "trace_id", ids, max_bytes, |row: &ContentRow| row
                     .text
@@ -82,6 +96,9 @@ impl Store {
                 self.query(include_str!("queries/known_findings.sql"))
                     .param("ids", ids)
                     .fetch_all::<(String, u64, String)>(),
+                self.query(include_str!("queries/dismissed_findings.sql"))
+                    .param("ids", ids)
+                    .fetch_all::<(String, String)>(),
             )?;
         let whole = content.1 && spans.1 && logs.1;
         let mut traces = Traces::new();
@@ -96,6 +113,9 @@ impl Store {
         }
         for (trace_id, id, severity) in findings {
             trace(&mut traces, &trace_id)?.findings.push((id, severity));
+        }
+        for (trace_id, id) in dismissed {
+            trace(&mut traces, &trace_id)?.dismissed.extend(id.parse::<SpanId>());
         }
         Ok((traces, whole))
     }

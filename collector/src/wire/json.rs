@@ -32,6 +32,11 @@ pub(super) fn read(body: &[u8], expected: Option<Signal>) -> Read<Request> {
         [] => Json::Object(serde_json::Map::new()),
         text => serde_json::from_slice(text).map_err(|error| format!("not valid JSON: {error}"))?,
     };
+    read_value(json, expected)
+}
+
+/// With no `expected` signal, it is whichever the JSON holds.
+pub(super) fn read_value(json: Json, expected: Option<Signal>) -> Read<Request> {
     let mut top = Fields::of(json)?;
     let keys = ["resourceSpans", "resourceLogs", "resourceMetrics"];
     let present: Vec<Signal> =

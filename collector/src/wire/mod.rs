@@ -1,5 +1,7 @@
 //! OTLP export requests as they travel: protobuf or JSON, plain or compressed.
 
+mod envelope;
+pub mod file;
 mod json;
 mod json_metrics;
 
@@ -11,6 +13,8 @@ use opentelemetry_proto::tonic::trace::v1::TracesData;
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{SpanId, TraceId};
+
+pub use envelope::Envelope;
 
 /// The numbers are written to the journal.
 #[derive(
@@ -131,11 +135,6 @@ impl Request {
                 signal.as_str()
             ))
         })
-    }
-
-    /// Reads OTLP/JSON of whichever signal it holds.
-    pub fn from_json(body: &[u8]) -> Result<Self, String> {
-        json::read(body, None)
     }
 
     fn from_protobuf(signal: Signal, body: &[u8]) -> Result<Self, prost::DecodeError> {

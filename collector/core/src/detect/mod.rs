@@ -36,6 +36,8 @@ pub struct Context<'a> {
     pub now: Time,
     /// What is usual for the run's agent.
     pub baseline: Option<&'a Baseline>,
+    /// The findings that a person has marked false.
+    pub dismissed: &'a [SpanId],
 }
 
 /// The detectors under one configuration.
@@ -85,6 +87,8 @@ impl Judge {
         run.findings.extend(budget::detect(run, &self.settings.budgets(&run.summary.agent)));
         run.findings.extend(context.baseline.into_iter().flat_map(|it| it.outliers(&run.summary)));
         self.tuning.apply(run, &self.settings, context.now);
+        identify(run);
+        dismiss(run, context.dismissed);
         quality::assess(run, &facts);
         health::assess(run, &facts);
         sum_up(run);
@@ -102,21 +106,48 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
         .chain(baseline::rules())
 }
 
-fn sum_up(run: &mut Run) {
-    let positions: foldhash::HashMap<SpanId, usize> =
-        run.steps.iter().enumerate().map(|(index, step)| (step.id, index)).collect();
+fn identify(run: &mut Run) {
     for finding in &mut run.findings {
-        let first = finding.steps.first().copied().unwrap_or_default();
         let mut hash = Xxh3::new();
         hash.update(&run.summary.trace_id.0);
-        hash.update(&first.0.to_be_bytes());
+        hash.update(&finding.steps.first().copied().unwrap_or_default().0.to_be_bytes());
         hash.update(finding.rule.as_bytes());
         finding.id = SpanId(hash.digest());
-        if let Some(index) = positions.get(&first) {
+    }
+}
+
+/// A false finding stays on the run, so that the verdict can be taken back, and counts for nothing.
+fn dismiss(run: &mut Run, dismissed: &[SpanId]) {
+    for finding in run.findings.iter_mut().filter(|finding| dismissed.contains(&finding.id)) {
+        (finding.severity, finding.risk, finding.waste) = (Severity::Info, None, None);
+        finding.message = format!("Marked false: {}", finding.message);
+        if let Some(step) =
+            run.steps.iter_mut().find(|step| finding.steps.first() == Some(&step.id))
+        {
+            step.risk = step.risk.and(Some(0));
+        }
+    }
+    if !dismissed.is_empty() {
+        raise_step_risks(run);
+    }
+}
+
+fn raise_step_risks(run: &mut Run) {
+    if run.findings.iter().all(|finding| finding.risk.is_none()) {
+        return;
+    }
+    let positions: foldhash::HashMap<SpanId, usize> =
+        run.steps.iter().enumerate().map(|(index, step)| (step.id, index)).collect();
+    for finding in &run.findings {
+        if let Some(index) = finding.steps.first().and_then(|first| positions.get(first)) {
             let step = &mut run.steps[*index];
             step.risk = step.risk.max(finding.risk);
         }
     }
+}
+
+fn sum_up(run: &mut Run) {
+    raise_step_risks(run);
     let summary = &mut run.summary;
     summary.risk = run.steps.iter().filter_map(|step| step.risk).max();
     let flagged = run.findings.iter().filter(|finding| finding.severity >= Severity::Warning);

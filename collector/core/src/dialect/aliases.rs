@@ -196,3 +196,22 @@ pub const EVENT_ALIASES: &[(Field, &str)] = &[
     (Field::ErrorType, "error_type"),
     (Field::ErrorMessage, "error"),
 ];
+
+/// Whom a run belongs to.
+#[derive(Clone, Copy)]
+pub enum Label {
+    Conversation,
+    User,
+    Tenant,
+}
+
+/// Every attribute that a label is read from.
+pub fn keys_of(label: Label) -> Vec<&'static str> {
+    let wanted = match label {
+        Label::Conversation => Field::Conversation,
+        Label::User => Field::User,
+        Label::Tenant => Field::Tenant,
+    };
+    let aliases = SPAN_ALIASES.iter().chain(EVENT_ALIASES).filter(|(field, _)| *field == wanted);
+    aliases.flat_map(|(_, keys)| keys.split_whitespace()).collect()
+}

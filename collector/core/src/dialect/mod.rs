@@ -25,6 +25,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use advice::content_advice;
+pub use aliases::{Label, keys_of};
+pub use event::EVALUATION;
 
 use self::aliases::Field;
 use self::conversation::Reader;

@@ -228,3 +228,18 @@ ENGINE = ReplacingMergeTree(revision)
 PARTITION BY toDate(arrived)
 ORDER BY trace_id
 SETTINGS index_granularity = 2048, {durable};
+
+-- What people have said of findings. It expires with the runs.
+CREATE TABLE IF NOT EXISTS review_rows (
+    arrived DateTime DEFAULT now(),
+    trace_id String,
+    finding_id String,
+    verdict LowCardinality(String),
+    note String,
+    by String,
+    time DateTime64(9, 'UTC')
+)
+ENGINE = ReplacingMergeTree(time)
+PARTITION BY toYYYYMM(arrived)
+ORDER BY (trace_id, finding_id)
+SETTINGS {durable};

@@ -82,3 +82,7 @@ WHERE trace_id NOT IN covered_runs;
 CREATE OR REPLACE VIEW content AS
 SELECT trace_id, service, toUInt32(id) AS position, text, arrived
 FROM content_rows FINAL;
+
+CREATE OR REPLACE VIEW reviews AS
+SELECT trace_id, finding_id, verdict, note, by, time
+FROM review_rows FINAL;

@@ -8,8 +8,8 @@ SELECT *
 FROM recent
 WHERE trace_id IN (
     SELECT trace_id FROM recent
-    WHERE agent IN (SELECT agent FROM recent GROUP BY agent HAVING count() >= 20 ORDER BY count() DESC LIMIT 200)
+    WHERE agent IN (SELECT agent FROM recent GROUP BY agent HAVING count() >= {fewest: UInt32} ORDER BY count() DESC LIMIT 100)
     ORDER BY start_time DESC
-    LIMIT 200 BY agent
+    LIMIT {window: UInt32} BY agent
 )
 ORDER BY agent, start_time DESC

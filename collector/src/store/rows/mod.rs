@@ -70,6 +70,18 @@ impl Blob {
     pub fn origin(&self) -> Result<Origin, prost::DecodeError> {
         Origin::decode(&*self.0)
     }
+
+    pub fn received_origin(&self) -> Result<Origin, prost::DecodeError> {
+        let mut origin = self.origin()?;
+        attributes_of(&mut origin)
+            .for_each(|attributes| Content::new(1).restore_attributes(attributes));
+        Ok(origin)
+    }
+}
+
+fn attributes_of(origin: &mut Origin) -> impl Iterator<Item = &mut Vec<KeyValue>> {
+    let resource = origin.resource.iter_mut().map(|resource| &mut resource.attributes);
+    resource.chain(origin.scope.iter_mut().map(|scope| &mut scope.attributes))
 }
 
 /// What the items of one scope in one request have in common.
@@ -86,9 +98,7 @@ pub struct Delivery {
 impl Delivery {
     pub fn new(mut origin: Origin, arrived: Time, imported: bool, masker: &Masker) -> Self {
         let mut content = Content::new(1);
-        let resource = origin.resource.iter_mut().map(|resource| &mut resource.attributes);
-        for attributes in resource.chain(origin.scope.iter_mut().map(|scope| &mut scope.attributes))
-        {
+        for attributes in attributes_of(&mut origin) {
             content.store_attributes(attributes, Storing { masker, move_texts: false });
         }
         let object = |attributes: &[KeyValue]| -> serde_json::Map<_, _> {

@@ -1,0 +1,151 @@
+//! What people and programs add to a run afterwards.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use prost::Message;
+use serde::{Deserialize, Serialize};
+use spanwarden_core::dialect;
+use spanwarden_core::model::{RunSummary, Source, SpanId, TraceId};
+use spanwarden_core::otlp::{LogRecord, Origin, Resource, Value, pair, text_pair};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::runs::find_run;
+use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, Routes, Segment};
+use crate::clock;
+use crate::collector::Shared;
+use crate::journal::{Entry, Record};
+use crate::store::reviews::{Review, Verdict};
+use crate::wire::{Encoding, Envelope, Request, Signal};
+
+const MAX_TEXT_BYTES: usize = 16 << 10;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(evaluate)).routes(routes!(review))
+}
+
+fn check_length<'a>(texts: impl IntoIterator<Item = &'a String>) -> ApiResult<()> {
+    if texts.into_iter().any(|text| text.len() > MAX_TEXT_BYTES) {
+        return Err(ApiError::bad_request("a text is over 16 KiB"));
+    }
+    Ok(())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewEvaluation {
+    name: String,
+    score: Option<f64>,
+    /// Such as `pass` or `fail`.
+    label: Option<String>,
+    explanation: Option<String>,
+}
+
+/// Attaches a real outcome or score to a run, as a `gen_ai.evaluation.result` event would.
+#[utoipa::path(
+    post,
+    path = "/api/v1/runs/{trace_id}/evaluations",
+    params(("trace_id" = String, Path)),
+    request_body = NewEvaluation,
+    responses((status = OK), (status = NOT_FOUND))
+)]
+async fn evaluate(
+    _: CanIngest,
+    State(collector): State<Shared>,
+    Segment(id): Segment<TraceId>,
+    Body(evaluation): Body<NewEvaluation>,
+) -> ApiResult<Json<serde_json::Value>> {
+    if evaluation.name.trim().is_empty()
+        || (evaluation.score.is_none() && evaluation.label.is_none())
+    {
+        return Err(ApiError::bad_request("an evaluation needs a name, and a score or a label"));
+    }
+    check_length(
+        [&evaluation.name].into_iter().chain(&evaluation.label).chain(&evaluation.explanation),
+    )?;
+    // The run may have been acknowledged only a moment ago.
+    let run = match find_run(&collector, id).await {
+        Ok(run) => run,
+        Err(_) => {
+            collector.pipeline.store().await?;
+            find_run(&collector, id).await?
+        }
+    };
+    let appended = collector.journal.append(as_log(&run.summary, evaluation)?, None).await;
+    appended.map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
+    Ok(Json(serde_json::json!({})))
+}
+
+fn as_log(run: &RunSummary, evaluation: NewEvaluation) -> anyhow::Result<Record> {
+    let arrived = clock::now();
+    let attributes = [
+        Some(text_pair("gen_ai.evaluation.name", evaluation.name)),
+        evaluation
+            .score
+            .map(|score| pair("gen_ai.evaluation.score.value", Value::DoubleValue(score))),
+        evaluation.label.map(|label| text_pair("gen_ai.evaluation.score.label", label)),
+        evaluation.explanation.map(|text| text_pair("gen_ai.evaluation.explanation", text)),
+    ];
+    let log = LogRecord {
+        time_unix_nano: arrived.0,
+        trace_id: run.trace_id.0.into(),
+        event_name: dialect::EVALUATION.into(),
+        attributes: attributes.into_iter().flatten().collect(),
+        ..LogRecord::default()
+    };
+    let resource = Resource {
+        attributes: vec![text_pair("service.name", &run.service)],
+        ..Resource::default()
+    };
+    let mut envelope = Envelope::default();
+    envelope.add(
+        Origin { resource: Some(resource), ..Origin::default() },
+        vec![log.encode_to_vec().into()],
+    );
+    let protobuf = envelope.encode_to_vec();
+    let request = Request::decode(Signal::Logs, Encoding::Protobuf, &protobuf)?;
+    let entry =
+        Entry { request, arrived, imported: run.source == Source::Import, bytes: protobuf.len() };
+    Ok(Record::new(&entry, &protobuf)?)
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewReview {
+    pub verdict: Verdict,
+    pub note: Option<String>,
+    pub by: Option<String>,
+}
+
+/// Acknowledges a finding, marks it false, or takes that back. The run is judged again.
+#[utoipa::path(
+    put,
+    path = "/api/v1/runs/{trace_id}/findings/{finding_id}/review",
+    params(("trace_id" = String, Path), ("finding_id" = String, Path)),
+    request_body = NewReview,
+    responses((status = OK, body = Review), (status = NOT_FOUND))
+)]
+async fn review(
+    _: CanOperate,
+    State(collector): State<Shared>,
+    Segment((id, finding_id)): Segment<(TraceId, SpanId)>,
+    Body(new): Body<NewReview>,
+) -> ApiResult<Json<Review>> {
+    check_length(new.note.iter().chain(&new.by))?;
+    if find_run(&collector, id).await?.findings.iter().all(|finding| finding.id != finding_id) {
+        return Err(ApiError::not_found(format!("run {id} has no finding {finding_id}")));
+    }
+    let earlier = collector.store.reviews(id).await?;
+    let was_false =
+        earlier.iter().any(|it| it.finding_id == finding_id && it.verdict == Verdict::False);
+    let note = collector.tuning.get().masker.mask("", &new.note.unwrap_or_default()).into_owned();
+    let by = new.by.unwrap_or_else(|| "operator".into());
+    let review = Review { finding_id, verdict: new.verdict, note, by, time: clock::now() };
+    collector.store.add_review(id, &review).await?;
+    if was_false || review.verdict == Verdict::False {
+        collector.pipeline.store().await?;
+        collector.pipeline.rescan(&[id], false).await?;
+    }
+    Ok(Json(review))
+}

@@ -1,0 +1,176 @@
+//! Taking data out, and erasing it.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
+use futures_util::{StreamExt, stream};
+use prost::Message;
+use serde::{Deserialize, Serialize};
+use spanwarden_core::model::TraceId;
+use tokio::sync::mpsc::{self, Sender};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
+use crate::collector::Shared;
+use crate::store::Store;
+use crate::store::erase::Subject;
+use crate::store::export::Export;
+use crate::store::runs::{Condition, Cursor, RunFilter};
+use crate::wire::{Encoding, Envelope, Request, Signal};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(export)).routes(routes!(media)).routes(routes!(erase))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    /// One signal; all three unless given.
+    #[param(inline)]
+    signal: Option<Signal>,
+    /// One protobuf request in place of JSON lines. It needs `signal`.
+    #[serde(default)]
+    protobuf: bool,
+}
+
+/// What was received, secrets and media aside, as OTLP/JSON with a request on each line. With a
+/// filter it is the spans and logs of those runs; without one, everything.
+#[utoipa::path(get, path = "/api/v1/export", params(RunFilter, Wanted), responses((status = OK, content_type = "application/jsonl", body = String)))]
+async fn export(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<RunFilter>,
+    Params(wanted): Params<Wanted>,
+) -> ApiResult<impl IntoResponse> {
+    if wanted.protobuf && wanted.signal.is_none() {
+        return Err(ApiError::bad_request("protobuf holds one signal; give `signal` too"));
+    }
+    let condition = filter.condition().map_err(ApiError::bad_request)?;
+    collector.store.query("SELECT 1").execute().await?;
+    let (out, mut requests) = mpsc::channel(2);
+    let signals = wanted.signal.map_or(Signal::ALL.to_vec(), |signal| vec![signal]);
+    let reading = tokio::spawn(read(collector.store.clone(), condition, signals, out));
+    let encode = move |(signal, request): (Signal, Envelope)| -> anyhow::Result<Bytes> {
+        let protobuf = request.encode_to_vec();
+        if wanted.protobuf {
+            return Ok(protobuf.into());
+        }
+        let mut line =
+            serde_json::to_vec(&Request::decode(signal, Encoding::Protobuf, &protobuf)?)?;
+        line.push(b'\n');
+        Ok(line.into())
+    };
+    let encoded = stream::poll_fn(move |context| requests.poll_recv(context)).then(
+        move |request| async move { tokio::task::spawn_blocking(move || encode(request)).await? },
+    );
+    // A failure breaks the response off, so that no client takes a part for the whole.
+    let outcome = stream::once(async { reading.await?.map(|()| Bytes::new()) });
+    let content_type = if wanted.protobuf { "application/x-protobuf" } else { "application/jsonl" };
+    Ok(([(CONTENT_TYPE, content_type)], axum::body::Body::from_stream(encoded.chain(outcome))))
+}
+
+async fn read(
+    store: Store,
+    runs: Condition,
+    signals: Vec<Signal>,
+    out: Sender<(Signal, Envelope)>,
+) -> anyhow::Result<()> {
+    let exports = || {
+        signals
+            .iter()
+            .map(|signal| Export::new(store.clone(), *signal, out.clone()))
+            .collect::<Vec<_>>()
+    };
+    if runs.is_empty() {
+        for export in exports() {
+            export.everything().await?;
+        }
+        return Ok(());
+    }
+    let mut after = None;
+    loop {
+        let page = store.list_runs(&runs, after, 1000).await?;
+        let Some(last) = page.last() else { return Ok(()) };
+        after = Some(Cursor::after(last));
+        let ids: Vec<TraceId> = page.iter().map(|run| run.trace_id).collect();
+        for export in exports() {
+            export.traces(&ids).await?;
+        }
+    }
+}
+
+/// The data behind a `[media:HASH:BYTES]` mark in a run's text.
+#[utoipa::path(
+    get,
+    path = "/api/v1/runs/{trace_id}/media/{hash}",
+    params(("trace_id" = String, Path), ("hash" = String, Path)),
+    responses((status = OK, content_type = "application/octet-stream"), (status = NOT_FOUND))
+)]
+async fn media(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Segment((run, hash)): Segment<(TraceId, String)>,
+) -> ApiResult<impl IntoResponse> {
+    let sql = "SELECT data FROM media_rows WHERE trace_id = {run: String} AND hash = {hash: String} LIMIT 1";
+    let data = collector
+        .store
+        .query(sql)
+        .param("run", run)
+        .param("hash", hash)
+        .fetch_bytes("RawBLOB")?
+        .collect()
+        .await?;
+    if data.is_empty() {
+        return Err(ApiError::not_found("the run has no such media, or it has expired"));
+    }
+    Ok(([(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment")], data))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EraseRequest {
+    pub subject: Subject,
+    /// Only count. This needs no operator token.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Erased {
+    pub dry_run: bool,
+    /// How many of each kind of row.
+    pub rows: BTreeMap<String, u64>,
+}
+
+/// Deletes all that is stored of a run, conversation, user or tenant, from the journal too.
+#[utoipa::path(post, path = "/api/v1/erase", request_body = EraseRequest, responses((status = OK, body = Erased)))]
+async fn erase(
+    _: CanRead,
+    operator: ApiResult<CanOperate>,
+    State(collector): State<Shared>,
+    Body(EraseRequest { subject, dry_run }): Body<EraseRequest>,
+) -> ApiResult<Json<Erased>> {
+    if subject.is_blank() {
+        return Err(ApiError::bad_request("the subject is empty"));
+    }
+    if !dry_run {
+        operator?;
+    }
+    // In a task, so that a client which gives up does not stop it half-way.
+    let work = async move {
+        collector.store.query("SELECT 1").execute().await?;
+        collector.pipeline.store().await?;
+        let ids = collector.store.traces_of(&subject).await?;
+        if !dry_run {
+            collector.pipeline.forget(ids.clone()).await?;
+        }
+        collector.store.erase(&subject, &ids, dry_run).await
+    };
+    let rows = tokio::spawn(work).await.map_err(anyhow::Error::from)??;
+    Ok(Json(Erased { dry_run, rows }))
+}

@@ -1,0 +1,1 @@
+SELECT trace_id, finding_id FROM reviews WHERE trace_id IN {ids: Array(String)} AND verdict = 'false'
