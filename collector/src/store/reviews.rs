@@ -33,7 +33,7 @@ impl Store {
             .param("trace_id", run)
             .param("finding_id", review.finding_id);
         let query = query
-            .param("verdict", review.verdict)
+            .param("verdict", serde_json::to_value(review.verdict)?.as_str().unwrap_or_default())
             .param("note", &review.note)
             .param("by", &review.by);
         Ok(query.param("time", review.time.0).execute().await?)

@@ -24,9 +24,17 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 }
 
 #[expect(deprecated, reason = "the provider that the binary uses")]
-pub fn http() -> Client {
+fn client_builder() -> reqwest::blocking::ClientBuilder {
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().tls_certs_only([]).no_proxy().timeout(Duration::from_mins(5)).build().unwrap()
+    Client::builder().tls_certs_only([]).no_proxy().timeout(Duration::from_mins(5))
+}
+
+pub fn http() -> Client {
+    client_builder().build().unwrap()
+}
+
+pub fn grpc_client() -> Client {
+    client_builder().http2_prior_knowledge().build().unwrap()
 }
 
 pub fn send_signal(signal: &str, pid: u32) {
@@ -171,6 +179,27 @@ impl Collector {
     /// The one value of a query.
     pub fn scalar(&self, query: &str) -> Value {
         self.sql(query)[0].as_object().unwrap().values().next().unwrap().clone()
+    }
+
+    /// The embedded engine as a server, with the writer's credentials.
+    pub fn clickhouse_url(&self) -> String {
+        let access: Value =
+            serde_json::from_slice(&fs::read(self.path("data/engine/access.json")).unwrap())
+                .unwrap();
+        format!(
+            "http://writer:{}@127.0.0.1:{}",
+            access["writer_password"].as_str().unwrap(),
+            access["http_port"]
+        )
+    }
+
+    /// Runs a statement on the embedded engine, behind the collector's back.
+    pub fn as_writer(&self, statement: &str) -> String {
+        let url = format!("{}/?database=spanwarden", self.clickhouse_url());
+        let response = self.http.post(url).body(statement.to_owned()).send().unwrap();
+        let (status, text) = (response.status(), response.text().unwrap());
+        assert!(status.is_success(), "{text}");
+        text
     }
 
     /// Runs a command against this collector, in its folder.

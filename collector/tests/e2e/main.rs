@@ -2,7 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod delivery;
 mod demo;
 mod harness;
+mod operating;
 mod receiving;
+mod runs;
 mod traffic;
