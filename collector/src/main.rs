@@ -10,6 +10,7 @@ mod config;
 mod data_dir;
 mod demo;
 mod events;
+mod grafana;
 mod journal;
 mod listen;
 mod outbound;

@@ -245,6 +245,7 @@ async fn run_on_clickhouse(
     baselines.refresh(store).await;
     tokio::spawn(baselines.follow(store.clone()));
     tokio::spawn(store.clone().watch_health());
+    tokio::spawn(crate::grafana::samples::record(collector.clone()));
     pipeline.await
 }
 

@@ -25,6 +25,9 @@ pub type Labelled = Family<[(&'static str, &'static str); 1], Counter>;
 pub struct Status {
     accepted: Labelled,
     refused: Labelled,
+    /// The sums of those two, which a family cannot give.
+    pub accepted_total: Counter,
+    pub refused_total: Counter,
     pub stored: Labelled,
     pub findings: Labelled,
     pub runs_closed: Counter,
@@ -158,10 +161,12 @@ impl Status {
 
     pub fn accepted(&self, signal: Signal, items: usize) {
         self.accepted.get_or_create(&[("signal", signal.as_str())]).inc_by(items as u64);
+        self.accepted_total.inc_by(items as u64);
     }
 
     pub fn refused(&self, reason: &'static str, message: &str, count: u64) {
         self.refused.get_or_create(&[("reason", reason)]).inc_by(count);
+        self.refused_total.inc_by(count);
         tally(
             &mut self.seen.lock().refusals,
             (reason.into(), head(message, 2 * MAX_NAME_BYTES).into()),

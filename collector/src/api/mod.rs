@@ -2,6 +2,7 @@
 
 mod access;
 mod alerts;
+mod dashboards;
 mod error;
 mod events;
 mod feedback;
@@ -40,6 +41,7 @@ struct Document;
 pub fn router(collector: Shared) -> Router {
     let (router, mut document) = Routes::with_openapi(Document::openapi())
         .merge(system::routes())
+        .merge(dashboards::routes())
         .merge(runs::routes())
         .merge(alerts::routes())
         .merge(events::routes())

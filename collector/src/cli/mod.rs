@@ -3,6 +3,7 @@
 mod client;
 mod doctor;
 mod export;
+mod grafana;
 mod import;
 mod rules;
 mod runs;
@@ -57,6 +58,9 @@ enum Command {
     Review(rules::Review),
     /// Apply today's rules and prices to stored runs
     Rescan(runs::Rescan),
+    /// Install the dashboards in Grafana
+    #[command(subcommand)]
+    Grafana(grafana::GrafanaCommand),
     /// Work with the config file
     #[command(subcommand)]
     Config(settings::ConfigCommand),
@@ -99,6 +103,7 @@ impl Command {
             Self::Rules(command) => command.run(),
             Self::Review(command) => command.run().await,
             Self::Rescan(command) => command.run().await,
+            Self::Grafana(command) => command.run().await,
             Self::Config(command) => command.run(),
             Self::Token(command) => command.run(),
             Self::Engine { .. } => Ok(()),

@@ -14,6 +14,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0002_run_views.sql"),
     include_str!("migrations/0003_otel_views.sql"),
     include_str!("migrations/0004_alerts.sql"),
+    include_str!("migrations/0005_dashboards.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced

@@ -1,0 +1,82 @@
+//! How Grafana reaches ClickHouse: always as the read-only user.
+
+use anyhow::Context;
+use serde_json::{Value, json};
+
+use super::{PLUGIN, TITLE, UID};
+use crate::config::Config;
+use crate::data_dir;
+use crate::store::engine::{Access, READER};
+use crate::store::{Connection, DATABASE, Login};
+
+pub struct DataSource {
+    pub host: String,
+    pub port: u16,
+    protocol: &'static str,
+    secure: bool,
+    path: String,
+    pub login: Login,
+}
+
+impl DataSource {
+    /// That of the collector with this config, as seen from its own machine.
+    pub fn of(config: &Config) -> anyhow::Result<Self> {
+        if let Some(server) = Connection::to_server(&config.clickhouse)? {
+            return Self::of_server(server);
+        }
+        let access = Access::of(&data_dir::make_private(&config.data_dir()?)?)?;
+        let further = config.clickhouse.reader_host.filter(|host| !host.is_unspecified());
+        Ok(Self {
+            host: further.map_or_else(|| "127.0.0.1".into(), |host| host.to_string()),
+            port: access.tcp_port,
+            protocol: "native",
+            secure: false,
+            path: String::new(),
+            login: Login { user: READER.into(), password: access.reader_password.into() },
+        })
+    }
+
+    fn of_server(server: Connection) -> anyhow::Result<Self> {
+        let login = server.reader.context(
+            "Grafana runs any query that a viewer sends, so it needs a read-only user: \
+             CREATE USER grafana IDENTIFIED BY '...' SETTINGS readonly = 2; \
+             GRANT SELECT ON spanwarden.* TO grafana; \
+             then set clickhouse.reader_user and clickhouse.reader_password",
+        )?;
+        let url = url::Url::parse(&server.url)?;
+        Ok(Self {
+            host: url.host_str().context("clickhouse.url: no host")?.into(),
+            port: url.port_or_known_default().context("clickhouse.url: no port")?,
+            protocol: "http",
+            secure: url.scheme() == "https",
+            path: url.path().trim_matches('/').into(),
+            login,
+        })
+    }
+
+    /// The form that both Grafana's API and its provisioning files take.
+    pub fn definition(&self) -> Value {
+        // The plugin joins host and port with a bare colon.
+        let is_ipv6 = self.host.parse::<std::net::Ipv6Addr>().is_ok();
+        let host = if is_ipv6 { format!("[{}]", self.host) } else { self.host.clone() };
+        let otel = |table: &str| json!({"defaultDatabase": DATABASE, "defaultTable": table, "otelEnabled": true, "otelVersion": "latest"});
+        json!({
+            "name": TITLE,
+            "uid": UID,
+            "type": PLUGIN,
+            "access": "proxy",
+            "jsonData": {
+                "host": host,
+                "port": self.port,
+                "protocol": self.protocol,
+                "secure": self.secure,
+                "path": self.path,
+                "username": self.login.user,
+                "defaultDatabase": DATABASE,
+                "logs": otel("otel_logs"),
+                "traces": otel("otel_traces"),
+            },
+            "secureJsonData": {"password": self.login.password.expose()},
+        })
+    }
+}

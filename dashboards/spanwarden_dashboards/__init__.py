@@ -1,0 +1,1 @@
+"""The Grafana dashboards as code. `scripts/suites/dashboards build` writes dashboards/json."""

@@ -1,0 +1,34 @@
+"""Writes dashboards/json or, with --check, fails if it differs from the code."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+
+from . import collector, drift, logs, metrics, overview, risk, run, runs, tools
+
+FOLDER = Path(__file__).resolve().parent.parent / "json"
+MODULES = (overview, runs, run, tools, risk, drift, logs, metrics, collector)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true")
+    arguments = parser.parse_args()
+
+    built = [module.build().build() for module in MODULES]
+    wanted = {f"{it.uid}.json": json.dumps(it, cls=JSONEncoder, indent=1) + "\n" for it in built}
+    found = {path.name: path.read_text() for path in FOLDER.iterdir()}
+    stale = sorted(name for name in wanted | found if wanted.get(name) != found.get(name))
+    if arguments.check and stale:
+        sys.exit(f"stale: {', '.join(stale)}; run `scripts/suites/dashboards build`")
+    for name in stale:
+        if name in wanted:
+            (FOLDER / name).write_text(wanted[name])
+        else:
+            (FOLDER / name).unlink()
+
+
+main()

@@ -1,0 +1,143 @@
+"""Each figure once: its SQL, unit and meaning, and the runs behind it."""
+
+from dataclasses import dataclass
+
+from .sql import ratio
+
+Colors = tuple[tuple[float | None, str], ...]
+
+HIGH_IS_GOOD: Colors = ((None, "red"), (0.8, "orange"), (0.95, "green"))
+LOW_IS_GOOD: Colors = ((None, "green"), (0.05, "orange"), (0.2, "red"))
+NONE_IS_GOOD: Colors = ((None, "green"), (1, "red"))
+RISK: Colors = ((None, "text"), (30, "yellow"), (60, "orange"), (90, "red"))
+HEALTH: Colors = ((None, "red"), (0.8, "green"))
+PLAIN: Colors = ((None, "text"),)
+
+FINISHED = "outcome != 'running'"
+
+# The choices of the Runs dashboard.
+SHOWN = {
+    "all": "true",
+    "success": "outcome = 'success'",
+    "failed": "outcome IN ('error', 'incomplete')",
+    "healthy": f"{FINISHED} AND health >= 0.8",
+    "unhealthy": f"{FINISHED} AND health < 0.8",
+    "unhealthy_success": "outcome = 'success' AND health < 0.8",
+    "flagged": "notEmpty(flags)",
+    "risky": "ifNull(risk, 0) >= 60",
+    "looping": "has(flags, 'loop')",
+    "silent_failure": "has(flags, 'silent_failure')",
+    "tool_errors": "tool_errors > 0",
+    "unassessed": "unassessed_steps > 0",
+    "unpriced": "llm_calls > 0 AND cost_usd IS NULL",
+    "running": "outcome = 'running'",
+}
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    sql: str
+    unit: str
+    description: str
+    show: str = "all"
+    order: str = "newest"
+    colors: Colors = PLAIN
+
+
+def share(name: str, show: str, description: str, colors: Colors) -> Measure:
+    sql = ratio(f"countIf({SHOWN[show]})", f"countIf({FINISHED})")
+    return Measure(name, sql, "percentunit", description, show, colors=colors)
+
+
+def tally(name: str, show: str, description: str, colors: Colors = NONE_IS_GOOD) -> Measure:
+    return Measure(name, f"countIf({SHOWN[show]})", "short", description, show, colors=colors)
+
+
+def latency(name: str, function: str, description: str) -> Measure:
+    sql = f"ifNotFinite({function}(duration_ms, {FINISHED}), NULL)"
+    return Measure(name, sql, "ms", description, order="slowest")
+
+
+RUN_COUNT = Measure("Runs", "count()", "short", "Runs that started in the time range.")
+SUCCESS = share(
+    "Reported success",
+    "success",
+    "The share of finished runs that the agent itself reported as a success.",
+    HIGH_IS_GOOD,
+)
+HEALTHY = share(
+    "Healthy",
+    "healthy",
+    "The share of finished runs with a health of 0.8 or more, whatever the agent reported.",
+    HIGH_IS_GOOD,
+)
+UNHEALTHY_SUCCESS = tally(
+    "Success, yet unhealthy",
+    "unhealthy_success",
+    "Runs reported as a success whose health is below 0.8. Look at these first.",
+)
+MEAN = latency("Mean latency", "avgIf", "The mean duration of finished runs.")
+MEDIAN = latency("Median latency", "quantileExactIf(0.5)", "Half of finished runs took less.")
+P95 = latency("p95 latency", "quantileExactIf(0.95)", "One finished run in twenty took longer.")
+TOKENS = Measure(
+    "Tokens",
+    "sum(input_tokens + output_tokens)",
+    "short",
+    "Input and output tokens, cached and reasoning ones included.",
+    order="tokens",
+)
+TOKENS_A_RUN = Measure(
+    "Tokens a run",
+    "avg(input_tokens + output_tokens)",
+    "short",
+    "The mean of input and output tokens.",
+    order="tokens",
+)
+COST = Measure(
+    "Cost",
+    "sum(cost_usd)",
+    "currencyUSD",
+    "The cost of runs whose models have a known price. Unknown is not counted as zero.",
+    order="costliest",
+)
+COST_A_RUN = Measure(
+    "Cost a run",
+    "avg(cost_usd)",
+    "currencyUSD",
+    "The mean cost of runs whose models have a known price.",
+    order="costliest",
+)
+UNPRICED = tally(
+    "Runs without a price",
+    "unpriced",
+    "Runs left out of every cost. Add their models under `prices` in the config.",
+    PLAIN,
+)
+TOOL_FAILURES = Measure(
+    "Tool failure rate",
+    ratio("sum(tool_errors)", "sum(tool_calls)"),
+    "percentunit",
+    "The share of tool calls that failed.",
+    "tool_errors",
+    colors=LOW_IS_GOOD,
+)
+STEPS_A_RUN = Measure(
+    "Steps a run",
+    f"ifNotFinite(avgIf(step_count, {FINISHED}), NULL)",
+    "short",
+    "The mean number of steps in a finished run.",
+)
+RISKY = tally("Risky runs", "risky", "Runs with a step whose risk is 60 or more.")
+LOOPING = tally("Looping runs", "looping", "Runs that went in circles.")
+SILENT = tally(
+    "Silent failures", "silent_failure", "Runs with a failure that was not reported as one."
+)
+FLAGGED = tally("Flagged runs", "flagged", "Runs with a finding that is a warning or worse.")
+UNASSESSED = tally(
+    "Not assessed",
+    "unassessed",
+    "Runs with steps whose arguments or results were not exported. Not seen is not safe: "
+    "`spanwarden doctor` names the setting that exports them.",
+    ((None, "green"), (1, "orange")),
+)

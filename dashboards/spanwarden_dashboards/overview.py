@@ -1,0 +1,51 @@
+"""How the agents are doing, as they report it and as the collector judges it."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from . import links
+from . import measures as m
+from .board import board, compare
+from .panels import Column, compared, listing, measured, number
+from .sql import RUNS
+
+
+def build() -> Dashboard:
+    verdicts = (m.RUN_COUNT, m.SUCCESS, m.HEALTHY, m.UNHEALTHY_SUCCESS, m.RISKY, m.TOOL_FAILURES)
+    effort = (m.MEAN, m.MEDIAN, m.P95, m.TOKENS, m.COST, m.UNPRICED)
+    columns = (*verdicts, m.MEAN, m.MEDIAN, m.P95, m.TOKENS_A_RUN, m.COST_A_RUN, m.COST)
+    name = links.cell("Name")
+    comparison = listing(
+        "By ${compare}",
+        "The same figures side by side. Set 'Compare by' to version, prompt_version or model "
+        "to judge a change. A click on a figure lists its runs.",
+        [
+            Column(
+                "Name", RUNS.compared(), link=links.runs(by=links.COMPARED, value=name), width=240
+            ),
+            *(measured(measure, links.COMPARED, name) for measure in columns),
+        ],
+        f"{RUNS.rows()}\nGROUP BY Name ORDER BY Runs DESC, Name LIMIT 200",
+        height=7,
+    )
+    return board(
+        "overview",
+        "Overview",
+        "Success as reported and as judged, latency, tokens, cost and tool failures.",
+        {
+            "": [*(number(measure) for measure in verdicts + effort), comparison],
+            "Outcomes": [
+                compared(m.SUCCESS),
+                compared(m.HEALTHY),
+                compared(m.RUN_COUNT, stacked=True),
+                compared(m.TOOL_FAILURES),
+            ],
+            "Latency": [compared(measure, span=8) for measure in (m.MEAN, m.MEDIAN, m.P95)],
+            "Tokens and cost": [
+                compared(m.TOKENS, stacked=True),
+                compared(m.COST, stacked=True),
+                compared(m.TOKENS_A_RUN),
+                compared(m.COST_A_RUN),
+            ],
+        },
+        [compare()],
+    )
