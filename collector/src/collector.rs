@@ -9,6 +9,7 @@ use crate::auth::Auth;
 use crate::config::Live;
 use crate::events::Events;
 use crate::journal::Journal;
+use crate::learn::Learner;
 use crate::pipeline::Pipeline;
 use crate::status::Status;
 use crate::store::Store;
@@ -20,6 +21,7 @@ pub struct Collector {
     pub status: Arc<Status>,
     pub events: Events,
     pub journal: Journal,
+    pub learner: Learner,
     pub store: Store,
     pub pipeline: Pipeline,
     /// Where people reach the console, without a trailing slash.

@@ -12,6 +12,7 @@ mod demo;
 mod events;
 mod grafana;
 mod journal;
+mod learn;
 mod listen;
 mod outbound;
 mod pipeline;

@@ -142,6 +142,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let collector = Arc::new(Collector {
         data_dir: data_dir.path().to_owned(),
         auth: Arc::new(Auth::new(&config.auth, data_dir.path())),
+        learner: crate::learn::Learner::default(),
         events: parts.events,
         public_url: public_url.trim_end_matches('/').to_owned(),
         stopping: CancellationToken::new(),
@@ -242,6 +243,7 @@ async fn run_on_clickhouse(
         store.persist(|| store.migrate(&retention)).await?;
     }
     collector.status.clickhouse_up.set(1);
+    tokio::spawn(crate::learn::follow(collector.clone()));
     baselines.refresh(store).await;
     tokio::spawn(baselines.follow(store.clone()));
     tokio::spawn(store.clone().watch_health());

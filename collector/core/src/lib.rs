@@ -6,6 +6,7 @@
 pub mod content;
 pub mod detect;
 pub mod dialect;
+pub mod learn;
 pub mod mask;
 pub mod model;
 pub mod otlp;

@@ -2,10 +2,12 @@
 
 mod access;
 mod alerts;
+mod behaviours;
 mod dashboards;
 mod error;
 mod events;
 mod feedback;
+mod patterns;
 mod runs;
 mod sql;
 mod system;
@@ -44,6 +46,8 @@ pub fn router(collector: Shared) -> Router {
         .merge(dashboards::routes())
         .merge(runs::routes())
         .merge(alerts::routes())
+        .merge(patterns::routes())
+        .merge(behaviours::routes())
         .merge(events::routes())
         .merge(sql::routes())
         .merge(feedback::routes())

@@ -66,5 +66,6 @@ async fn flush(
     State(collector): State<Shared>,
 ) -> ApiResult<Json<serde_json::Value>> {
     collector.pipeline.flush(flush.only_imported).await?;
+    collector.learner.runs_changed();
     Ok(Json(serde_json::json!({})))
 }

@@ -15,6 +15,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0003_otel_views.sql"),
     include_str!("migrations/0004_alerts.sql"),
     include_str!("migrations/0005_dashboards.sql"),
+    include_str!("migrations/0006_patterns.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced

@@ -49,6 +49,9 @@ pub struct RunFilter {
     /// Runs with a finding of this rule
     #[arg(long)]
     pub rule: Option<String>,
+    /// Runs with an error of this pattern, by its id or the start of it
+    #[arg(long = "error-pattern", id = "error_pattern")]
+    pub pattern: Option<String>,
     /// Runs that called this tool
     #[arg(long)]
     pub tool: Option<String>,
@@ -90,7 +93,7 @@ pub fn parse_time(text: &str) -> Result<Time, String> {
     })
 }
 
-fn one_of<T: std::fmt::Display>(text: &str, choices: &[T]) -> Result<String, String> {
+pub fn one_of<T: std::fmt::Display>(text: &str, choices: &[T]) -> Result<String, String> {
     let names: Vec<String> = choices.iter().map(T::to_string).collect();
     let found = names.iter().find(|name| name.eq_ignore_ascii_case(text));
     found.cloned().ok_or_else(|| format!("{text:?} is not one of {}", names.join(", ")))
@@ -111,7 +114,7 @@ impl RunFilter {
         let time: Check = |text| Ok(parse_time(text)?.0.min(i64::MAX as u64).to_string());
         let flag: Check =
             |text| if text == "any" { Ok(text.into()) } else { one_of(text, FindingKind::ALL) };
-        let filters: [(&'static str, &Option<String>, Check, &str); 19] = [
+        let filters: [(&'static str, &Option<String>, Check, &str); 20] = [
             ("agent", &self.agent, text, "agent = {agent: String}"),
             ("version", &self.version, text, "version = {version: String}"),
             (
@@ -138,6 +141,12 @@ impl RunFilter {
                 &self.rule,
                 text,
                 "trace_id IN (SELECT trace_id FROM findings WHERE rule = {rule: String})",
+            ),
+            (
+                "pattern",
+                &self.pattern,
+                text,
+                "trace_id IN (SELECT trace_id FROM errors WHERE startsWith(pattern_id, {pattern: String}))",
             ),
             (
                 "tool",

@@ -10,7 +10,7 @@ pub mod fingerprint;
 mod health;
 pub mod injection;
 pub mod loops;
-mod pattern;
+pub(crate) mod pattern;
 mod quality;
 pub mod risk;
 pub mod rule;

@@ -10,9 +10,9 @@ macro_rules! pattern {
         });
     };
 }
-pub(super) use pattern;
+pub(crate) use pattern;
 
 /// The end of `text`, at most `bytes` long.
-pub(super) fn tail(text: &str, bytes: usize) -> &str {
+pub(crate) fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }

@@ -2,6 +2,7 @@
 //!
 //! Fields are written by position and must have their columns' exact types.
 
+mod error;
 mod log;
 mod metric;
 mod run;

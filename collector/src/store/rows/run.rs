@@ -11,6 +11,7 @@ use spanwarden_core::model::{
     Severity, Source, SpanId, Step, StepKind, Time, ToolKind, Touched, Usage, Waste, head,
 };
 
+use super::error::ErrorEntry;
 use super::{Attributes, column_time};
 
 /// What a row keeps of an error message, and of a model call's reasoning.
@@ -59,6 +60,7 @@ pub struct RunRow {
     steps: Vec<StepEntry>,
     findings: Vec<FindingEntry>,
     marks: Vec<(u64, Attributes)>,
+    errors: Vec<ErrorEntry>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -117,7 +119,7 @@ struct Detail<'a> {
     notices: Cow<'a, [Notice]>,
 }
 
-fn micros(time: Duration) -> u64 {
+pub(super) fn micros(time: Duration) -> u64 {
     time.min(MAX_DURATION).as_micros() as u64
 }
 
@@ -193,6 +195,7 @@ impl RunRow {
                 .map(|it| FindingEntry::new(it, first_step(it), start))
                 .collect(),
             marks: marks(run, &by_id),
+            errors: ErrorEntry::all_of(run),
         }
     }
 
@@ -201,7 +204,10 @@ impl RunRow {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.detail.len() + 450 * self.steps.len() + 800 * self.findings.len()
+        size_of::<Self>()
+            + self.detail.len()
+            + 450 * self.steps.len()
+            + 800 * (self.findings.len() + self.errors.len())
     }
 
     /// The run with its verdicts, and only excerpts of its texts.

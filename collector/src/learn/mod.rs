@@ -1,0 +1,87 @@
+//! Error patterns and behaviours, kept up to date from the stored runs.
+//!
+//! Guarantees:
+//! - Counts come from the latest revision of each run. All that is stored is each pattern's
+//!   definition, and the pattern that each bucket belongs to.
+//! - After a flush, the API answers as of that flush. Otherwise a pass follows soon after a run
+//!   closes, and none runs while nothing does.
+//! - What a person decided is never overwritten by a pattern that a collector finds.
+
+pub mod behaviours;
+pub mod edit;
+mod pass;
+pub mod patterns;
+mod tables;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, MutexGuard, Notify};
+
+use crate::collector::{Collector, Shared};
+
+const MIN_PAUSE: Duration = Duration::from_secs(10);
+/// The pause is at least this many times as long as the last pass.
+const PAUSE_FACTOR: u32 = 30;
+
+#[derive(Default)]
+pub struct Learner {
+    /// No flush has come since the last pass began.
+    fresh: AtomicBool,
+    woken: Notify,
+    /// Held by a pass, and by an edit.
+    turn: Mutex<()>,
+    samples: behaviours::Samples,
+}
+
+impl Learner {
+    /// Stored runs have changed. The flush that says so does not wait for the pass.
+    pub fn runs_changed(&self) {
+        self.fresh.store(false, Ordering::SeqCst);
+        self.samples.clear();
+        self.woken.notify_one();
+    }
+}
+
+/// Makes the pass that is due, or waits for the one under way. No other starts until the guard is dropped.
+async fn catch_up(collector: &Collector) -> anyhow::Result<MutexGuard<'_, ()>> {
+    /// A request may be dropped in mid-pass, which must leave the pass due.
+    struct Unfinished<'a>(Option<&'a AtomicBool>);
+    impl Drop for Unfinished<'_> {
+        fn drop(&mut self) {
+            self.0.inspect(|fresh| fresh.store(false, Ordering::SeqCst));
+        }
+    }
+    let learner = &collector.learner;
+    let turn = learner.turn.lock().await;
+    if !learner.fresh.swap(true, Ordering::SeqCst) {
+        let mut unfinished = Unfinished(Some(&learner.fresh));
+        pass::run(collector, pass::Cause::NewRuns).await?;
+        unfinished.0 = None;
+    }
+    Ok(turn)
+}
+
+/// Runs passes for as long as the collector does.
+pub async fn follow(collector: Shared) {
+    let (learner, mut seen, mut pause, mut failed) = (&collector.learner, 0, MIN_PAUSE, false);
+    loop {
+        let woken = tokio::time::timeout(pause, learner.woken.notified()).await.is_ok();
+        let closed = collector.status.runs_closed.get();
+        if !woken && closed == seen && !failed {
+            continue;
+        }
+        // A run is counted as closed before its row is stored.
+        if !woken && collector.pipeline.store().await.is_ok() {
+            learner.fresh.store(false, Ordering::SeqCst);
+        }
+        if !woken {
+            seen = closed;
+        }
+        let began = Instant::now();
+        let problem = catch_up(&collector).await.err().map(|error| format!("{error:#}"));
+        failed = problem.is_some();
+        pause = if failed { MIN_PAUSE } else { MIN_PAUSE.max(PAUSE_FACTOR * began.elapsed()) };
+        collector.status.report("patterns", problem);
+    }
+}

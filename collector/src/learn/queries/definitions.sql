@@ -1,0 +1,1 @@
+SELECT definition FROM pattern_rows FINAL ORDER BY id
