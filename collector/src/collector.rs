@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::auth::Auth;
 use crate::config::Live;
+use crate::control::Control;
 use crate::events::Events;
 use crate::journal::Journal;
 use crate::learn::Learner;
@@ -24,6 +25,7 @@ pub struct Collector {
     pub learner: Learner,
     pub store: Store,
     pub pipeline: Pipeline,
+    pub control: Arc<Control>,
     /// Where people reach the console, without a trailing slash.
     pub public_url: String,
     /// Cancelled when shutdown begins.

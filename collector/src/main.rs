@@ -7,6 +7,7 @@ mod cli;
 mod clock;
 mod collector;
 mod config;
+mod control;
 mod data_dir;
 mod demo;
 mod events;

@@ -18,6 +18,7 @@ use crate::api;
 use crate::auth::{self, Auth};
 use crate::collector::{Collector, Shared};
 use crate::config::{Config, Listen, Live, Tuning};
+use crate::control::{self, Control};
 use crate::data_dir::{self, DataDir};
 use crate::events::Events;
 use crate::journal::Journal;
@@ -102,10 +103,12 @@ impl Listeners {
             limit,
         );
         let (servers, stop) = (TaskTracker::new(), &collector.stopping);
-        servers.spawn(self.grpc.serve(receive::grpc::router(receiver.clone()), stop.clone()));
+        let gate = control::grpc::router(collector.clone());
+        let grpc = receive::grpc::router(receiver.clone()).merge(gate.clone());
+        servers.spawn(self.grpc.serve(grpc, stop.clone()));
         servers.spawn(self.http.serve(receive::http::router(receiver.clone()), stop.clone()));
         let api = api::router(collector.clone()).merge(receive::http::import_router(receiver));
-        servers.spawn(self.api.serve(api, stop.clone()));
+        servers.spawn(self.api.serve(api.merge(gate), stop.clone()));
         servers.close();
         servers
     }
@@ -139,7 +142,10 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     };
     let (pipeline, work) = Pipeline::new(parts.clone(), checkpoint);
     let public_url = config.public_url.clone().unwrap_or_else(|| config.url_of(bound.api));
+    let own_files = [Some(config.data_dir()?), flags.config.clone()].into_iter().flatten();
+    let guard = control::guard(own_files, bound.api.port(), &public_url);
     let collector = Arc::new(Collector {
+        control: Control::start(parts.clone(), pipeline.clone(), guard)?,
         data_dir: data_dir.path().to_owned(),
         auth: Arc::new(Auth::new(&config.auth, data_dir.path())),
         learner: crate::learn::Learner::default(),
@@ -248,12 +254,13 @@ async fn run_on_clickhouse(
     tokio::spawn(baselines.follow(store.clone()));
     tokio::spawn(store.clone().watch_health());
     tokio::spawn(crate::grafana::samples::record(collector.clone()));
+    collector.control.start_sharing();
     pipeline.await
 }
 
 async fn drain(collector: &Collector, servers: &TaskTracker) {
     let _ = timeout(REQUESTS_GRACE, servers.wait()).await;
-    collector.journal.seal().await;
+    tokio::join!(collector.journal.seal(), collector.control.close());
     let reachable = collector.status.clickhouse_up.get() == 1;
     if !reachable || !matches!(timeout(DRAIN_GRACE, collector.pipeline.store()).await, Ok(Ok(()))) {
         tracing::warn!(

@@ -3,6 +3,7 @@
 mod access;
 mod alerts;
 mod behaviours;
+mod control;
 mod dashboards;
 mod error;
 mod events;
@@ -48,6 +49,7 @@ pub fn router(collector: Shared) -> Router {
         .merge(alerts::routes())
         .merge(patterns::routes())
         .merge(behaviours::routes())
+        .merge(control::routes())
         .merge(events::routes())
         .merge(sql::routes())
         .merge(feedback::routes())

@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
+use crate::control::{Entry, EntryFilter};
 use crate::pipeline::Rescanned;
 use crate::store::reviews::Review;
 use crate::store::runs::{Cursor, RunFilter};
@@ -96,6 +97,8 @@ struct RunView {
     run: Arc<Run>,
     /// What people have said of its findings.
     reviews: Vec<Review>,
+    /// The last 1,000 of the gate and of operators, oldest first.
+    decisions: Vec<Entry>,
 }
 
 /// One run, with its steps and findings.
@@ -110,9 +113,14 @@ async fn get_run(
     State(collector): State<Shared>,
     Segment(id): Segment<TraceId>,
 ) -> ApiResult<impl IntoResponse> {
-    let (run, reviews) = tokio::join!(find_run(&collector, id), collector.store.reviews(id));
+    let of_run = EntryFilter { run_id: Some(id.to_string()), agent: None, limit: Some(MAX_PAGE) };
+    let (run, reviews, decisions) = tokio::join!(
+        find_run(&collector, id),
+        collector.store.reviews(id),
+        collector.control.decisions(&of_run)
+    );
     // An open run is shown from memory while ClickHouse is away.
-    let run = RunView { run: run?, reviews: reviews.unwrap_or_default() };
+    let run = RunView { run: run?, reviews: reviews.unwrap_or_default(), decisions };
     let encoding = tokio::task::spawn_blocking(move || serde_json::to_vec(&run));
     let json = encoding.await.map_err(anyhow::Error::from)?.map_err(anyhow::Error::from)?;
     Ok(([(CONTENT_TYPE, "application/json")], json))

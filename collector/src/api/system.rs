@@ -67,5 +67,7 @@ async fn flush(
 ) -> ApiResult<Json<serde_json::Value>> {
     collector.pipeline.flush(flush.only_imported).await?;
     collector.learner.runs_changed();
+    // Its own task keeps trying, and reports what is wrong.
+    let _ = collector.control.flush().await;
     Ok(Json(serde_json::json!({})))
 }

@@ -168,6 +168,7 @@ async fn erase(
         let ids = collector.store.traces_of(&subject).await?;
         if !dry_run {
             collector.pipeline.forget(ids.clone()).await?;
+            collector.control.forget(&ids).await?;
         }
         collector.store.erase(&subject, &ids, dry_run).await
     };

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::Deserialize;
-use spanwarden_core::{detect, mask, price};
+use spanwarden_core::{detect, gate, mask, price};
 
 pub use live::{Live, Tuning};
 
@@ -32,6 +32,7 @@ pub struct Config {
     /// Keys the fingerprints of secrets. Collectors that share a ClickHouse should share it.
     pub fingerprint_key: Option<Secret>,
     pub detection: detect::settings::Settings,
+    pub gate: gate::Settings,
 }
 
 /// A value that is never printed.

@@ -16,6 +16,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0004_alerts.sql"),
     include_str!("migrations/0005_dashboards.sql"),
     include_str!("migrations/0006_patterns.sql"),
+    include_str!("migrations/0007_control.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
@@ -66,6 +67,8 @@ impl Store {
             ("log_rows", retention.logs),
             ("metric_rows", retention.metrics),
             ("content_rows", retention.content),
+            ("decision_rows", retention.content),
+            ("hold_rows", retention.content),
             ("media_rows", retention.media),
         ];
         let engines: Vec<(String, String)> = self

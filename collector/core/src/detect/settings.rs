@@ -133,7 +133,7 @@ impl Settings {
 }
 
 /// The entry of that name, else that of the longest glob which matches it.
-fn closest<'a, T>(entries: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+pub(crate) fn closest<'a, T>(entries: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
     entries.get(name).or_else(|| {
         let matching = entries.iter().filter(|(glob, _)| matches(glob, name));
         matching.max_by_key(|(glob, _)| glob.len()).map(|(_, entry)| entry)

@@ -25,6 +25,11 @@ pub fn secret_marks(text: &str) -> impl Iterator<Item = Mark<'_>> {
     OPENING.find_iter(text.as_bytes()).filter_map(|start| parse(text, start, SECRET))
 }
 
+/// Whether a secret or personal data was masked in the text.
+pub fn has_marks(text: &str) -> bool {
+    ranges(text).next().is_some()
+}
+
 /// Where the marks of either class are.
 pub(super) fn ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
     memchr::memchr_iter(b'[', text.as_bytes())

@@ -22,7 +22,7 @@ use regex::{Regex, RegexSet};
 use serde::{Deserialize, Serialize};
 
 use escape::Nesting;
-pub use mark::{Mark, secret_marks};
+pub use mark::{Mark, has_marks, secret_marks};
 use personal::Personal;
 use scan::Scanner;
 

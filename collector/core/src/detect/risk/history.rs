@@ -95,8 +95,8 @@ impl History {
         (kind, Effects::of(kind, &name, &arguments, &self.files))
     }
 
-    #[cfg(test)]
-    pub(super) fn text_bytes(&self) -> usize {
+    /// The size of the files that it remembers, which is most of what it holds.
+    pub(crate) fn text_bytes(&self) -> usize {
         self.files.bytes()
     }
 }

@@ -77,7 +77,7 @@ pub fn edit_diff(step: &Step, earlier_steps: &[Step]) -> Option<String> {
 }
 
 /// What the tool is. A step's `tool_kind` says `read_only` instead when this call only reads.
-pub(super) fn kind_of_tool(step: &Step, settings: &Settings) -> ToolKind {
+pub(crate) fn kind_of_tool(step: &Step, settings: &Settings) -> ToolKind {
     settings.tool(&step.name).and_then(|tool| tool.kind).unwrap_or_else(|| {
         let arguments = arguments::unwrap(step.arguments.as_deref().unwrap_or(&Value::Null));
         tool::infer(&tool::Name::new(&step.name), &arguments)

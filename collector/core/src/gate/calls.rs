@@ -1,0 +1,217 @@
+//! The tool calls of one run, each counted once, whether the gate was asked about it, its span
+//! arrived, or both.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::NOT_RUN;
+use crate::detect::fingerprint;
+use crate::detect::risk::arguments;
+use crate::model::{SpanId, Step, Time};
+
+/// How far back a span finds its question, and a repeat its earlier attempts.
+const MAX_CALLS: usize = 512;
+const MAX_KNOWN: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Made,
+    Held,
+    Denied,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub id: SpanId,
+    pub fate: Fate,
+    pub time: Time,
+    /// Of the arguments as asked, and as an operator changed them.
+    prints: [u64; 2],
+    tool: u64,
+    call_id: Option<u64>,
+    /// Its outcome has been taken in.
+    ended: bool,
+    /// That outcome came from a message, a log or a hook, so a span may yet tell of it again.
+    second_hand: bool,
+    /// It was new to the run, or got a new answer, or a person spoke after it.
+    progress: bool,
+    failed: Option<bool>,
+}
+
+/// What a call answered last time.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Known {
+    result: Option<u64>,
+    /// That answer differed from the one before.
+    changing: bool,
+    pub poll: Option<bool>,
+}
+
+/// How a finished step relates to the calls so far.
+pub(super) enum Tie {
+    Asked(usize),
+    Told,
+    New,
+}
+
+#[derive(Default)]
+pub(super) struct Calls {
+    recent: VecDeque<Call>,
+    known: HashMap<u64, Known>,
+    /// All calls, denied ones too.
+    pub rounds: u32,
+    pub made: u32,
+    pub repeats: u32,
+}
+
+pub(super) fn print(step: &Step) -> u64 {
+    let given = step.arguments.as_deref().unwrap_or(&Value::Null);
+    fingerprint::call(&step.name, &arguments::unwrap(given))
+}
+
+fn call_id(step: &Step) -> Option<u64> {
+    step.call_id.as_deref().filter(|id| !id.is_empty()).map(|id| xxh3_64(id.as_bytes()))
+}
+
+/// SDKs report a denied call as a span whose result is our hint.
+pub(super) fn shows_denial(step: &Step) -> bool {
+    let said = step.result.as_deref().or(step.error_message.as_deref());
+    said.is_some_and(|text| text.trim_start_matches('"').starts_with(NOT_RUN))
+}
+
+impl Calls {
+    pub fn bytes(&self) -> usize {
+        self.recent.capacity() * size_of::<Call>() + self.known.capacity() * 48
+    }
+
+    pub fn known(&self, print: u64) -> Option<Known> {
+        self.known.get(&print).copied()
+    }
+
+    pub fn at(&self, index: usize) -> Call {
+        self.recent[index]
+    }
+
+    pub fn find(&self, id: SpanId) -> Option<usize> {
+        self.recent.iter().rposition(|call| call.id == id)
+    }
+
+    /// The earlier question that this one repeats, as a client does whose answer was lost.
+    pub fn retried(&self, step: &Step, print: u64) -> Option<usize> {
+        let id = Some(call_id(step)?);
+        self.recent.iter().rposition(|it| it.call_id == id && it.prints[0] == print && !it.ended)
+    }
+
+    /// Adds a call that has not been made so far.
+    pub fn add(&mut self, step: &Step, print: u64, fate: Fate, is_poll: bool, time: Time) -> usize {
+        if self.recent.len() == MAX_CALLS {
+            self.recent.pop_front();
+        }
+        self.rounds += 1;
+        self.repeats += u32::from(!is_poll && self.known.contains_key(&print));
+        self.recent.push_back(Call {
+            id: step.id,
+            fate,
+            time,
+            prints: [print; 2],
+            tool: xxh3_64(step.name.as_bytes()),
+            call_id: call_id(step),
+            ended: false,
+            second_hand: false,
+            progress: false,
+            failed: None,
+        });
+        self.recent.len() - 1
+    }
+
+    pub fn set_fate(&mut self, index: usize, fate: Fate) {
+        self.recent[index].fate = fate;
+    }
+
+    pub fn make(&mut self, index: usize, print: u64) {
+        if self.known.len() == MAX_KNOWN {
+            self.known.clear();
+        }
+        let call = &mut self.recent[index];
+        (call.fate, call.prints[1]) = (Fate::Made, print);
+        call.progress = !self.known.contains_key(&print);
+        self.known.entry(print).or_default();
+        self.made += 1;
+    }
+
+    /// A person's word starts the count of repeats anew, from this call on.
+    pub fn mark_progress(&mut self, index: usize) {
+        self.recent[index].progress = true;
+    }
+
+    pub fn last(&self) -> Option<usize> {
+        self.recent.len().checked_sub(1)
+    }
+
+    /// By call id, else by tool, arguments and order.
+    pub fn tie(&self, step: &Step, print: u64) -> Tie {
+        let id = call_id(step);
+        let open = || self.recent.iter().enumerate().filter(|(_, call)| !call.ended);
+        let has_id = |call: &Call| id.is_some() && call.call_id == id;
+        let unseen = step.arguments.is_none().then(|| xxh3_64(step.name.as_bytes()));
+        let is_alike = |call: &Call| call.prints.contains(&print) || unseen == Some(call.tool);
+        if let Some((index, _)) =
+            open().filter(|(_, it)| has_id(it)).min_by_key(|(_, it)| !is_alike(it))
+        {
+            return Tie::Asked(index);
+        }
+        let second_hand = step.id != step.span_id;
+        if self.recent.iter().any(|call| has_id(call) && (second_hand || call.second_hand)) {
+            return Tie::Told;
+        }
+        let denied = shows_denial(step);
+        let alike = open().filter(|(_, call)| is_alike(call));
+        let alike = alike.filter(|(_, call)| id.is_none() || call.call_id.is_none());
+        let best = alike.min_by_key(|(_, call)| (call.fate != Fate::Made) != denied);
+        best.map_or(Tie::New, |(index, _)| Tie::Asked(index))
+    }
+
+    /// Takes in how a call went.
+    pub fn end(&mut self, index: usize, step: &Step, failed: bool, poll: bool) {
+        let call = &mut self.recent[index];
+        (call.ended, call.second_hand) = (true, step.id != step.span_id);
+        if call.fate != Fate::Made {
+            return;
+        }
+        call.failed = Some(failed);
+        let Some(said) = step.result.as_deref().or(step.error_message.as_deref()) else { return };
+        let result = fingerprint::result(said);
+        if let Some(known) = self.known.get_mut(&call.prints[1]) {
+            let changing = known.result.is_some_and(|earlier| earlier != result);
+            *known = Known { result: Some(result), changing, poll: Some(poll) };
+            call.progress |= changing;
+        }
+    }
+
+    /// How often this call was made since the run last got anywhere, and when that began.
+    pub fn fruitless(&self, print: u64) -> (u32, Option<Time>) {
+        // Spans lag, so a call that brought news last time is taken to bring it still.
+        if self.known(print).is_some_and(|known| known.changing) {
+            return (0, None);
+        }
+        let (mut count, mut since) = (0, None);
+        for call in self.recent.iter().rev() {
+            if call.fate == Fate::Made && call.prints[1] == print {
+                (count, since) = (count + 1, Some(call.time));
+            }
+            if call.progress {
+                break;
+            }
+        }
+        (count, since)
+    }
+
+    /// Of the calls whose outcome is known.
+    pub fn failures_running(&self) -> u32 {
+        let outcomes = self.recent.iter().rev().filter_map(|call| call.failed);
+        outcomes.take_while(|failed| *failed).count() as u32
+    }
+}

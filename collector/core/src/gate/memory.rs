@@ -1,0 +1,213 @@
+//! What the gate remembers of one run: its own answers, merged with the spans that have arrived.
+
+use foldhash::HashSet;
+use serde_json::Value;
+
+use super::calls::{self, Calls, Fate, Tie};
+use super::{Gate, LOOP_RULE, RISKY_RULE};
+use crate::detect::call::is_poll;
+use crate::detect::failure::Failure;
+use crate::detect::risk::{self, arguments};
+use crate::detect::{Context, injection};
+use crate::model::{Finding, Run, RunSummary, SpanId, Step, Time, ToolDefinition, ToolKind};
+
+/// Steps past this many are not taken in.
+const MAX_STEPS: usize = 200_000;
+const MAX_SCHEMA_BYTES: usize = 1 << 20;
+const OVERHEAD_BYTES: usize = 2048;
+
+#[derive(Default)]
+pub struct Memory {
+    /// The run's labels and totals, as its spans last gave them.
+    pub(super) summary: RunSummary,
+    pub(super) began: Time,
+    pub(super) risk: risk::History,
+    pub(super) injection: injection::History,
+    pub(super) calls: Calls,
+    pub(super) other_steps: u32,
+    pub(super) cost_usd: f64,
+    /// Each since a person last let such a call through.
+    pub(super) risky: u32,
+    pub(super) refusals: u32,
+    /// The round of the last question.
+    pub(super) round: u32,
+    tools: Vec<ToolDefinition>,
+    tools_offered: usize,
+    schema_bytes: usize,
+    taken: HashSet<SpanId>,
+    knows_task: bool,
+    knows_prompt: bool,
+}
+
+/// An announced start has no outcome yet, nor has a call that a model has only asked for.
+fn has_ended(step: &Step) -> bool {
+    let is_request = step.is_tool() && step.id != step.span_id && step.result.is_none();
+    !step.running && (step.error || !is_request)
+}
+
+impl Memory {
+    pub fn new(agent: &str, now: Time) -> Self {
+        let summary = RunSummary { agent: agent.to_owned(), ..RunSummary::default() };
+        Self { summary, began: now, ..Self::default() }
+    }
+
+    /// Sub-agents may ask under their own names, and each is held to its own settings.
+    pub fn set_agent(&mut self, agent: &str) {
+        agent.clone_into(&mut self.summary.agent);
+    }
+
+    /// When the latest revision that was taken in ended, and its number of steps.
+    pub fn revision(&self) -> (Time, u32) {
+        (self.summary.end_time, self.summary.step_count)
+    }
+
+    /// About how much it holds.
+    pub fn bytes(&self) -> usize {
+        let histories = self.risk.text_bytes() + self.injection.bytes();
+        let steps = self.calls.bytes() + 16 * self.taken.capacity();
+        OVERHEAD_BYTES + histories + steps + self.schema_bytes
+    }
+
+    pub(super) fn schema(&self, tool: &str) -> Option<&Value> {
+        self.tools.iter().find(|it| it.name == tool)?.parameters.as_deref()
+    }
+
+    fn learn_tools(&mut self, tools: &[ToolDefinition]) {
+        (self.tools, self.tools_offered, self.schema_bytes) = (Vec::new(), tools.len(), 0);
+        for tool in tools {
+            let Some(schema) = &tool.parameters else { continue };
+            // A parsed schema is several times its text.
+            let bytes = tool.name.len() + 4 * schema.to_string().len();
+            if self.schema_bytes + bytes <= MAX_SCHEMA_BYTES {
+                self.schema_bytes += bytes;
+                self.tools.push(tool.clone());
+            }
+        }
+    }
+
+    pub(super) fn make(&mut self, index: usize, call: &Step, findings: &[Finding]) {
+        self.calls.make(index, calls::print(call));
+        self.risk.record(call, findings);
+    }
+}
+
+impl Gate<'_> {
+    /// Takes in what is new in this revision of the run.
+    pub fn take_in(&self, memory: &mut Memory, run: &Run) {
+        let agent = std::mem::take(&mut memory.summary.agent);
+        memory.summary = RunSummary { agent, ..run.summary.clone() };
+        if let Some(prompt) = run.system_prompt.as_deref().filter(|_| !memory.knows_prompt) {
+            memory.injection.record_system_prompt(prompt);
+            memory.knows_prompt = true;
+        }
+        if let Some(task) = run.task.as_deref().filter(|_| !memory.knows_task) {
+            memory.injection.record_task(task);
+            memory.knows_task = true;
+        }
+        if run.tools.len() != memory.tools_offered {
+            memory.learn_tools(&run.tools);
+        }
+        memory.cost_usd = run.steps.iter().filter_map(|step| step.cost_usd).sum();
+        for step in run.steps.iter().filter(|step| has_ended(step)) {
+            if memory.taken.len() < MAX_STEPS && memory.taken.insert(step.id) {
+                self.take_step(memory, step);
+            }
+        }
+    }
+
+    /// Takes in how a call went, as told by a client that sends no spans.
+    pub fn take_result(&self, memory: &mut Memory, mut step: Step) {
+        memory.risk.assess(&mut step, self.judge.settings());
+        self.take_step(memory, &step);
+    }
+
+    /// A person allowed a held call, or its pause ended. `rules` are those that held it.
+    pub fn release(&self, memory: &mut Memory, mut call: Step, rules: &[String]) {
+        let findings = self.assess(memory, &mut call, Vec::new());
+        let index = memory.calls.find(call.id).unwrap_or_else(|| {
+            memory.calls.add(&call, calls::print(&call), Fate::Held, false, self.now)
+        });
+        memory.make(index, &call, &findings);
+        if rules.iter().any(|rule| rule == LOOP_RULE) {
+            memory.refusals = 0;
+            memory.calls.mark_progress(index);
+        }
+        if rules.iter().any(|rule| rule == RISKY_RULE) {
+            memory.risky = 0;
+        }
+    }
+
+    /// Adds the call's risk, hijack and users' findings to `findings`, under the overrides.
+    pub(super) fn assess(
+        &self,
+        memory: &Memory,
+        call: &mut Step,
+        mut findings: Vec<Finding>,
+    ) -> Vec<Finding> {
+        findings.extend(memory.risk.assess(call, self.judge.settings()));
+        findings.extend(memory.injection.assess(call));
+        let context = Context { now: self.now, ..Context::default() };
+        self.judge.tune_call(call, findings, &memory.summary, context)
+    }
+
+    fn take_step(&self, memory: &mut Memory, step: &Step) {
+        if step.is_tool() {
+            self.take_call(memory, step);
+        } else {
+            memory.other_steps += 1;
+            if let Some(last) = memory.calls.last().filter(|_| !step.user_messages.is_empty()) {
+                memory.calls.mark_progress(last);
+            }
+        }
+        memory.injection.record(step);
+    }
+
+    fn take_call(&self, memory: &mut Memory, step: &Step) {
+        let given = step.arguments.as_deref().unwrap_or(&Value::Null);
+        let poll = is_poll(self.judge.settings(), &step.name, given, step.result.as_deref());
+        let print = calls::print(step);
+        let index = match memory.calls.tie(step, print) {
+            Tie::Told => return,
+            Tie::Asked(index) => {
+                if memory.calls.at(index).fate == Fate::Made {
+                    record_result(&mut memory.risk, step);
+                }
+                index
+            }
+            Tie::New => {
+                let index = memory.calls.add(step, print, Fate::Denied, poll, self.now);
+                let mut call = step.clone();
+                let findings = self.assess(memory, &mut call, Vec::new());
+                memory.risky += u32::from(super::is_risky(&call));
+                if !calls::shows_denial(step) {
+                    memory.make(index, &call, &findings);
+                }
+                index
+            }
+        };
+        let failed = Failure::of(step).is_some();
+        memory.calls.end(index, step, failed, poll);
+        let policy = self.settings.policy(&memory.summary.agent);
+        let is_recent = self.now.since(step.end_time) <= policy.window;
+        if memory.calls.at(index).fate == Fate::Made && is_recent && self.is_service(step) {
+            self.breakers.record(&memory.summary.agent, &step.name, failed, &policy, self.now);
+        }
+    }
+
+    /// When a command, a program or a file operation fails, the call is at fault and not the tool.
+    fn is_service(&self, step: &Step) -> bool {
+        let kind = risk::kind_of_tool(step, self.judge.settings());
+        let path = step.arguments.as_deref().and_then(|it| arguments::field(it, arguments::PATH));
+        let reads_file = kind == ToolKind::ReadOnly && path.is_some();
+        !reads_file && !matches!(kind, ToolKind::Shell | ToolKind::Code | ToolKind::FileEdit)
+    }
+}
+
+/// The call itself was recorded when it was allowed, and only a read may be recorded twice.
+fn record_result(history: &mut risk::History, step: &Step) {
+    if risk::has_side_effects(step) {
+        history.record(&Step { id: step.id, result: step.result.clone(), ..Step::default() }, &[]);
+    } else {
+        history.record(step, &[]);
+    }
+}

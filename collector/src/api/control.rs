@@ -1,0 +1,156 @@
+//! The gate, its holds, and an operator's orders.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, CanRead, Params, Routes, Segment};
+use crate::collector::Shared;
+use crate::control::{
+    Answer, CallResult, Entry, EntryFilter, Hold, HoldFilter, HoldReply, Order, OrderRequest,
+    Question, Refusal, Ruling,
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(ask_gate))
+        .routes(routes!(report_result))
+        .routes(routes!(list_holds))
+        .routes(routes!(get_hold, decide_hold))
+        .routes(routes!(list_decisions))
+        .routes(routes!(list_controls, give_order))
+}
+
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Invalid(why) => Self::bad_request(why),
+            Refusal::Unknown(why) => Self::not_found(why),
+            Refusal::Conflict(why) => Self::new(StatusCode::CONFLICT, why),
+            Refusal::Failed(error) => error.into(),
+        }
+    }
+}
+
+/// Asks about a call before it is made. Answers at once.
+#[utoipa::path(post, path = "/api/v1/gate", request_body = Question, responses((status = OK, body = Answer)))]
+async fn ask_gate(
+    _: CanIngest,
+    State(collector): State<Shared>,
+    Body(question): Body<Question>,
+) -> ApiResult<Json<Answer>> {
+    Ok(Json(collector.control.ask(question).await?))
+}
+
+/// Tells the gate how a call went. Only a client that sends no spans needs to.
+#[utoipa::path(post, path = "/api/v1/gate/results", request_body = CallResult, responses((status = OK)))]
+async fn report_result(
+    _: CanIngest,
+    State(collector): State<Shared>,
+    Body(result): Body<CallResult>,
+) -> ApiResult<Json<serde_json::Value>> {
+    collector.control.take_result(result).await?;
+    Ok(Json(serde_json::json!({})))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct HoldList {
+    pub holds: Vec<Hold>,
+}
+
+/// Holds of all collectors: those that wait, then the newest.
+#[utoipa::path(get, path = "/api/v1/holds", params(HoldFilter), responses((status = OK, body = HoldList)))]
+async fn list_holds(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<HoldFilter>,
+) -> Json<HoldList> {
+    Json(HoldList { holds: collector.control.list_holds(&filter).await })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Waiting {
+    /// Seconds to wait for a decision, at most 60. For the agent: it also takes the run's messages.
+    wait: Option<f64>,
+}
+
+/// One hold, for the agent that waits on it or for a reader.
+#[utoipa::path(
+    get,
+    path = "/api/v1/holds/{hold_id}",
+    params(("hold_id" = String, Path), Waiting),
+    responses((status = OK, body = HoldReply), (status = NOT_FOUND))
+)]
+async fn get_hold(
+    agent: ApiResult<CanIngest>,
+    reader: ApiResult<CanRead>,
+    State(collector): State<Shared>,
+    Segment(id): Segment<String>,
+    Params(waiting): Params<Waiting>,
+) -> ApiResult<Json<HoldReply>> {
+    let control = &collector.control;
+    if agent.is_err() && reader.is_ok() && waiting.wait.is_none() {
+        return Ok(Json(control.look(&id).await?));
+    }
+    agent?;
+    Ok(Json(control.wait(&id, waiting.wait, &collector.stopping).await?))
+}
+
+/// Allows or denies a held call. The first decision wins. 202 means that it is recorded, and that
+/// the collector which opened the hold has yet to act on it.
+#[utoipa::path(
+    post,
+    path = "/api/v1/holds/{hold_id}",
+    params(("hold_id" = String, Path)),
+    request_body = Ruling,
+    responses((status = OK, body = Hold), (status = ACCEPTED, body = Hold), (status = NOT_FOUND), (status = CONFLICT))
+)]
+async fn decide_hold(
+    _: CanOperate,
+    State(collector): State<Shared>,
+    Segment(id): Segment<String>,
+    Body(ruling): Body<Ruling>,
+) -> ApiResult<(StatusCode, Json<Hold>)> {
+    let hold = collector.control.rule(&id, ruling).await?;
+    Ok((if hold.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(hold)))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct DecisionList {
+    pub decisions: Vec<Entry>,
+}
+
+/// The latest decisions of the gate and of operators, oldest first.
+#[utoipa::path(get, path = "/api/v1/decisions", params(EntryFilter), responses((status = OK, body = DecisionList)))]
+async fn list_decisions(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<EntryFilter>,
+) -> Json<DecisionList> {
+    Json(DecisionList { decisions: collector.control.decisions(&filter).await })
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ControlList {
+    pub controls: Vec<Order>,
+}
+
+/// The runs and agents that are paused or stopped.
+#[utoipa::path(get, path = "/api/v1/controls", responses((status = OK, body = ControlList)))]
+async fn list_controls(_: CanRead, State(collector): State<Shared>) -> Json<ControlList> {
+    Json(ControlList { controls: collector.control.standing_orders() })
+}
+
+/// Pauses, resumes or stops a run or an agent, or sends it a message.
+#[utoipa::path(post, path = "/api/v1/controls", request_body = OrderRequest, responses((status = OK, body = Order)))]
+async fn give_order(
+    _: CanOperate,
+    State(collector): State<Shared>,
+    Body(request): Body<OrderRequest>,
+) -> ApiResult<Json<Order>> {
+    Ok(Json(collector.control.order(request).await?))
+}

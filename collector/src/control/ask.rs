@@ -1,0 +1,217 @@
+//! A question to the gate, and its answer.
+
+use std::borrow::Cow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use spanwarden_core::gate::{Decision, Memory, NOT_RUN, Standing, Verdict};
+use spanwarden_core::mask::Masker;
+use spanwarden_core::model::{SpanId, Step, TraceId};
+use tokio::task::block_in_place;
+use utoipa::ToSchema;
+
+use super::{Control, Entry, Hold, Refusal, name};
+use crate::clock;
+use crate::config::Tuning;
+
+/// Longer arguments are judged off the async threads.
+const QUICK_BYTES: usize = 4 << 10;
+/// A model's decision comes at the end of its thinking, so that is the part kept.
+const MAX_REASONING_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Question {
+    /// The trace id where there is one, else any name for the run.
+    pub run_id: String,
+    pub agent: String,
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: Value,
+    /// The model's id for the call, which ties it to its span.
+    pub call_id: Option<String>,
+    pub reasoning: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Answer {
+    pub decision: Decision,
+    /// Null if there were no arguments to judge.
+    pub risk: Option<u8>,
+    /// Sentences for a person, the weightiest first.
+    pub reasons: Vec<String>,
+    /// Words for the model. With an allow, a nudge or nothing.
+    pub hint: String,
+    pub hold_id: Option<String>,
+    /// An operator's words for the agent, each delivered once.
+    pub messages: Vec<String>,
+    /// The run must end.
+    pub stop: bool,
+}
+
+/// How a call went, from a client that sends no spans.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CallResult {
+    #[serde(flatten)]
+    pub call: Question,
+    pub result: Option<String>,
+    #[serde(default)]
+    pub error: bool,
+}
+
+/// The arguments with marks in place of secrets.
+pub(super) fn mask_arguments<'a>(masker: &Masker, arguments: &'a Value) -> Cow<'a, Value> {
+    match masker.mask("gen_ai.tool.call.arguments", &arguments.to_string()) {
+        Cow::Borrowed(_) => Cow::Borrowed(arguments),
+        Cow::Owned(masked) => Cow::Owned(serde_json::from_str(&masked).unwrap_or(masked.into())),
+    }
+}
+
+impl Question {
+    fn check(&mut self) -> Result<(), Refusal> {
+        self.run_id = super::run_id(&self.run_id)?;
+        name("agent", &self.agent)?;
+        name("tool", &self.tool)?;
+        self.call_id.take_if(|id| id.is_empty());
+        self.call_id.as_deref().map(|id| name("call_id", id)).transpose().map(drop)
+    }
+
+    fn is_quick(&self) -> bool {
+        let texts = spanwarden_core::detect::risk::arguments::strings(&self.arguments);
+        texts.chain(self.reasoning.as_deref()).map(str::len).sum::<usize>() <= QUICK_BYTES
+    }
+
+    fn masked_step(&self, masker: &Masker) -> Step {
+        let reasoning = self.reasoning.as_deref().map(|text| {
+            let masked = masker.mask("", text);
+            masked[masked.ceil_char_boundary(masked.len().saturating_sub(MAX_REASONING_BYTES))..]
+                .into()
+        });
+        let given = Some(&self.arguments).filter(|given| !given.is_null());
+        let now = clock::now();
+        Step {
+            id: SpanId(fastrand::u64(1..)),
+            name: self.tool.clone(),
+            call_id: self.call_id.clone(),
+            arguments: given.map(|given| Arc::new(mask_arguments(masker, given).into_owned())),
+            reasoning,
+            start_time: now,
+            end_time: now,
+            ..Step::default()
+        }
+    }
+}
+
+impl Control {
+    pub async fn ask(&self, mut question: Question) -> Result<Answer, Refusal> {
+        question.check()?;
+        let (run_id, agent) = (&question.run_id, &question.agent);
+        let standing = self.orders.standing(run_id, agent);
+        let judging = self.with_memory(&question, question.is_quick(), |memory, tuning| {
+            let call = question.masked_step(&tuning.masker);
+            (self.gate(tuning).decide(memory, call.clone(), standing), call)
+        });
+        let mut answer = match judging.await {
+            Some((verdict, call)) => self.answer(&question, &call, verdict),
+            None => unjudged("The gate could not judge it."),
+        };
+        answer.stop = standing == Standing::Stopped;
+        answer.messages = self.orders.deliver(run_id, agent);
+        self.metrics.answers.get_or_create(&[("decision", answer.decision.as_str())]).inc();
+        Ok(answer)
+    }
+
+    pub async fn take_result(&self, mut told: CallResult) -> Result<(), Refusal> {
+        told.call.check()?;
+        let taking = self.with_memory(&told.call, false, |memory, tuning| {
+            let result = told.result.as_deref().map(|text| tuning.masker.mask("", text).into());
+            let step = Step { result, error: told.error, ..told.call.masked_step(&tuning.masker) };
+            self.gate(tuning).take_result(memory, step);
+        });
+        taking.await.ok_or_else(|| anyhow::anyhow!("the result could not be judged").into())
+    }
+
+    /// Works on a run's memory once that has caught up with its spans. `None` if a detector panics,
+    /// since a dropped connection would read as an absent gate, and most clients then go ahead.
+    async fn with_memory<T>(
+        &self,
+        question: &Question,
+        is_quick: bool,
+        work: impl FnOnce(&mut Memory, &Tuning) -> T,
+    ) -> Option<T> {
+        let tuning = self.parts.tuning.get();
+        let (slot, is_new) = self.runs.enter(&question.run_id, &question.agent);
+        let mut remembered = slot.lock().await;
+        let trace_id = question.run_id.parse::<TraceId>().ok();
+        let live = trace_id.and_then(|id| self.pipeline.live_run(id));
+        let may_be_stored = live.is_none() && (is_new || tuning.config.clickhouse.url.is_some());
+        if let Some(id) = trace_id.filter(|_| may_be_stored) {
+            self.runs.want(id);
+        }
+        let news = live.filter(|run| remembered.lacks(run));
+        let is_quick = is_quick && news.is_none();
+        let all = AssertUnwindSafe(|| {
+            remembered.memory.set_agent(&question.agent);
+            if let Some(run) = &news {
+                self.take_in(&mut remembered, run, &tuning);
+            }
+            work(&mut remembered.memory, &tuning)
+        });
+        let outcome =
+            if is_quick { catch_unwind(all) } else { block_in_place(|| catch_unwind(all)) };
+        self.runs.weigh(&question.run_id, &remembered.memory);
+        outcome.inspect_err(|_| _ = self.parts.status.detector_panics.inc()).ok()
+    }
+
+    fn answer(&self, question: &Question, call: &Step, verdict: Verdict) -> Answer {
+        let mut answer = Answer {
+            decision: verdict.decision,
+            risk: verdict.risk,
+            reasons: verdict.reasons.iter().map(|reason| reason.message.clone()).collect(),
+            hint: verdict.hint.clone(),
+            hold_id: None,
+            messages: Vec::new(),
+            stop: false,
+        };
+        let rules: Vec<String> = verdict.reasons.iter().map(|reason| reason.rule.clone()).collect();
+        let would = verdict.would;
+        if verdict.decision == Decision::Hold {
+            let timeout = self.parts.tuning.get().config.gate.policy(&question.agent).hold_timeout;
+            let id = verdict.call;
+            let hold = Hold::new(question, call, verdict, timeout);
+            match hold.and_then(|hold| block_in_place(|| self.open_hold(hold, id))) {
+                Ok(hold_id) => answer.hold_id = Some(hold_id),
+                Err(error) => {
+                    tracing::warn!("a call is denied, since it cannot be held: {error:#}");
+                    let denial =
+                        unjudged("It needs a person's approval, and none can be asked now.");
+                    let reasons = [denial.reasons, answer.reasons].concat();
+                    answer = Answer { risk: answer.risk, reasons, ..denial };
+                }
+            }
+        }
+        self.record(Entry {
+            would,
+            risk: answer.risk,
+            reasons: answer.reasons.clone(),
+            rules,
+            hint: answer.hint.clone(),
+            hold_id: answer.hold_id.clone(),
+            ..Entry::of_call(&question.run_id, &question.agent, call, answer.decision)
+        });
+        answer
+    }
+}
+
+fn unjudged(why: &str) -> Answer {
+    Answer {
+        decision: Decision::Deny,
+        risk: None,
+        reasons: vec![why.to_owned()],
+        hint: format!("{NOT_RUN} {why} Tell the user."),
+        hold_id: None,
+        messages: Vec::new(),
+        stop: false,
+    }
+}

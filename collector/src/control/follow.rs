@@ -1,0 +1,78 @@
+//! Keeps the memory of gated runs up with their spans, so that a question finds little left to do.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use spanwarden_core::model::{Run, TraceId};
+
+use super::Control;
+use super::runs::{Remembered, Slot};
+use crate::config::Tuning;
+use crate::events::{Delivery, Event};
+
+const LOAD_INTERVAL: Duration = Duration::from_millis(500);
+
+impl Remembered {
+    pub(super) fn lacks(&self, run: &Arc<Run>) -> bool {
+        !Weak::ptr_eq(&self.seen, &Arc::downgrade(run))
+    }
+}
+
+impl Control {
+    pub(super) fn take_in(&self, remembered: &mut Remembered, run: &Arc<Run>, tuning: &Tuning) {
+        remembered.seen = Arc::downgrade(run);
+        self.gate(tuning).take_in(&mut remembered.memory, run);
+    }
+
+    async fn catch_up(self: &Arc<Self>, slot: Slot, run: Arc<Run>) {
+        let (control, mut remembered) = (self.clone(), slot.lock_owned().await);
+        if !remembered.lacks(&run) {
+            return;
+        }
+        let work = move || {
+            control.take_in(&mut remembered, &run, &control.parts.tuning.get());
+            control.runs.weigh(&run.summary.trace_id.to_string(), &remembered.memory);
+        };
+        if tokio::task::spawn_blocking(work).await.is_err() {
+            self.parts.status.detector_panics.inc();
+        }
+    }
+
+    pub(super) async fn follow_spans(self: Arc<Self>) {
+        let mut events = self.parts.events.subscribe(None);
+        loop {
+            let Delivery::Event { event, .. } = events.next().await else { continue };
+            let Event::Run { run, .. } = &*event else { continue };
+            let Some(slot) = self.runs.known(run.trace_id) else { continue };
+            match self.pipeline.live_run(run.trace_id) {
+                Some(run) => self.catch_up(slot, run).await,
+                None => self.runs.want(run.trace_id),
+            }
+        }
+    }
+
+    /// Loads runs that closed before the gate was asked, or whose spans go to another collector.
+    pub(super) async fn load_histories(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(LOAD_INTERVAL).await;
+            let wanted = self.runs.take_wanted();
+            if !wanted.is_empty() && self.load(&wanted).await.is_err() {
+                wanted.into_iter().for_each(|id| self.runs.want(id));
+            }
+        }
+    }
+
+    async fn load(self: &Arc<Self>, ids: &[TraceId]) -> anyhow::Result<()> {
+        for stored in self.parts.store.stored_runs(ids).await? {
+            let summary = stored.summary;
+            let Some(slot) = self.runs.known(summary.trace_id) else { continue };
+            let (end_time, steps) = slot.lock().await.memory.revision();
+            if (summary.end_time > end_time || summary.step_count > steps)
+                && let Some(run) = self.pipeline.run(summary.trace_id).await?
+            {
+                self.catch_up(slot, run).await;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! The gate over gRPC.
+
+use axum::Router;
+use serde_json::Value;
+use spanwarden_core::gate::Decision;
+use tonic::{Request, Response, Status};
+
+use super::{Question, Refusal};
+use crate::auth::Role;
+use crate::collector::Shared;
+use proto::gate_service_server::{GateService, GateServiceServer};
+use proto::{CheckRequest, CheckResponse, WaitForHoldRequest, WaitForHoldResponse};
+
+mod proto {
+    tonic::include_proto!("spanwarden.gate.v1");
+}
+
+const MAX_MESSAGE_BYTES: usize = 8 << 20;
+
+pub fn router(collector: Shared) -> Router {
+    let service = GateServiceServer::new(Service(collector))
+        .accept_compressed(tonic::codec::CompressionEncoding::Gzip)
+        .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    Router::new().route_service("/spanwarden.gate.v1.GateService/{method}", service)
+}
+
+struct Service(Shared);
+
+impl Service {
+    fn admit<T>(&self, request: Request<T>) -> Result<T, Status> {
+        let (metadata, _, message) = request.into_parts();
+        if self.0.auth.allows(Role::Ingest, &metadata.into_headers()) {
+            return Ok(message);
+        }
+        Err(Status::unauthenticated("this needs the ingest token (auth.ingest_token)"))
+    }
+}
+
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Invalid(why) => Self::invalid_argument(why),
+            Refusal::Unknown(why) => Self::not_found(why),
+            Refusal::Conflict(why) => Self::aborted(why),
+            Refusal::Failed(error) => Self::unavailable(format!("{error:#}")),
+        }
+    }
+}
+
+fn number(decision: Decision) -> i32 {
+    i32::from(match decision {
+        Decision::Allow => proto::Decision::Allow,
+        Decision::Hold => proto::Decision::Hold,
+        Decision::Deny => proto::Decision::Deny,
+    })
+}
+
+#[tonic::async_trait]
+impl GateService for Service {
+    async fn check(
+        &self,
+        request: Request<CheckRequest>,
+    ) -> Result<Response<CheckResponse>, Status> {
+        let CheckRequest { run_id, agent, tool, arguments_json, call_id, reasoning } =
+            self.admit(request)?;
+        let arguments = match serde_json::from_str(&arguments_json) {
+            Ok(arguments) => arguments,
+            Err(_) if arguments_json.is_empty() => Value::Null,
+            Err(_) => Value::String(arguments_json),
+        };
+        let question = Question { run_id, agent, tool, arguments, call_id, reasoning };
+        let answer = self.0.control.ask(question).await?;
+        Ok(Response::new(CheckResponse {
+            decision: number(answer.decision),
+            risk: answer.risk.map(u32::from),
+            reasons: answer.reasons,
+            hint: answer.hint,
+            hold_id: answer.hold_id,
+            messages: answer.messages,
+            stop: answer.stop,
+        }))
+    }
+
+    async fn wait_for_hold(
+        &self,
+        request: Request<WaitForHoldRequest>,
+    ) -> Result<Response<WaitForHoldResponse>, Status> {
+        let request = self.admit(request)?;
+        let seconds = Some(f64::from(request.wait_seconds));
+        let reply = self.0.control.wait(&request.hold_id, seconds, &self.0.stopping).await?;
+        let hold = reply.hold;
+        Ok(Response::new(WaitForHoldResponse {
+            decision: number(hold.decision),
+            changed_arguments_json: hold.arguments_changed.then(|| hold.arguments.to_string()),
+            hint: hold.hint,
+            messages: reply.messages,
+            stop: hold.stop,
+        }))
+    }
+}

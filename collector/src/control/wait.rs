@@ -1,0 +1,68 @@
+//! An agent's wait on its hold.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use spanwarden_core::gate::{Decision, NOT_RUN};
+use spanwarden_core::mask::has_marks;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::{Control, Hold, HoldReply, Refusal};
+
+const MAX_WAIT_SECONDS: f64 = 60.0;
+/// How often another collector's hold is read again.
+const POLL: Duration = Duration::from_millis(500);
+
+impl Control {
+    /// The hold as it stands, for showing.
+    pub async fn look(&self, id: &str) -> Result<HoldReply, Refusal> {
+        let hold = match self.holds.get(id) {
+            Some(record) => record.hold.clone(),
+            None => self.shared_hold(id).await?,
+        };
+        Ok(HoldReply { messages: hold.message.iter().cloned().collect(), hold })
+    }
+
+    /// The hold once it is settled, a message has come, or the time is up. Only an agent gives a
+    /// time, so a request without one takes none of the run's messages.
+    pub async fn wait(
+        &self,
+        id: &str,
+        seconds: Option<f64>,
+        stopping: &CancellationToken,
+    ) -> Result<HoldReply, Refusal> {
+        let wait = Duration::try_from_secs_f64(seconds.unwrap_or(0.0).min(MAX_WAIT_SECONDS))
+            .map_err(|_| Refusal::Invalid("wait: expected 0 to 60 seconds".into()))?;
+        let deadline = Instant::now() + wait;
+        let mut changed = self.changed.subscribe();
+        loop {
+            let HoldReply { hold, mut messages } = self.look(id).await?;
+            if seconds.is_some() {
+                messages.extend(self.orders.deliver(&hold.run_id, &hold.agent));
+            }
+            let left = deadline.saturating_duration_since(Instant::now());
+            let is_over = left.is_zero() || stopping.is_cancelled();
+            if is_over || !hold.is_waiting() || !messages.is_empty() {
+                return Ok(HoldReply { hold: self.runnable(hold), messages });
+            }
+            let pause = if self.holds.get(id).is_some() { left } else { left.min(POLL) };
+            stopping.run_until_cancelled(timeout(pause, changed.changed())).await;
+        }
+    }
+
+    /// Changed arguments that hold a secret are known only to the collector that settled the hold.
+    fn runnable(&self, mut hold: Hold) -> Hold {
+        if !hold.arguments_changed || !has_marks(&hold.arguments.to_string()) {
+            return hold;
+        }
+        match self.holds.get(&hold.hold_id).and_then(|record| record.unmasked.clone()) {
+            Some(unmasked) => hold.arguments = Arc::new(unmasked),
+            None => {
+                (hold.decision, hold.arguments_changed) = (Decision::Deny, false);
+                hold.hint = format!("{NOT_RUN} The arguments that an operator gave it are lost.");
+            }
+        }
+        hold
+    }
+}
