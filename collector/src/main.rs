@@ -11,6 +11,7 @@ mod control;
 mod data_dir;
 mod demo;
 mod events;
+mod forward;
 mod grafana;
 mod journal;
 mod learn;

@@ -21,13 +21,14 @@ use crate::config::{Config, Listen, Live, Tuning};
 use crate::control::{self, Control};
 use crate::data_dir::{self, DataDir};
 use crate::events::Events;
+use crate::forward::Outbox;
 use crate::journal::Journal;
 use crate::listen::Listener;
 use crate::pipeline::{Baselines, Checkpoint, Parts, Pipeline};
 use crate::receive::{self, Receiver};
 use crate::status::Status;
 use crate::store::engine::Engine;
-use crate::store::{self, Connection, Store};
+use crate::store::{self, Connection, Place, Store};
 
 /// Together under the 30 seconds that Kubernetes allows. What is left stays in the journal.
 const REQUESTS_GRACE: Duration = Duration::from_secs(5);
@@ -135,6 +136,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         data_dir: data_dir.path().to_owned(),
         journal: journal.clone(),
         store: store.clone(),
+        outbox: config
+            .forward
+            .as_ref()
+            .map(|it| {
+                Outbox::start(it, data_dir.path(), config.limits.journal_size.0, status.clone())
+            })
+            .transpose()?,
         tuning: tuning.clone(),
         status: status.clone(),
         events: Events::new(),
@@ -167,7 +175,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     if let Err(error) = data_dir::write_json(&addresses_file, &bound) {
         tracing::warn!("{error:#}");
     }
-    print_welcome(&collector, &config, bound, &connection, engine.is_some())?;
+    print_welcome(&collector, &config, bound, &connection)?;
     if flags.demo {
         crate::demo::start(&collector, bound)?;
     }
@@ -218,6 +226,9 @@ async fn connect(
     data_dir: &DataDir,
     stop: &CancellationToken,
 ) -> anyhow::Result<(Connection, Option<JoinHandle<()>>)> {
+    if config.forward.as_ref().is_some_and(|forward| forward.only) {
+        return Ok((Connection::nowhere(), None));
+    }
     if let Some(server) = Connection::to_server(&config.clickhouse)? {
         return Ok((server, None));
     }
@@ -229,6 +240,9 @@ async fn connect(
 /// Migrates, and returns false if the server is away. A server that answers with a refusal ends the
 /// start, since waiting would not mend a wrong password or a newer schema.
 async fn first_contact(store: &Store, config: &Config) -> anyhow::Result<bool> {
+    if store.is_absent() {
+        return Ok(false);
+    }
     match timeout(FIRST_CONTACT, store.migrate(&config.retention)).await {
         Ok(Ok(())) => Ok(true),
         Ok(Err(error)) if store::is_refusal(&error) => Err(error).context("cannot use ClickHouse"),
@@ -244,6 +258,9 @@ async fn run_on_clickhouse(
     pipeline: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
     let store = &collector.store;
+    if store.is_absent() {
+        return pipeline.await;
+    }
     if !migrated {
         let retention = collector.tuning.get().config.retention;
         store.persist(|| store.migrate(&retention)).await?;
@@ -261,7 +278,7 @@ async fn run_on_clickhouse(
 async fn drain(collector: &Collector, servers: &TaskTracker) {
     let _ = timeout(REQUESTS_GRACE, servers.wait()).await;
     tokio::join!(collector.journal.seal(), collector.control.close());
-    let reachable = collector.status.clickhouse_up.get() == 1;
+    let reachable = collector.status.clickhouse_up.get() == 1 || collector.store.is_absent();
     if !reachable || !matches!(timeout(DRAIN_GRACE, collector.pipeline.store()).await, Ok(Ok(()))) {
         tracing::warn!(
             "stopping before all is in ClickHouse; the next start resumes from the journal"
@@ -274,10 +291,13 @@ fn print_welcome(
     config: &Config,
     bound: Listen,
     connection: &Connection,
-    embedded: bool,
 ) -> anyhow::Result<()> {
     let bold = anstyle::Style::new().bold();
-    let place = if embedded { "embedded" } else { &connection.url };
+    let place = match connection.place {
+        Place::Embedded => "embedded",
+        Place::Server => &connection.url,
+        Place::Nowhere => "none, forwarding only",
+    };
     println!("{bold}Spanwarden is ready.{bold:#}\n");
     println!(
         "  Point an agent at it   export OTEL_EXPORTER_OTLP_ENDPOINT={}",

@@ -217,7 +217,7 @@ impl Status {
     }
 
     pub fn is_keeping_up(&self) -> bool {
-        self.clickhouse_up.get() == 1 && self.lag_seconds() < 10.0
+        !self.seen.lock().problems.contains_key("clickhouse") && self.lag_seconds() < 10.0
     }
 
     pub fn snapshot(&self) -> Report {

@@ -32,11 +32,15 @@ impl ApiError {
 
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
-        use clickhouse::error::Error::{Network, TimedOut};
+        use clickhouse::error::Error::{InvalidParams, Network, TimedOut};
         match error.downcast_ref() {
             Some(Network(_) | TimedOut) => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("ClickHouse is away: {error}"))
             }
+            Some(InvalidParams(cause)) if cause.is::<url::ParseError>() => Self::new(
+                StatusCode::NOT_IMPLEMENTED,
+                "this collector only forwards, and stores nothing",
+            ),
             _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")),
         }
     }

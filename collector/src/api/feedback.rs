@@ -17,7 +17,7 @@ use crate::clock;
 use crate::collector::Shared;
 use crate::journal::{Entry, Record};
 use crate::store::reviews::{Review, Verdict};
-use crate::wire::{Encoding, Envelope, Request, Signal};
+use crate::wire::{Envelope, Request, Signal};
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 
@@ -104,7 +104,7 @@ fn as_log(run: &RunSummary, evaluation: NewEvaluation) -> anyhow::Result<Record>
         vec![log.encode_to_vec().into()],
     );
     let protobuf = envelope.encode_to_vec();
-    let request = Request::decode(Signal::Logs, Encoding::Protobuf, &protobuf)?;
+    let request = Request::decode(Signal::Logs, &protobuf)?;
     let entry =
         Entry { request, arrived, imported: run.source == Source::Import, bytes: protobuf.len() };
     Ok(Record::new(&entry, &protobuf)?)

@@ -21,7 +21,7 @@ use crate::store::Store;
 use crate::store::erase::Subject;
 use crate::store::export::Export;
 use crate::store::runs::{Condition, Cursor, RunFilter};
-use crate::wire::{Encoding, Envelope, Request, Signal};
+use crate::wire::{Envelope, Request, Signal};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(export)).routes(routes!(media)).routes(routes!(erase))
@@ -60,8 +60,7 @@ async fn export(
         if wanted.protobuf {
             return Ok(protobuf.into());
         }
-        let mut line =
-            serde_json::to_vec(&Request::decode(signal, Encoding::Protobuf, &protobuf)?)?;
+        let mut line = serde_json::to_vec(&Request::decode(signal, &protobuf)?)?;
         line.push(b'\n');
         Ok(line.into())
     };

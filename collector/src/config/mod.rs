@@ -24,6 +24,7 @@ pub struct Config {
     pub tls: Option<Tls>,
     pub auth: Auth,
     pub clickhouse: ClickHouse,
+    pub forward: Option<crate::forward::Settings>,
     pub retention: Retention,
     pub limits: Limits,
     pub runs: Runs,
@@ -98,6 +99,7 @@ pub struct ClickHouse {
     /// Runs users' own SQL on a server, in place of `user` in read-only mode.
     pub reader_user: Option<String>,
     pub reader_password: Option<Secret>,
+    pub cluster: Option<crate::store::Cluster>,
     /// A local copy of `libchdb.so`.
     pub library: Option<PathBuf>,
     /// A further address on which the embedded engine answers its read-only user.
@@ -190,6 +192,11 @@ impl Config {
         self.data_dir.clone().map_or_else(crate::data_dir::default_path, Ok)
     }
 
+    /// The signals that are passed on.
+    pub fn forwarded(&self) -> &[crate::wire::Signal] {
+        self.forward.as_ref().map_or(&[], |forward| &forward.signals)
+    }
+
     /// How a program on this machine reaches one of our listeners.
     pub fn url_of(&self, mut address: SocketAddr) -> String {
         if address.ip().is_unspecified() {
@@ -257,6 +264,13 @@ impl Config {
             limits.open_runs_memory >= ByteSize::mib(1),
             "limits.open_runs_memory: must be at least 1MiB",
         );
+        let cluster = self.clickhouse.cluster.as_ref();
+        require(
+            cluster.is_none() || self.clickhouse.url.is_some(),
+            "clickhouse.cluster: needs clickhouse.url too",
+        );
+        problems.extend(cluster.and_then(|cluster| cluster.problem()).map(str::to_owned));
+        problems.extend(self.forward.as_ref().and_then(|forward| forward.problem()));
         problems
     }
 }

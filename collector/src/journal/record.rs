@@ -25,7 +25,7 @@ use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
 use super::Entry;
-use crate::wire::{Encoding, Request, Signal};
+use crate::wire::{Request, Signal};
 
 pub(super) const SEGMENT_HEADER: &[u8] = b"spanwarden journal 1\n";
 pub(super) const MARK: [u8; 4] = [0xf7, b'S', b'W', 0x9c];
@@ -80,8 +80,7 @@ pub(super) fn read_payload(mut payload: &[u8]) -> anyhow::Result<Entry> {
     let signal = *Signal::ALL.get(usize::from(payload.try_get_u8()?)).context("unknown signal")?;
     let imported = payload.try_get_u8()? == 1;
     let bytes = payload.try_get_u32_le()? as usize;
-    let mut request =
-        Request::decode(signal, Encoding::Protobuf, &zstd::bulk::decompress(payload, bytes)?)?;
+    let mut request = Request::decode(signal, &zstd::bulk::decompress(payload, bytes)?)?;
     request.reject_invalid();
     Ok(Entry { request, arrived, imported, bytes })
 }

@@ -58,6 +58,9 @@ impl Commit {
         let mut faults: Vec<String> =
             parts.store.write(&self.batch).await.iter().map(|error| format!("{error:#}")).collect();
         faults.extend(self.incomplete.then(|| "some items could not be read".into()));
+        if let Some(outbox) = &parts.outbox {
+            outbox.post(&self.batch).await?;
+        }
         if !faults.is_empty() {
             self.set_aside(parts)?;
             parts.status.set_aside.inc();
@@ -71,9 +74,14 @@ impl Commit {
                 Some(format!("a batch was set aside ({}); {advice}", faults.join("; "))),
             );
         }
-        // The journal is released only with the checkpoint, which lists the open runs.
-        let saved = data_dir::write_json(&parts.data_dir.join(FILE), &self.checkpoint)
-            .and_then(|()| Ok(parts.journal.release(self.checkpoint.journal)?));
+        let save = || data_dir::write_json(&parts.data_dir.join(FILE), &self.checkpoint);
+        let saved = save();
+        // Released even so, because on a full disk that is what makes room for the checkpoint.
+        let saved = parts
+            .journal
+            .release(self.checkpoint.journal)
+            .map_err(Into::into)
+            .and(saved.or_else(|_| save()));
         parts.status.report("checkpoint", saved.err().map(|error| format!("{error:#}")));
         Ok(())
     }

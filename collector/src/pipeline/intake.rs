@@ -9,6 +9,7 @@ use spanwarden_core::mask::Masker;
 use spanwarden_core::model::{Text, TraceId};
 use spanwarden_core::otlp::{LogRecord, Origin, Span};
 
+use crate::config::Tuning;
 use crate::journal::Entry;
 use crate::status::Status;
 use crate::store::Batch;
@@ -110,7 +111,8 @@ impl Intake {
 
 impl Arrivals {
     /// The rows of a trace that is no agent's. It needs no memory: its table collapses repeats.
-    pub fn into_plain_rows(self, id: TraceId, masker: &Masker) -> Batch {
+    pub fn into_plain_rows(self, id: TraceId, tuning: &Tuning) -> Batch {
+        let masker = &tuning.masker;
         let (mut rows, mut content, id) =
             (Batch::default(), Content::new(1), Text::from(id.to_string()));
         for (mut span, _, from) in self.spans {
@@ -119,6 +121,7 @@ impl Arrivals {
             rows.bytes += row.bytes();
             rows.spans.push(row);
         }
+        rows.copy_out(tuning.config.forwarded(), &content);
         rows
     }
 }

@@ -40,6 +40,7 @@ pub struct Parts {
     pub data_dir: std::path::PathBuf,
     pub journal: Journal,
     pub store: Store,
+    pub outbox: Option<crate::forward::Outbox>,
     pub tuning: Live,
     pub status: Arc<Status>,
     pub events: Events,

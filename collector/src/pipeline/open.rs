@@ -88,11 +88,13 @@ pub struct OpenRuns {
     latest: Latest,
     traces: HashMap<TraceId, Box<OpenTrace>>,
     revision: u64,
+    /// The runs closed since the last commit, each with its number of spans.
+    pub closed: Vec<(TraceId, usize)>,
 }
 
 impl OpenRuns {
     pub fn new(parts: Parts, latest: Latest) -> Self {
-        Self { parts, latest, traces: HashMap::default(), revision: 0 }
+        Self { parts, latest, traces: HashMap::default(), revision: 0, closed: Vec::new() }
     }
 
     pub fn contains(&self, id: &TraceId) -> bool {
@@ -163,7 +165,7 @@ impl OpenRuns {
             arrivals.into_iter().map(|(id, items)| (id, items, self.traces.remove(&id))).collect();
         let add = |(id, items, mut open): (TraceId, Arrivals, Option<Box<OpenTrace>>)| {
             let rows = guarded(status, || match &mut open {
-                None => items.into_plain_rows(id, &tuning.masker),
+                None => items.into_plain_rows(id, tuning),
                 Some(open) => {
                     let rows = open.trace.add(items, tuning, status);
                     open.heard = now;
@@ -251,6 +253,14 @@ impl OpenRuns {
         }
         let revision = self.next_revision();
         let closing: Vec<_> = ids.iter().filter_map(|id| self.traces.remove(id)).collect();
+        if announce && self.parts.store.is_shared() {
+            self.closed.extend(
+                closing
+                    .iter()
+                    .filter(|open| open.trace.is_whole())
+                    .map(|open| (open.trace.id, open.trace.span_count())),
+            );
+        }
         let settle = |mut open: Box<OpenTrace>| {
             if !open.is_final() {
                 open.judge(&self.parts, tuning, true);

@@ -22,7 +22,7 @@ use crate::store::{Batch, StoredTrace};
 static WRITER: LazyLock<u32> = LazyLock::new(|| fastrand::u32(1..));
 
 pub struct Trace {
-    id: TraceId,
+    pub id: TraceId,
     hex_id: Text,
     content: Content,
     facts: Facts,
@@ -140,6 +140,7 @@ impl Trace {
             self.note_arrival(from.arrived, from.imported);
         }
         status.duplicates.inc_by((offered - rows.spans.len() - rows.logs.len()) as u64);
+        rows.copy_out(tuning.config.forwarded(), &self.content);
         self.check_size(tuning);
         rows
     }
@@ -192,6 +193,10 @@ impl Trace {
         !self.expired && !self.too_large
     }
 
+    pub fn span_count(&self) -> usize {
+        self.spans.len()
+    }
+
     pub fn has_root(&self) -> bool {
         self.facts.has_root()
     }
@@ -227,7 +232,15 @@ impl Trace {
             baseline: baseline.as_deref(),
             dismissed: &self.dismissed,
         };
-        if guarded(status, || tuning.judge.judge(&mut run, context)).is_none() {
+        let judge = || {
+            // The tests' way to a detector's panic, which no release build has.
+            debug_assert!(
+                std::env::var("SPANWARDEN_PANIC_ON_AGENT").ok().as_ref()
+                    != Some(&run.summary.agent)
+            );
+            tuning.judge.judge(&mut run, context);
+        };
+        if guarded(status, judge).is_none() {
             tracing::error!("a detector failed on run {}; it is stored without verdicts", self.id);
             run = self.assemble(tuning, closed)?;
             let message = "A detector failed on this run, so it is not assessed.";

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
+use spanwarden_core::content::Content;
 use spanwarden_core::model::{Time, TraceId};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
@@ -31,6 +32,7 @@ const SEGMENT_AGE: Duration = Duration::from_mins(1);
 struct Writing {
     batch: Arc<Batch>,
     oldest: Option<Time>,
+    closed: Vec<(TraceId, usize)>,
     task: JoinHandle<anyhow::Result<()>>,
 }
 
@@ -49,6 +51,8 @@ pub(super) struct Worker {
     writing: Option<Writing>,
     /// Runs of the checkpoint that are not open again yet.
     resuming: Vec<TraceId>,
+    /// Closed and stored runs, to which another collector may have added spans meanwhile.
+    to_recheck: Vec<(TraceId, usize)>,
     last_commit: Instant,
     last_seal: Instant,
 }
@@ -65,6 +69,7 @@ impl Worker {
             batch_incomplete: false,
             writing: None,
             resuming: Vec::new(),
+            to_recheck: Vec::new(),
             last_commit: Instant::now(),
             last_seal: Instant::now(),
             parts,
@@ -119,10 +124,27 @@ impl Worker {
             Order::Forget(ids) => ids.iter().for_each(|id| self.runs.forget(id)),
             Order::Rejudge(ids) => self.rejudge(ids, &tuning).await?,
         }
+        self.commit_and_wait().await?;
+        self.recheck(&tuning).await?;
+        self.commit_and_wait().await
+    }
+
+    async fn commit_and_wait(&mut self) -> anyhow::Result<()> {
         if self.has_work() {
             self.commit().await?;
         }
         self.finish_writing().await
+    }
+
+    /// One trace can reach two collectors, as when its agent calls a service with a sidecar of its
+    /// own. Whichever closes it last finds more spans stored than it knew, and judges the whole.
+    async fn recheck(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
+        let (counted, store) = (std::mem::take(&mut self.to_recheck), &self.parts.store);
+        if counted.is_empty() {
+            return Ok(());
+        }
+        let grown = store.persist(|| store.grown_traces(&counted)).await?;
+        self.rejudge(grown, tuning).await
     }
 
     async fn rejudge(&mut self, ids: Vec<TraceId>, tuning: &Tuning) -> anyhow::Result<()> {
@@ -158,6 +180,7 @@ impl Worker {
                 guarded(status, || intake.add(entry, &tuning.masker, status)).is_none();
         }
         self.report();
+        intake.rows.copy_out(tuning.config.forwarded(), &Content::new(1));
         self.batch.append(std::mem::take(&mut intake.rows));
 
         let stored = self.open_new(&intake, &tuning).await?;
@@ -235,6 +258,7 @@ impl Worker {
         if self.writing.as_ref().is_some_and(|writing| writing.task.is_finished()) {
             self.finish_writing().await?;
         }
+        self.recheck(tuning).await?;
         let aged = self.writing.is_none() && self.last_commit.elapsed() >= BATCH_AGE;
         if self.batch.bytes >= BATCH_BYTES || (aged && self.has_work()) {
             self.commit().await?;
@@ -249,11 +273,18 @@ impl Worker {
     }
 
     fn has_work(&self) -> bool {
-        self.reader.position() > self.batch_from || self.batch.bytes > 0 || self.runs.has_unsaved()
+        self.reader.position() > self.batch_from
+            || self.batch.bytes > 0
+            || self.runs.has_unsaved()
+            || !self.runs.closed.is_empty()
     }
 
     /// Starts writing the batch, once the one before it is written.
     async fn commit(&mut self) -> anyhow::Result<()> {
+        if self.parts.outbox.is_some() {
+            // A span is forwarded once, so its verdict cannot wait.
+            self.runs.judge(&self.parts.tuning.get(), true);
+        }
         self.runs.save(&mut self.batch);
         self.finish_writing().await?;
         let batch = Arc::new(std::mem::take(&mut self.batch));
@@ -267,7 +298,12 @@ impl Worker {
         // Encoding rows is work for a core, not for an async thread.
         let (parts, runtime) = (self.parts.clone(), tokio::runtime::Handle::current());
         let task = tokio::task::spawn_blocking(move || runtime.block_on(commit.carry_out(&parts)));
-        self.writing = Some(Writing { batch, oldest: self.batch_oldest.take(), task });
+        self.writing = Some(Writing {
+            batch,
+            oldest: self.batch_oldest.take(),
+            closed: std::mem::take(&mut self.runs.closed),
+            task,
+        });
         self.last_commit = Instant::now();
         Ok(())
     }
@@ -275,6 +311,7 @@ impl Worker {
     async fn finish_writing(&mut self) -> anyhow::Result<()> {
         if let Some(writing) = self.writing.take() {
             writing.task.await??;
+            self.to_recheck.extend(writing.closed);
         }
         self.runs.drop_stored(&[&self.batch]);
         self.report();

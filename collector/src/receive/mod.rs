@@ -145,7 +145,7 @@ impl Receiver {
         let read = async {
             let declared = body.size_hint().lower() as usize;
             let mut held = self.reading.clone().try_acquire_many_owned(0).map_err(busy)?;
-            let mut bytes = Vec::with_capacity(declared.min(4 << 20));
+            let mut bytes = Vec::new();
             while let Some(frame) = body.frame().await {
                 let frame = frame.map_err(|error| {
                     Refusal::Unavailable(format!("the body broke off: {error}"))
@@ -160,6 +160,11 @@ impl Receiver {
                         .try_acquire_many_owned(chunk.len() as u32)
                         .map_err(busy)?,
                 );
+                // The declared length is believed only so far as the client has made good on it.
+                let expected = declared.min(32 * (bytes.len() + chunk.len()));
+                if bytes.capacity() < bytes.len() + chunk.len() {
+                    bytes.reserve(expected.saturating_sub(bytes.len()));
+                }
                 bytes.extend_from_slice(&chunk);
             }
             Ok((bytes.into(), held))
@@ -205,17 +210,14 @@ impl Receiver {
 }
 
 fn decode(upload: Upload, limit: usize) -> Result<(Entry, Record, Rejected), Refusal> {
-    let mut body = match upload.compression {
+    let body = match upload.compression {
         Some(compression) if !upload.body.is_empty() => {
             compression.inflate(&upload.body, limit)?.into()
         }
         _ => upload.body,
     };
-    let mut request = Request::decode(upload.signal, upload.encoding, &body)?;
+    let (mut request, body) = Request::receive(upload.signal, upload.encoding, body, limit)?;
     let rejected = request.reject_invalid();
-    if upload.encoding == Encoding::Json {
-        body = request.to_protobuf().into();
-    }
     let entry =
         Entry { request, arrived: clock::now(), imported: upload.imported, bytes: body.len() };
     let record =

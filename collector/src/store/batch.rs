@@ -4,6 +4,7 @@ use clickhouse::{RowOwned, RowWrite};
 
 use super::Store;
 use super::rows::{ContentRow, LogRow, MediaRow, MetricRow, RunRow, SpanRow};
+use crate::forward::Outgoing;
 
 /// Enough to single out a few bad rows, without an insert a row when all are bad.
 const MAX_SPLITS: usize = 48;
@@ -16,6 +17,8 @@ pub struct Batch {
     pub logs: Vec<LogRow>,
     pub metrics: Vec<MetricRow>,
     pub runs: Vec<RunRow>,
+    /// Copies of the items, where they are forwarded too.
+    pub outgoing: Vec<Outgoing>,
     /// Roughly the memory held.
     pub bytes: usize,
 }
@@ -28,6 +31,7 @@ impl Batch {
         self.logs.append(&mut other.logs);
         self.metrics.append(&mut other.metrics);
         self.runs.append(&mut other.runs);
+        self.outgoing.append(&mut other.outgoing);
         self.bytes += other.bytes;
     }
 
@@ -43,6 +47,9 @@ impl Store {
     ///
     /// A row goes in only after the rows that it refers to, so a crash leaves no dangling reference.
     pub async fn write(&self, batch: &Batch) -> Vec<anyhow::Error> {
+        if self.is_absent() {
+            return Vec::new();
+        }
         let (content, media) = tokio::join!(
             self.write_table("content_rows", &batch.content),
             self.write_table("media_rows", &batch.media)

@@ -100,10 +100,12 @@ impl Store {
             }
             if any > 0 && !dry_run {
                 // A lightweight DELETE would only hide the rows.
-                query(format!("ALTER TABLE {table} DELETE WHERE {condition}"))
-                    .with_setting("mutations_sync", "2")
-                    .execute()
-                    .await?;
+                for node in self.layout.row_holders() {
+                    let delete = subject.bind(
+                        node.query_raw(&format!("ALTER TABLE {table} DELETE WHERE {condition}")),
+                    );
+                    delete.param("ids", ids).with_setting("mutations_sync", "2").execute().await?;
+                }
             }
         }
         Ok(counts)

@@ -4,8 +4,9 @@
 //! dies half-way is finished by the next.
 
 use anyhow::{Context, bail};
+use clickhouse::Client;
 
-use super::{DATABASE, Store};
+use super::Store;
 use crate::config::Retention;
 
 /// A released migration never changes. Its number is its place here.
@@ -27,60 +28,80 @@ const DURABLE: &str = "fsync_after_insert = 1, fsync_part_directory = 1, min_row
 
 impl Store {
     pub async fn migrate(&self, retention: &Retention) -> anyhow::Result<()> {
-        let server = self.writer.clone().with_database("system");
-        let exists: u8 = server.query(&format!("EXISTS DATABASE {DATABASE}")).fetch_one().await?;
-        if exists == 0 {
-            server.query(&format!("CREATE DATABASE IF NOT EXISTS {DATABASE}")).execute().await?;
+        self.layout.create_databases().await?;
+        // A shard's tables must exist before any node reads through to them.
+        let mut pending = Vec::new();
+        for node in self.layout.fronts() {
+            node.query_raw(include_str!("queries/create_migrations.sql")).execute().await?;
+            pending.push((applied_version(&node).await?, node));
         }
-        self.run_script(include_str!("queries/create_migrations.sql")).await?;
-        let applied: u32 = self.query("SELECT max(version) FROM migrations").fetch_one().await?;
-        if applied as usize > MIGRATIONS.len() {
-            bail!(
-                "the database has schema {applied}, from a newer Spanwarden; this one knows up to {}. \
-                 Run the newer version, or restore a backup",
-                MIGRATIONS.len()
-            );
+        for (version, script) in (1_u32..).zip(MIGRATIONS) {
+            let nodes: Vec<&Client> = pending
+                .iter()
+                .filter(|(applied, _)| *applied < version)
+                .map(|(_, node)| node)
+                .collect();
+            self.run_script(script, &nodes)
+                .await
+                .with_context(|| format!("migration {version} failed"))?;
+            for node in nodes {
+                let record =
+                    node.query_raw("INSERT INTO migrations (version) SELECT {version: UInt32}");
+                record.param("version", version).execute().await?;
+            }
         }
-        for (version, script) in (1_u32..).zip(MIGRATIONS).skip(applied as usize) {
-            self.run_script(script).await.with_context(|| format!("migration {version} failed"))?;
-            let record = self.query("INSERT INTO migrations (version) SELECT {version: UInt32}");
-            record.param("version", version).execute().await?;
-        }
-        self.apply_retention(retention).await
-    }
-
-    async fn run_script(&self, script: &str) -> clickhouse::error::Result<()> {
-        for statement in
-            script.replace("{durable}", DURABLE).split(";\n").filter(|it| !it.trim().is_empty())
-        {
-            self.query(statement).execute().await?;
+        for node in self.layout.row_holders() {
+            apply_retention(&node, retention).await?;
         }
         Ok(())
     }
 
-    async fn apply_retention(&self, retention: &Retention) -> anyhow::Result<()> {
-        let tables = [
-            ("run_rows", retention.runs),
-            ("alert_rows", retention.runs),
-            ("review_rows", retention.runs),
-            ("span_rows", retention.spans),
-            ("log_rows", retention.logs),
-            ("metric_rows", retention.metrics),
-            ("content_rows", retention.content),
-            ("decision_rows", retention.content),
-            ("hold_rows", retention.content),
-            ("media_rows", retention.media),
-        ];
-        let engines: Vec<(String, String)> = self
-            .query("SELECT name, engine_full FROM system.tables WHERE database = currentDatabase()")
-            .fetch_all()
-            .await?;
-        for (table, time) in tables {
-            let ttl = format!("TTL arrived + toIntervalSecond({})", time.as_secs());
-            if !engines.iter().any(|(name, engine)| name == table && engine.contains(&ttl)) {
-                self.query(&format!("ALTER TABLE {table} MODIFY {ttl}")).execute().await?;
+    async fn run_script(&self, script: &str, nodes: &[&Client]) -> clickhouse::error::Result<()> {
+        let script = script.replace("{durable}", DURABLE);
+        let statements = script.split(";\n").filter(|it| !it.trim().is_empty());
+        for statement in statements.flat_map(|statement| self.layout.adapt(statement)) {
+            for node in nodes {
+                node.query_raw(&statement).execute().await?;
             }
         }
         Ok(())
     }
+}
+
+async fn applied_version(node: &Client) -> anyhow::Result<u32> {
+    let applied: u32 = node.query("SELECT max(version) FROM migrations").fetch_one().await?;
+    if applied as usize > MIGRATIONS.len() {
+        bail!(
+            "the database has schema {applied}, from a newer Spanwarden; this one knows up to {}. \
+                 Run the newer version, or restore a backup",
+            MIGRATIONS.len()
+        );
+    }
+    Ok(applied)
+}
+
+async fn apply_retention(node: &Client, retention: &Retention) -> anyhow::Result<()> {
+    let tables = [
+        ("run_rows", retention.runs),
+        ("alert_rows", retention.runs),
+        ("review_rows", retention.runs),
+        ("span_rows", retention.spans),
+        ("log_rows", retention.logs),
+        ("metric_rows", retention.metrics),
+        ("content_rows", retention.content),
+        ("decision_rows", retention.content),
+        ("hold_rows", retention.content),
+        ("media_rows", retention.media),
+    ];
+    let engines: Vec<(String, String)> = node
+        .query("SELECT name, engine_full FROM system.tables WHERE database = currentDatabase()")
+        .fetch_all()
+        .await?;
+    for (table, time) in tables {
+        let ttl = format!("TTL arrived + toIntervalSecond({})", time.as_secs());
+        if !engines.iter().any(|(name, engine)| name == table && engine.contains(&ttl)) {
+            node.query(&format!("ALTER TABLE {table} MODIFY {ttl}")).execute().await?;
+        }
+    }
+    Ok(())
 }

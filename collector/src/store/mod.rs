@@ -1,6 +1,7 @@
 //! ClickHouse: the one storage path, whether the engine is embedded or a server.
 
 mod batch;
+mod cluster;
 pub mod engine;
 pub mod erase;
 pub mod export;
@@ -19,6 +20,7 @@ use clickhouse::{Client, Compression, RowOwned, RowWrite};
 use serde::de::DeserializeOwned;
 
 pub use batch::Batch;
+pub use cluster::Cluster;
 pub use traces::StoredTrace;
 
 use crate::config::{self, Secret};
@@ -42,6 +44,17 @@ pub struct Connection {
     pub url: String,
     pub writer: Login,
     pub reader: Option<Login>,
+    pub cluster: Option<Cluster>,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Embedded,
+    /// Other collectors may write there too.
+    Server,
+    /// The collector only forwards, and every query fails.
+    Nowhere,
 }
 
 impl Connection {
@@ -66,7 +79,18 @@ impl Connection {
             password: settings.reader_password.clone().unwrap_or_else(|| String::new().into()),
         });
         let _ = (url.set_username(""), url.set_password(None));
-        Ok(Some(Self { url: url.into(), writer, reader }))
+        Ok(Some(Self {
+            url: url.into(),
+            writer,
+            reader,
+            cluster: settings.cluster.clone(),
+            place: Place::Server,
+        }))
+    }
+
+    pub fn nowhere() -> Self {
+        let writer = Login { user: String::new(), password: String::new().into() };
+        Self { url: String::new(), writer, reader: None, cluster: None, place: Place::Nowhere }
     }
 
     fn client(&self, login: &Login) -> Client {
@@ -85,17 +109,39 @@ impl Connection {
 pub struct Store {
     writer: Client,
     reader: Client,
+    layout: cluster::Layout,
+    place: Place,
     status: Arc<Status>,
 }
 
 impl Store {
     pub fn new(connection: &Connection, status: Arc<Status>) -> Self {
-        let writer = connection.client(&connection.writer).with_database(DATABASE);
+        let mut writer = connection.client(&connection.writer).with_database(DATABASE);
+        if connection.cluster.is_some() {
+            // An insert returns once the shards have it, not once it is queued for them.
+            writer = writer
+                .with_setting("distributed_foreground_insert", "1")
+                .with_setting("prefer_global_in_and_join", "1");
+        }
         let reader = match &connection.reader {
             Some(login) => connection.client(login).with_database(DATABASE),
             None => writer.clone().with_setting("readonly", "1"),
         };
-        Self { writer, reader, status }
+        Self {
+            writer,
+            reader,
+            layout: cluster::Layout::new(connection),
+            place: connection.place,
+            status,
+        }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.place == Place::Server
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.place == Place::Nowhere
     }
 
     /// A query of ours. Values go in by `.param(name, value)` and `{name: Type}`.
@@ -159,6 +205,9 @@ impl Store {
     }
 
     fn note_health(&self, error: Option<&anyhow::Error>) {
+        if self.is_absent() {
+            return;
+        }
         self.status.clickhouse_up.set(error.is_none().into());
         let problem =
             error.map(|error| format!("exports wait in the journal, because of this: {error:#}"));

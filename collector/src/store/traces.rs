@@ -44,6 +44,9 @@ impl Store {
         others: &[TraceId],
     ) -> anyhow::Result<Vec<TraceId>> {
         let mut known = Vec::new();
+        if self.is_absent() {
+            return Ok(known);
+        }
         for (ids, sql) in [
             (agents, include_str!("queries/known_traces.sql")),
             (others, include_str!("queries/known_runs.sql")),
@@ -56,6 +59,23 @@ impl Store {
         Ok(known)
     }
 
+    /// Those of the traces that have more spans stored than the number given with each.
+    pub async fn grown_traces(&self, counted: &[(TraceId, usize)]) -> anyhow::Result<Vec<TraceId>> {
+        let mut grown = Vec::new();
+        for counted in counted.chunks(IDS_PER_QUERY) {
+            let ids: Vec<TraceId> = counted.iter().map(|(id, _)| *id).collect();
+            let sql = "SELECT trace_id, uniqExact(span_id) FROM span_rows WHERE trace_id IN {ids: Array(String)} GROUP BY trace_id";
+            let stored = BTreeMap::from_iter(
+                self.query(sql).param("ids", ids).fetch_all::<(String, u64)>().await?,
+            );
+            let has_grown = |(id, count): &&(TraceId, usize)| {
+                stored.get(&id.to_string()).is_some_and(|stored| *stored > *count as u64)
+            };
+            grown.extend(counted.iter().filter(has_grown).map(|(id, _)| *id));
+        }
+        Ok(grown)
+    }
+
     /// Reads as many of the traces as fit in about `max_bytes`, and at least the first, of which no
     /// more than that is read from each table. Returns them and how many of `ids` are done.
     pub async fn load_some(
@@ -64,6 +84,9 @@ impl Store {
         max_bytes: u64,
     ) -> anyhow::Result<(Traces, usize)> {
         let mut count = ids.len().min(IDS_PER_QUERY);
+        if self.is_absent() {
+            return Ok((Traces::new(), count));
+        }
         loop {
             let (traces, whole) = self.load_up_to(&ids[..count], max_bytes).await?;
             if whole || count <= 1 {

@@ -7,7 +7,8 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail, ensure};
 use bytes::Bytes;
 
-use super::{Encoding, Request, Signal, json};
+use super::json_tree::Json;
+use super::{Request, Signal, json};
 
 /// One request is held in memory whole. A file of many may be of any size.
 const MAX_REQUEST_BYTES: u64 = 1 << 30;
@@ -86,9 +87,9 @@ fn saved(request: &Request) -> Saved {
 
 /// JSON values one after another, however they are laid out. An array is a list of requests.
 fn json_requests(input: impl Read + 'static) -> Requests {
-    let values = serde_json::Deserializer::from_reader(input).into_iter::<serde_json::Value>();
+    let values = serde_json::Deserializer::from_reader(input).into_iter::<Json>();
     let requests = values.flat_map(|value| match value {
-        Ok(serde_json::Value::Array(list)) => list.into_iter().map(Ok).collect(),
+        Ok(Json::Array(list)) => list.into_iter().map(Ok).collect(),
         other => vec![other],
     });
     Box::new(requests.zip(1..).map(|(value, number)| {
@@ -110,7 +111,10 @@ fn length_prefixed(mut input: Box<dyn BufRead>, signal: Option<Signal>) -> Reque
         ensure!(message.len() as u64 == length, "the file ends in mid-request");
         let message = read_bounded(inflated(std::io::Cursor::new(message))?)?;
         if message.starts_with(b"{") {
-            return Ok(Some(saved(&json::read(&message, None).map_err(anyhow::Error::msg)?)));
+            return Ok(Some(saved(
+                &json::read_value(serde_json::from_slice(&message)?, None)
+                    .map_err(anyhow::Error::msg)?,
+            )));
         }
         protobuf(message, signal).map(Some)
     };
@@ -118,8 +122,7 @@ fn length_prefixed(mut input: Box<dyn BufRead>, signal: Option<Signal>) -> Reque
 }
 
 fn protobuf(bytes: Vec<u8>, signal: Option<Signal>) -> anyhow::Result<Saved> {
-    let read =
-        |signal| Request::decode(signal, Encoding::Protobuf, &bytes).map(|it| (signal, it.items()));
+    let read = |signal| Request::decode(signal, &bytes).map(|it| (signal, it.items()));
     let readings =
         || Signal::ALL.into_iter().filter_map(|signal| read(signal).ok()).collect::<Vec<_>>();
     let (signal, items) = match signal {

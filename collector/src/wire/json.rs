@@ -4,6 +4,7 @@
 //! data without an error when one value in it is spelled another way. This reader takes every
 //! spelling that the protobuf JSON mapping allows, and names the field that it cannot read.
 
+use std::cell::Cell;
 use std::str::FromStr;
 
 use base64::Engine;
@@ -14,25 +15,28 @@ use opentelemetry_proto::tonic::metrics::v1::MetricsData;
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, TracesData};
-use serde_json::Value as Json;
+use serde::de::DeserializeSeed;
 use spanwarden_core::otlp::{
     AnyValue, ArrayValue, Event, InstrumentationScope, KeyValue, KeyValueList, Link, LogRecord,
     Resource, Span, Status, Value,
 };
 
-use super::{Request, Signal, json_metrics};
+use super::json_tree::{Budget, Json};
+use super::{Request, Signal, WireError, json_metrics};
 
 pub(super) type Read<T> = Result<T, String>;
 
 /// A JSON object whose fields are taken out by their lowerCamelCase names.
-pub(super) struct Fields(serde_json::Map<String, Json>);
+pub(super) struct Fields(Vec<(String, Json)>);
 
-pub(super) fn read(body: &[u8], expected: Option<Signal>) -> Read<Request> {
-    let json = match body.trim_ascii() {
-        [] => Json::Object(serde_json::Map::new()),
-        text => serde_json::from_slice(text).map_err(|error| format!("not valid JSON: {error}"))?,
-    };
-    read_value(json, expected)
+pub(super) fn read(body: &[u8], signal: Signal, max_memory: usize) -> Result<Request, WireError> {
+    let text = Some(body.trim_ascii()).filter(|text| !text.is_empty()).unwrap_or(b"{}");
+    let (mut parser, left) = (serde_json::Deserializer::from_slice(text), Cell::new(max_memory));
+    match Budget(&left).deserialize(&mut parser).and_then(|json| parser.end().map(|()| json)) {
+        Ok(json) => read_value(json, Some(signal)).map_err(WireError::Malformed),
+        Err(_) if left.get() == 0 => Err(WireError::too_many_parts()),
+        Err(error) => Err(WireError::Malformed(format!("not valid JSON: {error}"))),
+    }
 }
 
 /// With no `expected` signal, it is whichever the JSON holds.
@@ -69,7 +73,7 @@ fn unexpected(json: &Json, wanted: &str) -> String {
     let found = match json {
         Json::Null => "null",
         Json::Bool(_) => "this boolean",
-        Json::Number(_) => "this number",
+        Json::Whole(_) | Json::Fraction(_) => "this number",
         Json::String(_) => "this string",
         Json::Array(_) => "an array",
         Json::Object(_) => "an object",
@@ -80,13 +84,9 @@ fn unexpected(json: &Json, wanted: &str) -> String {
 pub(super) fn number<T: FromStr>(json: Json) -> Read<T> {
     let parsed = match &json {
         Json::String(text) => text.parse().ok(),
-        Json::Number(number) => number.to_string().parse().ok().or_else(|| {
-            // JavaScript writes large whole numbers as 1.7e18.
-            number
-                .as_f64()
-                .filter(|n| n.fract() == 0.0)
-                .and_then(|n| format!("{n:.0}").parse().ok())
-        }),
+        Json::Whole(number) => number.to_string().parse().ok(),
+        // JavaScript writes large whole numbers as 1.7e18, which Rust prints in full.
+        Json::Fraction(number) => number.to_string().parse().ok(),
         _ => None,
     };
     parsed.ok_or_else(|| unexpected(&json, &format!("a number ({})", std::any::type_name::<T>())))
@@ -100,7 +100,10 @@ fn string(json: Json) -> Read<String> {
 }
 
 pub(super) fn boolean(json: Json) -> Read<bool> {
-    json.as_bool().ok_or_else(|| unexpected(&json, "true or false"))
+    match json {
+        Json::Bool(value) => Ok(value),
+        other => Err(unexpected(&other, "true or false")),
+    }
 }
 
 fn from_base64(text: &str) -> Option<Vec<u8>> {
@@ -108,15 +111,12 @@ fn from_base64(text: &str) -> Option<Vec<u8>> {
     STANDARD_NO_PAD.decode(text).or_else(|_| URL_SAFE_NO_PAD.decode(text)).ok()
 }
 
-fn snake_case(name: &str) -> String {
-    let mut snake = String::with_capacity(name.len() + 4);
-    for letter in name.chars() {
-        if letter.is_ascii_uppercase() {
-            snake.push('_');
-        }
-        snake.push(letter.to_ascii_lowercase());
-    }
-    snake
+/// Whether `key` is `name`, or its snake_case form.
+fn is_spelling_of(key: &str, name: &str) -> bool {
+    let snake = name.bytes().flat_map(|it| {
+        it.is_ascii_uppercase().then_some(b'_').into_iter().chain([it.to_ascii_lowercase()])
+    });
+    key == name || (key.len() > name.len() && key.bytes().eq(snake))
 }
 
 impl Fields {
@@ -128,7 +128,7 @@ impl Fields {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name) || self.0.contains_key(&snake_case(name))
+        self.0.iter().any(|(key, _)| is_spelling_of(key, name))
     }
 
     pub(super) fn optional<T>(
@@ -136,11 +136,12 @@ impl Fields {
         name: &str,
         read: impl FnOnce(Json) -> Read<T>,
     ) -> Read<Option<T>> {
-        if self.0.is_empty() {
-            return Ok(None);
-        }
-        let json = self.0.remove(name).or_else(|| self.0.remove(&snake_case(name)));
-        json.filter(|json| !json.is_null())
+        let json = self
+            .0
+            .iter()
+            .position(|(key, _)| is_spelling_of(key, name))
+            .map(|at| self.0.swap_remove(at).1);
+        json.filter(|json| !matches!(json, Json::Null))
             .map(read)
             .transpose()
             .map_err(|error| format!("{name}: {error}"))
@@ -166,11 +167,12 @@ impl Fields {
         name: &str,
         by_name: fn(&str) -> Option<E>,
     ) -> Read<i32> {
-        let read = |json: Json| match json.as_str().and_then(by_name) {
-            Some(variant) => Ok(variant.into()),
+        let read = |json| match json {
             // An unknown name is an unknown field, which is ignored.
-            None if json.is_string() => Ok(number(json).unwrap_or_default()),
-            None => number(json),
+            Json::String(text) => {
+                Ok(by_name(&text).map(Into::into).or(text.parse().ok()).unwrap_or_default())
+            }
+            other => number(other),
         };
         Ok(self.optional(name, read)?.unwrap_or_default())
     }

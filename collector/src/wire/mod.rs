@@ -4,15 +4,18 @@ mod envelope;
 pub mod file;
 mod json;
 mod json_metrics;
+mod json_tree;
+mod weigh;
 
 use std::io::Read;
 
+use bytes::Bytes;
 use opentelemetry_proto::tonic::logs::v1::LogsData;
 use opentelemetry_proto::tonic::metrics::v1::MetricsData;
 use opentelemetry_proto::tonic::trace::v1::TracesData;
 use prost::Message;
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::{SpanId, TraceId};
+use spanwarden_core::model::{SpanId, TraceId, head};
 
 pub use envelope::Envelope;
 
@@ -87,6 +90,10 @@ pub enum WireError {
 }
 
 impl WireError {
+    fn too_many_parts() -> Self {
+        Self::TooLarge("the request holds more items or attributes than can be read at once; lower the exporter's batch size".into())
+    }
+
     pub fn over(limit: usize) -> Self {
         Self::TooLarge(format!(
             "the request is over {} after decompression; lower the exporter's batch size \
@@ -112,32 +119,48 @@ impl Compression {
 }
 
 impl Request {
-    pub fn decode(signal: Signal, encoding: Encoding, body: &[u8]) -> Result<Self, WireError> {
+    /// Reads a body from the network within a budget that follows from `limit`. Also returns it as
+    /// protobuf.
+    pub fn receive(
+        signal: Signal,
+        encoding: Encoding,
+        mut body: Bytes,
+        limit: usize,
+    ) -> Result<(Self, Bytes), WireError> {
         if encoding == Encoding::Json {
-            return json::read(body, Some(signal)).map_err(WireError::Malformed);
+            body = json::read(&body, signal, weigh::MEMORY_FACTOR * limit.max(1 << 20))?
+                .to_protobuf()
+                .into();
         }
-        Self::from_protobuf(signal, body).map_err(|error| {
-            let other = Signal::ALL.into_iter().find(|other| {
-                *other != signal && Self::from_protobuf(*other, body).is_ok_and(|it| it.items() > 0)
-            });
-            let likely = match other {
-                Some(other) => format!("; it reads as {0}, which go to /v1/{0}", other.as_str()),
-                None if body.starts_with(&[0x1f, 0x8b]) => {
-                    "; it is gzip, so set Content-Encoding".into()
-                }
-                None if body.starts_with(b"{") => {
-                    "; it looks like JSON, so set Content-Type".into()
-                }
-                None => String::new(),
-            };
-            WireError::Malformed(format!(
-                "the body is not OTLP {}{likely} ({error})",
-                signal.as_str()
-            ))
-        })
+        weigh::check(signal, &body, limit)?;
+        let request = Self::decode(signal, &body)
+            .map_err(|error| Self::explain(signal, &body, limit, &error))?;
+        Ok((request, body))
     }
 
-    fn from_protobuf(signal: Signal, body: &[u8]) -> Result<Self, prost::DecodeError> {
+    fn explain(signal: Signal, body: &[u8], limit: usize, error: &prost::DecodeError) -> WireError {
+        let reads_as = |other: &Signal| {
+            weigh::check(*other, body, limit).is_ok()
+                && Self::decode(*other, body).is_ok_and(|it| it.items() > 0)
+        };
+        let likely = match Signal::ALL.into_iter().filter(|other| *other != signal).find(reads_as) {
+            Some(other) => format!("; it reads as {0}, which go to /v1/{0}", other.as_str()),
+            None if body.starts_with(&[0x1f, 0x8b]) => {
+                "; it is gzip, so set Content-Encoding".into()
+            }
+            None if body.starts_with(b"{") => "; it looks like JSON, so set Content-Type".into(),
+            None => String::new(),
+        };
+        let error = error.to_string();
+        WireError::Malformed(format!(
+            "the body is not OTLP {}{likely} ({})",
+            signal.as_str(),
+            head(&error, 300)
+        ))
+    }
+
+    /// Reads protobuf that is already known to be within bounds.
+    pub fn decode(signal: Signal, body: &[u8]) -> Result<Self, prost::DecodeError> {
         match signal {
             Signal::Traces => TracesData::decode(body).map(Self::Traces),
             Signal::Logs => LogsData::decode(body).map(Self::Logs),

@@ -24,8 +24,12 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 }
 
 #[expect(deprecated, reason = "the provider that the binary uses")]
-fn client_builder() -> reqwest::blocking::ClientBuilder {
-    let _ = rustls::crypto::ring::default_provider().install_default();
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub fn client_builder() -> reqwest::blocking::ClientBuilder {
+    let _ = crypto().install_default();
     Client::builder().tls_certs_only([]).no_proxy().timeout(Duration::from_mins(5))
 }
 
@@ -51,6 +55,8 @@ pub struct Collector {
     /// Holds `config.yaml`, `log` and `data`.
     pub folder: TempDir,
     pub flags: Vec<String>,
+    /// Arguments of `env`: variables, or a command that prepares and then becomes the collector.
+    pub wrapper: Vec<String>,
     child: Option<Child>,
     /// Base URLs, which change at each start.
     pub grpc: String,
@@ -70,6 +76,13 @@ impl Collector {
         collector
     }
 
+    pub fn on_server(url: &str, yaml: &str) -> Self {
+        let mut collector = Self::prepare(yaml);
+        collector.flags = vec!["--clickhouse-url".into(), url.into()];
+        collector.launch();
+        collector
+    }
+
     /// Not started yet.
     pub fn prepare(yaml: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -78,6 +91,7 @@ impl Collector {
         Self {
             folder,
             flags: Vec::new(),
+            wrapper: Vec::new(),
             child: None,
             grpc: none(),
             otlp: none(),
@@ -91,7 +105,8 @@ impl Collector {
     }
 
     pub fn serve_command(&self) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new("env");
+        command.args(&self.wrapper).arg(BINARY);
         command.current_dir(self.folder.path()).args([
             "serve",
             "--config",
@@ -234,7 +249,9 @@ impl Drop for Collector {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            eprintln!("--- the collector's log\n{}", self.log());
+            let engine =
+                fs::read_to_string(self.path("data/engine/engine.log")).unwrap_or_default();
+            eprintln!("--- the collector's log\n{}{engine}", self.log());
         }
     }
 }
@@ -242,7 +259,8 @@ impl Drop for Collector {
 /// The body of a reply that must be a success.
 pub fn json_of(request: RequestBuilder) -> Value {
     let response = request.send().unwrap();
-    let (status, text) = (response.status(), response.text().unwrap());
-    assert!(status.is_success(), "{status}: {text}");
+    let (url, status) = (response.url().clone(), response.status());
+    let text = response.text().unwrap();
+    assert!(status.is_success(), "{url}: {status}: {text}");
     serde_json::from_str(&text).unwrap()
 }

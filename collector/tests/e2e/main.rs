@@ -4,8 +4,12 @@
 
 mod delivery;
 mod demo;
+mod faults;
 mod harness;
+mod load;
 mod operating;
+mod proxy;
 mod receiving;
 mod runs;
+mod scaling;
 mod traffic;

@@ -16,7 +16,7 @@ use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Connection, Login};
+use super::{Connection, Login, Place};
 use crate::{config, data_dir};
 
 pub const READER: &str = "reader";
@@ -66,6 +66,8 @@ impl Access {
             url: format!("http://127.0.0.1:{}", self.http_port),
             writer: login(WRITER, &self.writer_password),
             reader: Some(login(READER, &self.reader_password)),
+            cluster: None,
+            place: Place::Embedded,
         }
     }
 }

@@ -20,7 +20,7 @@ pub struct MetricRow {
     arrived: u32,
     service: Text,
     origin_json: Text,
-    origin: Blob,
+    pub origin: Blob,
     #[serde(rename = "type")]
     kind: String,
     name: String,
@@ -48,7 +48,7 @@ pub struct MetricRow {
     quantiles: Vec<(f64, f64)>,
     exemplars: Vec<(Attributes, i64, f64, String, String)>,
     #[serde(with = "serde_bytes")]
-    metric: Vec<u8>,
+    pub metric: Vec<u8>,
 }
 
 /// Masks attributes where they stand, and returns them as a column.

@@ -59,7 +59,7 @@ pub struct RunRow {
     detail: String,
     steps: Vec<StepEntry>,
     findings: Vec<FindingEntry>,
-    marks: Vec<(u64, Attributes)>,
+    pub marks: Vec<(u64, Attributes)>,
     errors: Vec<ErrorEntry>,
 }
 

@@ -7,7 +7,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::content::{Content, Storing};
 use spanwarden_core::model::{SpanId, StepKind, Text};
-use spanwarden_core::otlp::Span;
+use spanwarden_core::otlp::{Span, text_pair};
 
 use super::{
     Attributes, Blob, Delivery, attribute_bytes, column_time, mask_in_place, put_attributes,
@@ -158,6 +158,14 @@ impl SpanRow {
             put_attributes(&mut link.attributes, attributes);
         }
         Ok(span)
+    }
+
+    /// Takes a sender's own verdicts off this row's span, and adds the kind of step that we read.
+    pub fn replace_claimed_verdicts(&self, span: &mut Span) {
+        span.attributes.retain(|pair| !super::is_verdict(&pair.key));
+        if !self.step_kind.is_empty() {
+            span.attributes.push(text_pair("spanwarden.step.kind", &*self.step_kind));
+        }
     }
 
     pub fn bytes(&self) -> usize {
