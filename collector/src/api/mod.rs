@@ -22,6 +22,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use access::{CanIngest, CanOperate, CanRead};
+pub use control::{ControlList, DecisionList, HoldList};
 pub use error::{ApiError, ApiResult, Body, Params, Segment};
 pub use feedback::NewReview;
 pub use runs::{RescanReply, RescanRequest, RunPage};

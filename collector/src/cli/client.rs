@@ -36,6 +36,10 @@ pub fn base_url(address: &str) -> String {
 }
 
 impl Client {
+    pub fn api(&self) -> &str {
+        &self.api
+    }
+
     /// `path` is relative to `/api/v1/`.
     pub fn request(&self, method: Method, path: &str) -> anyhow::Result<RequestBuilder> {
         let request = crate::outbound::client_for(&self.api)?

@@ -4,7 +4,10 @@ mod client;
 mod doctor;
 mod export;
 mod grafana;
+mod holds;
+mod hook;
 mod import;
+mod orders;
 mod rules;
 mod runs;
 mod settings;
@@ -18,6 +21,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::control::Action;
 use crate::serve;
 use crate::store::engine;
 
@@ -39,6 +43,26 @@ enum Command {
     Show(show::Show),
     /// Follow runs and findings as they happen
     Tail(tail::Tail),
+    /// List the calls that wait for a person, or show one
+    Holds(holds::Holds),
+    /// Let a held call run
+    Approve(holds::Approve),
+    /// Refuse a held call
+    Deny(holds::Decide),
+    /// List what the gate and operators have decided
+    Decisions(holds::Decisions),
+    /// Hold every call of a run or an agent
+    Pause(orders::Give),
+    /// Lift a pause or a stop
+    Resume(orders::Give),
+    /// Deny every call of a run or an agent, and tell it to end
+    Stop(orders::Give),
+    /// Send words to a run or an agent
+    Message(orders::Message),
+    /// List what is paused or stopped
+    Controls(orders::Controls),
+    /// Put a coding agent's tool calls to the gate
+    Hook(hook::Hook),
     /// Run a read-only query
     Sql(sql::Sql),
     /// Say what is arriving, what was refused, and what to change
@@ -94,6 +118,16 @@ impl Command {
             Self::Runs(command) => command.run().await,
             Self::Show(command) => command.run().await,
             Self::Tail(command) => command.run().await,
+            Self::Holds(command) => command.run().await,
+            Self::Approve(command) => command.run().await,
+            Self::Deny(command) => command.deny().await,
+            Self::Decisions(command) => command.run().await,
+            Self::Pause(command) => command.run(Action::Pause).await,
+            Self::Resume(command) => command.run(Action::Resume).await,
+            Self::Stop(command) => command.run(Action::Stop).await,
+            Self::Message(command) => command.run().await,
+            Self::Controls(command) => command.run().await,
+            Self::Hook(command) => command.run().await,
             Self::Sql(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Import(command) => command.run().await,

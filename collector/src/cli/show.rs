@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use spanwarden_core::model::{Finding, Run, SpanId, Step, StepKind};
 
 use super::client::Client;
+use super::holds::print_decisions;
 use super::terminal::{self as term, BOLD, DIM, RED, YELLOW, line, paint, say};
+use crate::api::DecisionList;
 
 /// Deeper steps are drawn at this depth.
 const MAX_DEPTH: usize = 12;
@@ -31,7 +33,15 @@ impl Show {
         let width = if self.full { usize::MAX - 1 } else { 110 };
         print_heading(&run, width)?;
         print_tree(&run, width)?;
-        print_verdict(&run, width)
+        print_verdict(&run, width)?;
+        let of_run = [("run_id", run.summary.trace_id.to_string()), ("limit", "1000".into())];
+        let DecisionList { mut decisions } = self.client.get("decisions", &of_run).await?;
+        if !decisions.is_empty() {
+            let routine = decisions.iter().filter(|it| it.is_routine()).count();
+            say!("\n{} allowed without remark: {routine}", paint(BOLD, "Gate"));
+        }
+        decisions.retain(|it| self.full || !it.is_routine());
+        if decisions.is_empty() { Ok(()) } else { print_decisions(&decisions, false) }
     }
 }
 

@@ -107,6 +107,12 @@ impl Entry {
         }
     }
 
+    /// The gate allowed a call, and had nothing to say of it.
+    pub fn is_routine(&self) -> bool {
+        let is_silent = self.reasons.is_empty() && self.hint.is_empty() && self.hold_id.is_none();
+        is_silent && self.decision == Decision::Allow.as_str()
+    }
+
     fn bytes(&self) -> usize {
         let texts = [&self.run_id, &self.agent, &self.tool, &self.arguments, &self.hint, &self.by];
         let texts = texts.into_iter().chain(&self.reasons).chain(&self.rules);
@@ -195,7 +201,7 @@ impl Control {
 
     /// The latest decisions, oldest first. While ClickHouse is away, those that it still lacks.
     pub async fn decisions(&self, filter: &EntryFilter) -> Vec<Entry> {
-        let run_id = filter.run_id.as_deref().and_then(|id| super::run_id(id).ok());
+        let run_id = filter.run_id.clone().map(|id| super::run_id(&id).unwrap_or(id));
         let (run_id, agent) =
             (run_id.unwrap_or_default(), filter.agent.clone().unwrap_or_default());
         let limit = page_size(filter.limit);

@@ -84,9 +84,13 @@ pub fn home(log: &LogRecord, origin: &Origin) -> Option<TraceId> {
     own.or_else(|| Some(hashed(origin, &session.unwrap_or_default(), &prompt.unwrap_or_default())))
 }
 
-/// Stored runs are found by this id, so the recipe never changes.
 fn hashed(origin: &Origin, session: &str, prompt: &str) -> TraceId {
-    let mut id = xxh3_128([origin.service(), session, prompt].join("\0").as_bytes()).to_be_bytes();
+    derived_id(origin.service(), session, prompt)
+}
+
+/// The id of a run that has no trace. Stored runs are found by it, so the recipe never changes.
+pub fn derived_id(service: &str, session: &str, prompt: &str) -> TraceId {
+    let mut id = xxh3_128([service, session, prompt].join("\0").as_bytes()).to_be_bytes();
     id[16 - DERIVED_MARK.len()..].copy_from_slice(&DERIVED_MARK);
     TraceId(id)
 }

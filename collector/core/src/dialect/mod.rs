@@ -26,7 +26,7 @@ use std::time::Duration;
 
 pub use advice::content_advice;
 pub use aliases::{Label, keys_of};
-pub use event::EVALUATION;
+pub use event::{EVALUATION, derived_id};
 
 use self::aliases::Field;
 use self::conversation::Reader;

@@ -36,6 +36,8 @@ pub(super) struct Call {
     ended: bool,
     /// That outcome came from a message, a log or a hook, so a span may yet tell of it again.
     second_hand: bool,
+    /// A hook told that outcome, and telemetry has not.
+    only_reported: bool,
     /// It was new to the run, or got a new answer, or a person spoke after it.
     progress: bool,
     failed: Option<bool>,
@@ -74,6 +76,11 @@ pub(super) fn print(step: &Step) -> u64 {
 
 fn call_id(step: &Step) -> Option<u64> {
     step.call_id.as_deref().filter(|id| !id.is_empty()).map(|id| xxh3_64(id.as_bytes()))
+}
+
+/// It came from a hook, and from no span or log record.
+fn is_reported(step: &Step) -> bool {
+    step.span_id == SpanId::default()
 }
 
 /// SDKs report a denied call as a span whose result is our hint.
@@ -121,6 +128,7 @@ impl Calls {
             call_id: call_id(step),
             ended: false,
             second_hand: false,
+            only_reported: false,
             progress: false,
             failed: None,
         });
@@ -152,7 +160,7 @@ impl Calls {
     }
 
     /// By call id, else by tool, arguments and order.
-    pub fn tie(&self, step: &Step, print: u64) -> Tie {
+    pub fn tie(&mut self, step: &Step, print: u64) -> Tie {
         let id = call_id(step);
         let open = || self.recent.iter().enumerate().filter(|(_, call)| !call.ended);
         let has_id = |call: &Call| id.is_some() && call.call_id == id;
@@ -164,7 +172,16 @@ impl Calls {
             return Tie::Asked(index);
         }
         let second_hand = step.id != step.span_id;
-        if self.recent.iter().any(|call| has_id(call) && (second_hand || call.second_hand)) {
+        let is_told =
+            |call: &Call| has_id(call) && is_alike(call) && (second_hand || call.second_hand);
+        if self.recent.iter().any(is_told) {
+            return Tie::Told;
+        }
+        let is_echo = |call: &Call| call.only_reported && is_alike(call);
+        if let Some(index) =
+            self.recent.iter().position(is_echo).filter(|_| id.is_none() && !is_reported(step))
+        {
+            self.recent[index].only_reported = false;
             return Tie::Told;
         }
         let denied = shows_denial(step);
@@ -178,6 +195,7 @@ impl Calls {
     pub fn end(&mut self, index: usize, step: &Step, failed: bool, poll: bool) {
         let call = &mut self.recent[index];
         (call.ended, call.second_hand) = (true, step.id != step.span_id);
+        call.only_reported = is_reported(step);
         if call.fate != Fate::Made {
             return;
         }
