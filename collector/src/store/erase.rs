@@ -90,15 +90,14 @@ impl Store {
         let mut counts = BTreeMap::new();
         for (table, condition, ids) in deletions {
             let query = |sql: String| subject.bind(self.query(&sql)).param("ids", ids);
-            let count: u64 = query(format!("SELECT count() FROM {table} FINAL WHERE {condition}"))
+            let counted = if table == "run_rows" { "uniqExact(trace_id)" } else { "count()" };
+            let count: u64 = query(format!("SELECT {counted} FROM {table} WHERE {condition}"))
                 .fetch_one()
                 .await?;
-            let any: u64 =
-                query(format!("SELECT count() FROM {table} WHERE {condition}")).fetch_one().await?;
-            if any > 0 {
+            if count > 0 {
                 *counts.entry(table.trim_end_matches("_rows").to_owned()).or_default() += count;
             }
-            if any > 0 && !dry_run {
+            if count > 0 && !dry_run {
                 // A lightweight DELETE would only hide the rows.
                 for node in self.layout.row_holders() {
                     let delete = subject.bind(

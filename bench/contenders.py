@@ -1,0 +1,179 @@
+"""The collectors that are compared. Each writes to a fresh engine of the same build and settings."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from collector_process import ROOT, Collector, eventually
+
+BUILT = ROOT / "target/bench"
+
+
+@dataclass
+class Process:
+    pid: int
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self, field: str) -> float:
+        """`VmHWM` is the peak of resident memory, and `VmRSS` its present size."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+
+class Engine:
+    """The embedded ClickHouse of a running Spanwarden."""
+
+    def __init__(self, host: Collector) -> None:
+        access = json.loads((host.data_dir / "engine/access.json").read_text())
+        self.url = f"http://127.0.0.1:{access['http_port']}"
+        self.native = f"tcp://127.0.0.1:{access['tcp_port']}"
+        self.password: str = access["writer_password"]
+        tasks = Path(f"/proc/{host.process.pid}/task").glob("*/children")
+        self.process = Process(int("".join(children.read_text() for children in tasks)))
+
+    def sql(self, statement: str) -> str:
+        login = {"X-ClickHouse-User": "writer", "X-ClickHouse-Key": self.password}
+        with urllib.request.urlopen(
+            urllib.request.Request(self.url, statement.encode(), login)
+        ) as reply:
+            return str(reply.read().decode().strip())
+
+    def merged_megabytes(self, database: str) -> float:
+        parts = f"FROM system.parts WHERE active AND database = '{database}'"
+        for table in self.sql(f"SELECT DISTINCT table {parts}").split():
+            self.sql(f"OPTIMIZE TABLE {database}.{table} FINAL")
+        return int(self.sql(f"SELECT sum(bytes_on_disk) {parts}")) / 1e6
+
+
+@dataclass
+class Contender:
+    otlp: str
+    process: Process
+    engine: Engine
+    database: str
+    # Returns once this many spans can be queried.
+    wait_for: Callable[[int], object]
+    # Only Spanwarden has one.
+    api: str | None = None
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def collector(config: dict[str, Any] | None = None) -> Iterator[Collector]:
+    (BUILT / "scratch").mkdir(parents=True, exist_ok=True)
+    # Not in /tmp, which may be memory, where a sync is free.
+    with (
+        tempfile.TemporaryDirectory(dir=BUILT / "scratch") as folder,
+        Collector(Path(folder), config) as it,
+    ):
+        yield it
+
+
+@contextmanager
+def listening(command: list[str], port: int, log: Path) -> Iterator[Process]:
+    with log.open("ab") as out, subprocess.Popen(command, stdout=out, stderr=out) as child:
+
+        def accepts() -> bool:
+            if child.poll() is not None:
+                raise RuntimeError(f"{command[0]} ended:\n{log.read_text()}")
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        try:
+            eventually(accepts, f"{command[0]} to listen")
+            yield Process(child.pid)
+        finally:
+            child.kill()
+
+
+@contextmanager
+def otelcol_with(host: Collector, exporters: dict[str, Any]) -> Iterator[tuple[str, Process]]:
+    port = free_port()
+    http = {"endpoint": f"127.0.0.1:{port}", "max_request_body_size": 64 << 20}
+    pipelines = {"traces": {"receivers": ["otlp"], "exporters": list(exporters)}}
+    config = {
+        "receivers": {"otlp": {"protocols": {"http": http}}},
+        "exporters": exporters,
+        "service": {"pipelines": pipelines, "telemetry": {"metrics": {"level": "none"}}},
+    }
+    file = host.log_file.with_name("otelcol.yaml")
+    file.write_text(json.dumps(config))
+    with listening(
+        [str(BUILT / "otelcol"), f"--config=file:{file}"], port, file.with_suffix(".log")
+    ) as it:
+        yield f"http://127.0.0.1:{port}", it
+
+
+def clickhouse_exporter(engine: Engine) -> dict[str, Any]:
+    """Batched, as the exporter's README advises."""
+    queue = {"batch": {"min_size": 5000, "flush_timeout": "200ms"}}
+    login = {"username": "writer", "password": engine.password, "database": "otel"}
+    return {"clickhouse": {"endpoint": engine.native, **login, "sending_queue": queue}}
+
+
+def peer(otlp: str, process: Process, engine: Engine) -> Contender:
+    def wait_for(spans: int) -> None:
+        stored = "SELECT count() FROM otel.otel_traces"
+        eventually(lambda: int(engine.sql(stored)) >= spans, f"{spans} spans", 600)
+
+    return Contender(otlp, process, engine, "otel", wait_for)
+
+
+@contextmanager
+def spanwarden() -> Iterator[Contender]:
+    with collector() as it:
+        process = Process(it.process.pid)
+        yield Contender(
+            it.otlp_http, process, Engine(it), "spanwarden", lambda _: it.flush(), it.api
+        )
+
+
+@contextmanager
+def otelcol() -> Iterator[Contender]:
+    with collector() as host:
+        engine = Engine(host)
+        with otelcol_with(host, clickhouse_exporter(engine)) as (otlp, process):
+            yield peer(otlp, process, engine)
+
+
+@contextmanager
+def rotel() -> Iterator[Contender]:
+    with collector() as host:
+        engine, port = Engine(host), free_port()
+        # rotel creates no table, so the Collector's exporter makes the standard one first.
+        with otelcol_with(host, clickhouse_exporter(engine)):
+            pass
+        flags = {
+            "otlp-http-endpoint": f"127.0.0.1:{port}",
+            "otlp-grpc-endpoint": f"127.0.0.1:{free_port()}",
+            "exporter": "clickhouse",
+            "clickhouse-exporter-endpoint": engine.url,
+            "clickhouse-exporter-database": "otel",
+            "clickhouse-exporter-user": "writer",
+            "clickhouse-exporter-password": engine.password,
+        }
+        command = [
+            str(BUILT / "rotel/rotel-agent"),
+            "start",
+            *(f"--{k}={v}" for k, v in flags.items()),
+        ]
+        with listening(command, port, host.log_file.with_name("rotel.log")) as process:
+            yield peer(f"http://127.0.0.1:{port}", process, engine)
+
+
+ALL = {"spanwarden": spanwarden, "rotel": rotel, "otelcol": otelcol}

@@ -1,0 +1,86 @@
+"""Sends a workload to one contender, and measures what that took."""
+
+import http.client
+import random
+import statistics
+import time
+import urllib.request
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import traffic
+from contenders import Contender
+
+SENDERS = 4
+RETRIES = 1000
+
+Figures = dict[str, float]
+
+
+def post_each(otlp: str, bodies: Iterable[bytes]) -> list[float]:
+    """Returns the seconds that each took to be acknowledged, retries included."""
+    connection = http.client.HTTPConnection(urlsplit(otlp).netloc, timeout=300)
+    waits = []
+    for body in bodies:
+        began = time.perf_counter()
+        for _ in range(RETRIES):
+            connection.request(
+                "POST", "/v1/traces", body, {"Content-Type": "application/x-protobuf"}
+            )
+            reply = connection.getresponse()
+            text = reply.read()
+            if reply.status not in (429, 503):
+                break
+            time.sleep(0.1)
+        if reply.status != 200:
+            raise RuntimeError(f"HTTP {reply.status}: {text!r}")
+        waits.append(time.perf_counter() - began)
+    return waits
+
+
+def send(otlp: str, bodies: list[bytes]) -> list[float]:
+    queue: Iterator[bytes] = iter(bodies)
+    with ThreadPoolExecutor(SENDERS) as senders:
+        return [
+            wait
+            for waits in senders.map(post_each, [otlp] * SENDERS, [queue] * SENDERS)
+            for wait in waits
+        ]
+
+
+def time_to_finding(otlp: str, api: str) -> float:
+    """From sending a risky step until its finding is on the event stream."""
+    step = traffic.run(random.Random(), 1, command="git push --force origin main")[1]
+    with urllib.request.urlopen(f"{api}/api/v1/events", timeout=120) as events:
+        began = time.perf_counter()
+        post_each(otlp, [traffic.encode([step])])
+        next(line for line in events if step.trace_id.hex().encode() in line)
+        return time.perf_counter() - began
+
+
+def measure(contender: Contender, bodies: list[bytes], spans: int) -> Figures:
+    """From the first byte until the last span can be queried."""
+    process, engine = contender.process, contender.engine
+    cpu_before = process.cpu_seconds(), engine.process.cpu_seconds()
+    with ThreadPoolExecutor(1) as background:
+        began = time.perf_counter()
+        sending = background.submit(send, contender.otlp, bodies)
+        time.sleep(0.5)
+        finding = contender.api and time_to_finding(contender.otlp, contender.api)
+        waits = sending.result()
+    contender.wait_for(spans)
+    seconds = time.perf_counter() - began
+    figures = {
+        "spans/s": spans / seconds,
+        "collector CPU s": process.cpu_seconds() - cpu_before[0],
+        "ClickHouse CPU s": engine.process.cpu_seconds() - cpu_before[1],
+        "peak MB": process.megabytes("VmHWM"),
+        "disk MB": engine.merged_megabytes(contender.database),
+        "ack p50 ms": 1000 * statistics.median(waits),
+        "ack p99 ms": 1000 * sorted(waits)[len(waits) * 99 // 100],
+    }
+    stored = int(engine.sql(f"SELECT count() FROM {contender.database}.otel_traces"))
+    if stored != spans + bool(finding):
+        raise RuntimeError(f"{spans} spans were sent, and {stored} are stored")
+    return figures | ({"finding ms": 1000 * finding} if finding else {})
