@@ -267,6 +267,7 @@ async fn run_on_clickhouse(
     }
     collector.status.clickhouse_up.set(1);
     tokio::spawn(crate::learn::follow(collector.clone()));
+    tokio::spawn(crate::learn::inspection::follow(collector.clone()));
     baselines.refresh(store).await;
     tokio::spawn(baselines.follow(store.clone()));
     tokio::spawn(store.clone().watch_health());

@@ -8,6 +8,7 @@ mod dashboards;
 mod error;
 mod events;
 mod feedback;
+mod inspection;
 mod patterns;
 mod runs;
 mod sql;
@@ -49,6 +50,7 @@ pub fn router(collector: Shared) -> Router {
         .merge(runs::routes())
         .merge(alerts::routes())
         .merge(patterns::routes())
+        .merge(inspection::routes())
         .merge(behaviours::routes())
         .merge(control::routes())
         .merge(events::routes())

@@ -169,7 +169,9 @@ async fn erase(
             collector.pipeline.forget(ids.clone()).await?;
             collector.control.forget(&ids).await?;
         }
-        collector.store.erase(&subject, &ids, dry_run).await
+        let rows = collector.store.erase(&subject, &ids, dry_run).await;
+        collector.learner.runs_changed();
+        rows
     };
     let rows = tokio::spawn(work).await.map_err(anyhow::Error::from)??;
     Ok(Json(Erased { dry_run, rows }))

@@ -1,5 +1,6 @@
 //! The command line. Every command but `serve` is a client of a running collector, or works on files.
 
+mod behaviours;
 mod client;
 mod doctor;
 mod export;
@@ -7,7 +8,9 @@ mod grafana;
 mod holds;
 mod hook;
 mod import;
+mod inspect;
 mod orders;
+mod patterns;
 mod rules;
 mod runs;
 mod settings;
@@ -63,6 +66,14 @@ enum Command {
     Controls(orders::Controls),
     /// Put a coding agent's tool calls to the gate
     Hook(hook::Hook),
+    /// List the causes behind recurring errors, and edit them
+    Patterns(patterns::Patterns),
+    /// Cluster each agent's runs by their tool calls, with advice
+    Behaviours(behaviours::Behaviours),
+    /// Print lines for a prompt: what worked for similar tasks, and what to avoid
+    Experience(behaviours::Experience),
+    /// Show what inspection by a model has spent and found, or run it now
+    Inspect(inspect::Inspect),
     /// Run a read-only query
     Sql(sql::Sql),
     /// Say what is arriving, what was refused, and what to change
@@ -128,6 +139,10 @@ impl Command {
             Self::Message(command) => command.run().await,
             Self::Controls(command) => command.run().await,
             Self::Hook(command) => command.run().await,
+            Self::Patterns(command) => command.run().await,
+            Self::Behaviours(command) => command.run().await,
+            Self::Experience(command) => command.run().await,
+            Self::Inspect(command) => command.run().await,
             Self::Sql(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Import(command) => command.run().await,

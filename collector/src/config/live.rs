@@ -29,6 +29,7 @@ impl Tuning {
         let key = blake3::derive_key("spanwarden secret fingerprints", fingerprint_key.as_bytes());
         let mut problems = config.problems();
         problems.extend(config.gate.problems(&config.detection));
+        problems.extend(config.inspection.problems());
         let judge = Judge::new(config.detection.clone()).map_err(|found| problems.extend(found));
         let prices = Prices::new(&config.prices).map_err(|found| problems.extend(found));
         let masker = Masker::new(key, &config.masking).map_err(|found| problems.extend(found));

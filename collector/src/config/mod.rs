@@ -29,6 +29,7 @@ pub struct Config {
     pub limits: Limits,
     pub runs: Runs,
     pub prices: BTreeMap<String, price::Price>,
+    pub inspection: crate::learn::inspection::Settings,
     pub masking: mask::Settings,
     /// Keys the fingerprints of secrets. Collectors that share a ClickHouse should share it.
     pub fingerprint_key: Option<Secret>,

@@ -38,6 +38,7 @@ impl PatternEdit {
             rules: self.rules.unwrap_or(old.rules),
             note: self.note.unwrap_or(old.note),
             labelled_by: if relabelled { Author::Person } else { old.labelled_by },
+            provisional: false,
             edited_at: Some(clock::now()),
             fixed_at: if fixed_now { Some(clock::now()) } else { old.fixed_at },
             returned_at: old.returned_at.filter(|_| !fixed_now),
@@ -81,7 +82,7 @@ async fn resolution(collector: &Collector, pattern: &Definition) -> anyhow::Resu
     let largest =
         Scope { runs: None, pattern: Some(&pattern.id) }.buckets(&collector.store, 1).await?;
     let agent = largest.first().map_or("", |tally| &tally.latest_agent);
-    let summary = format!("An error pattern is no longer open: {}", pattern.name);
+    let summary = format!("An error pattern is no longer open: {}", pass::title(pattern));
     Ok(Occurrence { resolved: true, ..pass::occurrence(pattern, agent, summary) })
 }
 

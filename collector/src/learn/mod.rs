@@ -9,6 +9,7 @@
 
 pub mod behaviours;
 pub mod edit;
+pub mod inspection;
 mod pass;
 pub mod patterns;
 mod tables;
@@ -31,6 +32,8 @@ pub struct Learner {
     woken: Notify,
     /// Held by a pass, and by an edit.
     turn: Mutex<()>,
+    /// Held by a round of inspection.
+    inspecting: Mutex<()>,
     samples: behaviours::Samples,
 }
 

@@ -12,8 +12,11 @@ use crate::clock;
 use crate::store::runs::Condition;
 use crate::store::{Store, select};
 
-/// The revision of a pattern that a collector found. Any edit, made anywhere, outranks it.
+/// The revisions of a pattern that no person has edited. That of an edit is its time, so it
+/// outranks these on whichever collector it was made.
 pub const FOUND: u64 = 0;
+pub const LABELLED: u64 = 1;
+pub const CONFIRMED: u64 = 2;
 
 #[derive(Row, Serialize)]
 struct PatternRow {
@@ -127,8 +130,10 @@ pub async fn assign(store: &Store, changes: Vec<(String, String)>) -> anyhow::Re
 
 /// Deletes the patterns' revisions up to this one.
 pub async fn remove(store: &Store, ids: &[&str], up_to: u64) -> anyhow::Result<()> {
-    if !ids.is_empty() {
-        let query = store.query(include_str!("queries/drop_patterns.sql"));
+    if ids.is_empty() {
+        return Ok(());
+    }
+    for query in store.on_each_node(include_str!("queries/drop_patterns.sql")) {
         query.param("ids", ids).param("up_to", up_to).execute().await?;
     }
     Ok(())

@@ -18,6 +18,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0005_dashboards.sql"),
     include_str!("migrations/0006_patterns.sql"),
     include_str!("migrations/0007_control.sql"),
+    include_str!("migrations/0008_inspection.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
@@ -91,6 +92,7 @@ async fn apply_retention(node: &Client, retention: &Retention) -> anyhow::Result
         ("content_rows", retention.content),
         ("decision_rows", retention.content),
         ("hold_rows", retention.content),
+        ("model_review_rows", retention.content),
         ("media_rows", retention.media),
     ];
     let engines: Vec<(String, String)> = node

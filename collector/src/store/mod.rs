@@ -149,6 +149,11 @@ impl Store {
         self.writer.query_raw(sql)
     }
 
+    /// A mutation of ours, once for each node that holds rows.
+    pub fn on_each_node(&self, sql: &str) -> Vec<Query> {
+        self.layout.row_holders().iter().map(|node| node.query_raw(sql)).collect()
+    }
+
     /// A query that a user wrote: read-only, and bounded in time.
     pub fn untrusted_query(&self, sql: &str) -> Query {
         self.reader.query_raw(sql).with_setting("max_execution_time", "60")

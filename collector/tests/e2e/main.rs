@@ -6,6 +6,8 @@ mod delivery;
 mod demo;
 mod faults;
 mod harness;
+mod inspection;
+mod learning;
 mod load;
 mod operating;
 mod proxy;

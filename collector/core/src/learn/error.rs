@@ -1,5 +1,7 @@
 //! The errors of a run, each in its bucket.
 
+use std::sync::LazyLock;
+
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -8,6 +10,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{cause, template};
 use crate::detect::failure::Failure;
 use crate::detect::pattern::pattern;
+use crate::detect::risk;
+use crate::detect::settings::Settings;
 use crate::model::{Outcome, Run, Step, StepKind, ToolKind, head};
 
 const MESSAGE_BYTES: usize = 400;
@@ -49,6 +53,11 @@ impl Bucket {
             ("", only) | (only, "") => only.to_owned(),
             (kind, template) => format!("{kind}: {template}"),
         }
+    }
+
+    pub fn shared_words(&self, other: &Self) -> usize {
+        let is_shared = |word: &&str| other.template.split(' ').any(|it| it == *word);
+        self.template.split(' ').filter(is_shared).count()
     }
 
     /// Errors that say nothing may have any cause.
@@ -123,8 +132,7 @@ fn read<'a>(step: Option<&'a Step>, text: &str, silent: bool) -> RunError<'a> {
     let stated =
         stated.filter(|_| stated_status.is_none()).and_then(|kind| kind.rsplit('.').next());
     let error_type = name(written.or(stated));
-    let kind = step.and_then(|step| step.tool_kind);
-    let runs_code = matches!(kind, Some(ToolKind::Shell | ToolKind::Sql | ToolKind::Code));
+    let runs_code = step.is_some_and(runs_code);
     let names_a_bug =
         NAMING_TYPES.contains(&&*error_type) || said.starts_with("Cannot read propert");
     let is_model = |step: &&Step| matches!(step.kind, StepKind::Llm | StepKind::Embedding);
@@ -143,6 +151,15 @@ fn read<'a>(step: Option<&'a Step>, text: &str, silent: bool) -> RunError<'a> {
         runs_code,
     };
     RunError { step, silent, message: message.to_owned(), bucket }
+}
+
+fn runs_code(step: &Step) -> bool {
+    static INFERRED: LazyLock<Settings> = LazyLock::new(Settings::default);
+    let kind = step.tool_kind.map(|kind| match kind {
+        ToolKind::ReadOnly => risk::kind_of_tool(step, &INFERRED),
+        other => other,
+    });
+    matches!(kind, Some(ToolKind::Shell | ToolKind::Sql | ToolKind::Code))
 }
 
 /// The class that opens `module.SomeError: text`, and the text. A bare `Error:` is no class.

@@ -10,7 +10,10 @@ mod category;
 mod cause;
 pub mod error;
 pub mod experience;
+pub mod inspection;
 pub mod pattern;
 mod template;
+#[cfg(test)]
+mod tests;
 
 pub use category::Category;

@@ -143,7 +143,7 @@ pub struct Definition {
     pub labelled_by: Author,
     pub note: String,
     pub created_at: Time,
-    /// Null while it is as the collector made it.
+    /// Null until a person edits it.
     pub edited_at: Option<Time>,
     /// When it was last marked fixed.
     pub fixed_at: Option<Time>,
@@ -151,6 +151,9 @@ pub struct Definition {
     pub returned_at: Option<Time>,
     /// The pattern that took it over.
     pub merged_into: Option<String>,
+    /// A model made it, and it has not recurred yet.
+    #[serde(default)]
+    pub provisional: bool,
 }
 
 impl Definition {
@@ -175,10 +178,11 @@ impl Definition {
             labelled_by: by,
             note: String::new(),
             created_at: now,
-            edited_at: (by != Author::Collector).then_some(now),
+            edited_at: (by == Author::Person).then_some(now),
             fixed_at: None,
             returned_at: None,
             merged_into: None,
+            provisional: false,
         }
     }
 
@@ -216,7 +220,7 @@ impl Definition {
     }
 }
 
-/// Gives each bucket to one pattern: an edited pattern before one that the collector made, then
+/// Gives each bucket to one pattern: one that a person edited before any other, then
 /// the rule with more conditions, then the later edit.
 pub struct Matcher<'a> {
     exact: HashMap<u64, &'a Definition>,
@@ -228,7 +232,9 @@ impl<'a> Matcher<'a> {
         let standing = patterns.iter().filter(|pattern| pattern.merged_into.is_none());
         let mut rules: Vec<_> =
             standing.flat_map(|it| it.rules.iter().map(move |rule| (rule, it))).collect();
-        rules.sort_by_key(|(rule, it)| (Reverse((rule.conditions(), it.edited_at)), &it.id));
+        rules.sort_by_key(|(rule, it)| {
+            (Reverse((it.edited_at.is_some(), rule.conditions(), it.edited_at)), &it.id)
+        });
         let mut matcher = Self { exact: HashMap::default(), wide: Vec::new() };
         for (rule, pattern) in rules {
             match rule.only_bucket() {
@@ -243,6 +249,10 @@ impl<'a> Matcher<'a> {
         let exact = self.exact.get(&bucket.id()).copied();
         let wide =
             || self.wide.iter().find(|(rule, _)| rule.matches(bucket, example)).map(|(_, it)| *it);
-        exact.filter(|pattern| pattern.edited_at.is_some()).or_else(wide).or(exact)
+        let is_edited = |pattern: &&Definition| pattern.edited_at.is_some();
+        exact
+            .filter(is_edited)
+            .or_else(|| wide().filter(|it| is_edited(it) || exact.is_none()))
+            .or(exact)
     }
 }

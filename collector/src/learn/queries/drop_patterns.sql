@@ -1,3 +1,3 @@
 -- Not one that was edited meanwhile.
 ALTER TABLE pattern_rows DELETE WHERE id IN {ids: Array(String)} AND revision <= {up_to: UInt64}
-SETTINGS mutations_sync = 1
+SETTINGS mutations_sync = 2

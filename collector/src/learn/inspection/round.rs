@@ -1,0 +1,240 @@
+//! One round of inspection: buckets first, then a sample of runs.
+
+use anyhow::bail;
+use clickhouse::Row;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use spanwarden_core::learn::Category;
+use spanwarden_core::learn::inspection::{self, Case, Label, Question};
+use spanwarden_core::learn::pattern::{Author, Definition, MatchRule};
+use utoipa::ToSchema;
+
+use super::{Settings, endpoint};
+use crate::clock;
+use crate::collector::Collector;
+use crate::learn::pass::{self, Cause};
+use crate::learn::tables::{self, Scope, Tally};
+
+/// How many other unexplained buckets a model may merge with the one in hand.
+const NEIGHBOURS: usize = 8;
+
+/// What a round did.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[schema(as = InspectionRound)]
+pub struct Round {
+    pub calls: u32,
+    pub tokens: u64,
+    /// The ids of the patterns that were made or labelled.
+    pub patterns: Vec<String>,
+    pub reviews: u32,
+    /// Replies that failed validation, and were dropped.
+    pub rejected: u32,
+    /// Why it ended early, if it did.
+    pub stopped: Option<String>,
+}
+
+#[derive(Row, Serialize)]
+struct CallRow {
+    arrived: u32,
+    id: String,
+    revision: u8,
+    kind: String,
+    subject: String,
+    model: String,
+    tokens: u32,
+    outcome: String,
+    problem: String,
+}
+
+#[derive(Row, Serialize)]
+struct ReviewRow {
+    arrived: u32,
+    trace_id: String,
+    agent: String,
+    model: String,
+    verdict: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the next call might exceed inspection.daily_tokens")]
+struct OutOfBudget;
+
+struct Inspector<'a> {
+    collector: &'a Collector,
+    settings: &'a Settings,
+    round: Round,
+}
+
+pub async fn run(collector: &Collector, settings: &Settings) -> Round {
+    let mut inspector = Inspector { collector, settings, round: Round::default() };
+    let stop = async {
+        inspector.label_buckets().await?;
+        inspector.review_runs().await
+    };
+    let stop = stop.await.err();
+    let problem = stop.as_ref().filter(|error| !error.is::<OutOfBudget>());
+    collector.status.report("inspection", problem.map(|error| format!("{error:#}")));
+    Round { stopped: stop.map(|error| format!("{error:#}")), ..inspector.round }
+}
+
+fn seconds_now() -> u32 {
+    (clock::now().0 / 1_000_000_000) as u32
+}
+
+fn case(tally: &Tally) -> Case<'_> {
+    (&tally.bucket, &tally.example)
+}
+
+impl Inspector<'_> {
+    /// `None` if `read` rejects the reply.
+    async fn ask<T>(
+        &mut self,
+        (kind, subject): (&str, &str),
+        question: &Question,
+        read: impl FnOnce(&str) -> Result<T, &'static str>,
+    ) -> anyhow::Result<Option<T>> {
+        let (store, settings) = (&self.collector.store, self.settings);
+        let request = endpoint::request(settings, question);
+        // No token is shorter than a byte.
+        let most = request.to_string().len() as u32 + settings.reply_tokens;
+        if super::spending(store).await?.tokens_spent + u64::from(most) > settings.daily_tokens {
+            bail!(OutOfBudget);
+        }
+        let (arrived, id) = (seconds_now(), tables::token());
+        let record = async |revision, tokens, outcome: &str, problem: &str| {
+            let (id, model) = (id.clone(), settings.model.clone());
+            let [kind, subject, outcome, problem] =
+                [kind, subject, outcome, problem].map(str::to_owned);
+            let row =
+                CallRow { arrived, id, revision, kind, subject, model, tokens, outcome, problem };
+            store.insert("inspection_rows", &[row], &tables::token()).await
+        };
+        record(0, most, "pending", "").await?;
+        self.round.calls += 1;
+        let reply = match endpoint::call(settings, &request).await {
+            Ok(reply) => reply,
+            Err(failure) => {
+                let tokens = if failure.may_be_billed { most } else { 0 };
+                self.round.tokens += u64::from(tokens);
+                record(1, tokens, "failed", &failure.cause).await?;
+                bail!("{}: {}", failure.cause, failure.detail);
+            }
+        };
+        let tokens = reply.tokens.map_or(most, |tokens| tokens.try_into().unwrap_or(u32::MAX));
+        self.round.tokens += u64::from(tokens);
+        let answer = read(&reply.text);
+        let problem = answer.as_ref().err().copied();
+        self.round.rejected += u32::from(problem.is_some());
+        record(1, tokens, problem.map_or("accepted", |_| "rejected"), problem.unwrap_or_default())
+            .await?;
+        Ok(answer.ok())
+    }
+
+    /// Takes the buckets that no pattern explains, and those whose pattern has no category.
+    async fn label_buckets(&mut self) -> anyhow::Result<()> {
+        let store = &self.collector.store;
+        for _ in 0..self.settings.buckets {
+            drop(crate::learn::catch_up(self.collector).await?);
+            let buckets = Scope::default().buckets(store, pass::MAX_BUCKETS).await?;
+            let patterns = tables::definitions(store).await?;
+            let asked = store
+                .query(include_str!("../queries/asked.sql"))
+                .fetch_all::<(String, bool)>()
+                .await?;
+            let answered: HashMap<_, _> = asked.into_iter().collect();
+            let unlabelled =
+                patterns.iter().filter(|it| it.category == Category::Unknown && is_as_found(it));
+            let unlabelled: HashMap<_, _> = unlabelled.map(|it| (it.id.as_str(), it)).collect();
+            let is_open = |it: &&Tally| it.assigned_to.is_empty() && !it.bucket.is_mute();
+            let waiting = buckets
+                .iter()
+                .filter(|it| is_open(it) || unlabelled.contains_key(&*it.assigned_to));
+            // One whose call failed goes last, so that it cannot hold up the others.
+            let waiting = waiting.filter(|it| answered.get(&it.id) != Some(&true));
+            let Some(tally) = waiting.min_by_key(|it| answered.contains_key(&it.id)) else { break };
+
+            let is_alike = |it: &&Tally| {
+                (&it.bucket.tool, &it.bucket.provider)
+                    == (&tally.bucket.tool, &tally.bucket.provider)
+            };
+            let alike = || buckets.iter().filter(is_alike).filter(|it| it.id != tally.id);
+            let mut others: Vec<_> =
+                alike().filter(|it| is_open(it) && is_open(&tally)).map(case).collect();
+            others.sort_by_cached_key(|(other, _)| {
+                std::cmp::Reverse(tally.bucket.shared_words(other))
+            });
+            others.truncate(NEIGHBOURS);
+            let explained: Vec<_> =
+                alike().filter(|it| !it.assigned_to.is_empty()).map(case).collect();
+            let question = inspection::ask_for_label(case(tally), &others);
+            let read =
+                |reply: &str| inspection::read_label(reply, case(tally), &others, &explained);
+            if let Some(label) = self.ask(("bucket", &tally.id), &question, read).await? {
+                self.keep(label, tally, unlabelled.get(&*tally.assigned_to).copied()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A person's edit, even one made during the call, outranks this.
+    async fn keep(
+        &mut self,
+        label: Label,
+        tally: &Tally,
+        found: Option<&Definition>,
+    ) -> anyhow::Result<()> {
+        let Label { name, category, rule } = label;
+        let pattern = match found {
+            Some(found) => {
+                Definition { name, category, labelled_by: Author::Model, ..found.clone() }
+            }
+            None => {
+                let rules = vec![rule.unwrap_or_else(|| MatchRule::exactly(&tally.bucket))];
+                Definition {
+                    provisional: true,
+                    ..Definition::new(name, category, rules, Author::Model, clock::now())
+                }
+            }
+        };
+        let _turn = crate::learn::catch_up(self.collector).await?;
+        tables::save(&self.collector.store, std::slice::from_ref(&pattern), tables::LABELLED)
+            .await?;
+        self.round.patterns.push(pattern.id);
+        pass::run(self.collector, Cause::NewRuns).await
+    }
+
+    async fn review_runs(&mut self) -> anyhow::Result<()> {
+        let store = &self.collector.store;
+        let sample = store
+            .query(include_str!("../queries/unreviewed.sql"))
+            .param("limit", self.settings.runs);
+        for trace_id in sample.fetch_all::<String>().await? {
+            let id = trace_id.parse().map_err(anyhow::Error::msg)?;
+            let Some(run) = self.collector.pipeline.run(id).await? else { continue };
+            let Some(question) = inspection::ask_for_review(&run) else { continue };
+            let read = |reply: &str| inspection::read_review(reply, &run);
+            let Some(verdict) = self.ask(("run", &trace_id), &question, read).await? else {
+                continue;
+            };
+            // The run may have been erased during the call.
+            if store.stored_runs(&[id]).await?.is_empty() {
+                continue;
+            }
+            let (agent, model) = (run.summary.agent.clone(), self.settings.model.clone());
+            let row = ReviewRow {
+                arrived: seconds_now(),
+                trace_id,
+                agent,
+                model,
+                verdict: serde_json::to_string(&verdict)?,
+            };
+            store.insert("model_review_rows", &[row], &tables::token()).await?;
+            self.round.reviews += 1;
+        }
+        Ok(())
+    }
+}
+
+fn is_as_found(pattern: &Definition) -> bool {
+    pattern.labelled_by == Author::Collector && pattern.edited_at.is_none()
+}

@@ -1,0 +1,1 @@
+SELECT * FROM inspections ORDER BY time DESC, subject LIMIT 50

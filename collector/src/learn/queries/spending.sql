@@ -1,0 +1,2 @@
+SELECT sumIf(tokens, time > now() - INTERVAL 1 DAY) AS tokens_spent, maxOrNull(time) AS last_call
+FROM inspections
