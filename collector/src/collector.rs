@@ -16,6 +16,7 @@ use crate::status::Status;
 use crate::store::Store;
 
 pub struct Collector {
+    pub alerts: crate::alert::Alerts,
     pub data_dir: PathBuf,
     pub tuning: Live,
     pub auth: Arc<Auth>,

@@ -122,6 +122,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let _ = std::fs::remove_file(&addresses_file);
     let status = Arc::new(Status::new());
     let tuning = start_tuning(&flags, &config, &data_dir, &status)?;
+    let alerts = crate::alert::Alerts::open(data_dir.path(), &config.alerts, &status)?;
     let (listeners, bound) = Listeners::bind(&config).await?;
     let checkpoint = Checkpoint::read(data_dir.path())?;
     let journal =
@@ -153,6 +154,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let own_files = [Some(config.data_dir()?), flags.config.clone()].into_iter().flatten();
     let guard = control::guard(own_files, bound.api.port(), &public_url);
     let collector = Arc::new(Collector {
+        alerts,
         control: Control::start(parts.clone(), pipeline.clone(), guard)?,
         data_dir: data_dir.path().to_owned(),
         auth: Arc::new(Auth::new(&config.auth, data_dir.path())),
@@ -166,6 +168,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         store,
         pipeline,
     });
+    let alerting = crate::alert::start(&collector);
     let mut work =
         tokio::spawn(run_on_clickhouse(collector.clone(), migrated, parts.baselines, work));
 
@@ -191,6 +194,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         () = drain(&collector, &servers) => {}
         _ = interrupt.recv() => {}
     }
+    alerting.stop().await;
     stop_engine.cancel();
     if let Some(engine) = engine {
         engine.await?;

@@ -1,11 +1,14 @@
 //! Alerts and silences in ClickHouse.
 
+use std::collections::BTreeSet;
+
 use clickhouse::Row;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{Severity, Time};
 use utoipa::IntoParams;
 
 use super::model::{Alert, AlertState, Silence};
+use crate::clock;
 use crate::store::runs::parse_time;
 use crate::store::{Store, select};
 
@@ -93,6 +96,22 @@ impl AlertFilter {
     }
 }
 
+impl Selection {
+    /// What `list` asks of ClickHouse, for the alerts in memory.
+    pub fn includes(&self, alert: &Alert) -> bool {
+        let texts = [
+            (&self.rule, alert.rule.as_str()),
+            (&self.agent, &alert.agent),
+            (&self.severity, alert.severity.as_str()),
+            (&self.trace_id, &alert.trace_id),
+        ];
+        self.states.contains(&alert.state)
+            && texts.iter().all(|(wanted, text)| wanted.is_empty() || wanted == text)
+            && alert.resolved_at.is_none_or(|end| end >= self.since && alert.fired_at.is_some())
+            && alert.started_at < self.until
+    }
+}
+
 /// Active ones first, then the newest.
 pub async fn list(store: &Store, wanted: &Selection) -> anyhow::Result<Vec<Alert>> {
     let states: Vec<&str> = wanted.states.iter().map(|state| state.as_str()).collect();
@@ -107,6 +126,79 @@ pub async fn list(store: &Store, wanted: &Selection) -> anyhow::Result<Vec<Alert
         .param("until", wanted.until.0)
         .param("limit", wanted.limit);
     select(query).await
+}
+
+/// The active alerts that the leading collector answers for, oldest first.
+pub async fn shared_active(store: &Store) -> anyhow::Result<Vec<Alert>> {
+    select(store.query(include_str!("queries/shared_alerts.sql"))).await
+}
+
+/// Those of the ids that are stored.
+pub async fn known(store: &Store, ids: &[&str]) -> anyhow::Result<BTreeSet<String>> {
+    let mut found = BTreeSet::new();
+    // A parameter travels in the URL.
+    for ids in ids.chunks(1000) {
+        let query = store.query("SELECT id FROM alert_rows WHERE id IN {ids: Array(String)}");
+        found.extend(query.param("ids", ids).fetch_all::<String>().await?);
+    }
+    Ok(found)
+}
+
+#[derive(Row, Serialize)]
+struct AlertRow {
+    arrived: u32,
+    id: String,
+    rule: String,
+    kind: &'static str,
+    state: &'static str,
+    severity: &'static str,
+    labels: Vec<(String, String)>,
+    agent: String,
+    source: &'static str,
+    trace_id: String,
+    summary: String,
+    description: String,
+    value: Option<f64>,
+    runbook_url: String,
+    path: String,
+    silenced: bool,
+    started_at: u64,
+    fired_at: Option<u64>,
+    resolved_at: Option<u64>,
+    expires_at: Option<u64>,
+    notified_at: Option<u64>,
+    updated_at: u64,
+}
+
+pub async fn write_alerts(store: &Store, alerts: &[Alert]) -> anyhow::Result<()> {
+    let arrived = (clock::now().0 / 1_000_000_000) as u32;
+    let nanos = |time: Option<Time>| time.map(|time| time.0);
+    let row = |alert: Alert| AlertRow {
+        arrived,
+        id: alert.id,
+        rule: alert.rule,
+        kind: alert.kind.as_str(),
+        state: alert.state.as_str(),
+        severity: alert.severity.as_str(),
+        labels: alert.labels.into_iter().collect(),
+        agent: alert.agent,
+        source: alert.source.as_str(),
+        trace_id: alert.trace_id,
+        summary: alert.summary,
+        description: alert.description,
+        value: alert.value,
+        runbook_url: alert.runbook_url,
+        path: alert.path,
+        silenced: alert.silenced,
+        started_at: alert.started_at.0,
+        fired_at: nanos(alert.fired_at),
+        resolved_at: nanos(alert.resolved_at),
+        expires_at: nanos(alert.expires_at),
+        notified_at: nanos(alert.notified_at),
+        updated_at: alert.updated_at.0,
+    };
+    let rows: Vec<AlertRow> = alerts.iter().cloned().map(row).collect();
+    Ok(store.insert("alert_rows", &rows, &fresh_token()).await?)
 }
 
 #[derive(Row, Serialize)]
@@ -139,7 +231,8 @@ pub async fn write_silences(store: &Store, silences: &[Silence]) -> anyhow::Resu
     Ok(store.insert("silence_rows", &rows, &fresh_token()).await?)
 }
 
-/// Those that have not ended.
-pub async fn silences(store: &Store) -> anyhow::Result<Vec<Silence>> {
-    select(store.query("SELECT * FROM silences WHERE ends_at > now64(9) ORDER BY ends_at")).await
+/// Those that have not ended, and those of `known` in any case, since they may have been cut short.
+pub async fn silences(store: &Store, known: &[String]) -> anyhow::Result<Vec<Silence>> {
+    let sql = "SELECT * FROM silences WHERE ends_at > now64(9) OR id IN {known: Array(String)}";
+    select(store.query(sql).param("known", known)).await
 }

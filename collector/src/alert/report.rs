@@ -7,6 +7,7 @@ use spanwarden_core::model::{Severity, Time};
 use utoipa::ToSchema;
 
 use super::model::RuleKind;
+use super::rule::Rule;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct AlertSetup {
@@ -32,6 +33,23 @@ pub struct RuleReport {
     pub evaluated_at: Option<Time>,
     /// Why its last evaluation failed.
     pub error: Option<String>,
+}
+
+impl RuleReport {
+    /// Of a rule that has not been evaluated.
+    pub fn of(rule: &Rule) -> Self {
+        Self {
+            name: rule.name.clone(),
+            kind: rule.kind(),
+            severity: rule.severity,
+            condition: rule.in_words(),
+            labels: rule.labels.clone(),
+            runbook_url: rule.runbook_url.clone(),
+            origin: rule.origin.clone(),
+            evaluated_at: None,
+            error: None,
+        }
+    }
 }
 
 /// Never holds the receiver's URL.

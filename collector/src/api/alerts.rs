@@ -1,5 +1,6 @@
 //! Alerts, their rules, and silences.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -10,15 +11,21 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
-use crate::alert::history::{self, AlertFilter};
+use crate::alert::backtest::{Backtest, Stretch};
+use crate::alert::history::AlertFilter;
 use crate::alert::matcher::Matchers;
 use crate::alert::model::{Alert, Labels, Silence};
 use crate::alert::report::{AlertSetup, TestResult};
+use crate::alert::{operate, rule};
 use crate::clock;
 use crate::collector::Shared;
+use crate::store::runs::parse_time;
 
 const DEFAULT_SILENCE: Duration = Duration::from_hours(2);
 const MAX_SILENCE: Duration = Duration::from_hours(24 * 366);
+const DEFAULT_BACKTEST: Duration = Duration::from_hours(7 * 24);
+const MAX_BACKTEST: Duration = Duration::from_hours(366 * 24);
+const MAX_RULES_BYTES: usize = 1 << 20;
 const MAX_COMMENT_BYTES: usize = 2000;
 
 pub fn routes() -> Routes {
@@ -26,6 +33,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_alerts))
         .routes(routes!(alert_setup))
         .routes(routes!(test_receivers))
+        .routes(routes!(backtest))
         .routes(routes!(list_silences, add_silence))
         .routes(routes!(end_silence))
 }
@@ -45,13 +53,14 @@ async fn list_alerts(
     Params(filter): Params<AlertFilter>,
 ) -> ApiResult<Json<AlertList>> {
     let wanted = filter.selection().map_err(ApiError::bad_request)?;
-    Ok(Json(AlertList { alerts: history::list(&collector.store, &wanted).await?, partial: false }))
+    let (alerts, whole) = operate::list(&collector, &wanted).await;
+    Ok(Json(AlertList { alerts, partial: !whole }))
 }
 
 /// The rules and receivers in force, and how each is doing.
 #[utoipa::path(get, path = "/api/v1/alerts/rules", responses((status = OK, body = AlertSetup)))]
-async fn alert_setup(_: CanRead) -> Json<AlertSetup> {
-    Json(AlertSetup { rules: Vec::new(), receivers: Vec::new(), evaluating: false, problem: None })
+async fn alert_setup(_: CanRead, State(collector): State<Shared>) -> Json<AlertSetup> {
+    Json(operate::describe(&collector))
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -68,8 +77,81 @@ pub struct TestReply {
 
 /// Sends a test alert at once, past routes and silences. Needs the operator token.
 #[utoipa::path(post, path = "/api/v1/alerts/test", request_body = TestRequest, responses((status = OK, body = TestReply), (status = NOT_FOUND)))]
-async fn test_receivers(_: CanOperate, Body(_): Body<TestRequest>) -> ApiResult<Json<TestReply>> {
-    Err(ApiError::not_found("there are no receivers"))
+async fn test_receivers(
+    _: CanOperate,
+    State(collector): State<Shared>,
+    Body(request): Body<TestRequest>,
+) -> ApiResult<Json<TestReply>> {
+    let results = operate::test(&collector, request.receiver.as_deref()).await;
+    if results.is_empty() {
+        let which = request.receiver.map(|name| format!(" {name:?}")).unwrap_or_default();
+        return Err(ApiError::not_found(format!(
+            "there is no receiver{which} under alerts.receivers"
+        )));
+    }
+    Ok(Json(TestReply { results }))
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BacktestRequest {
+    /// The text of a rule file; without it, the rules in force.
+    pub rules: Option<String>,
+    /// Only the rule of this name.
+    pub rule: Option<String>,
+    /// A time, a date, or an age such as 2h; a week before `until` unless given.
+    pub since: Option<String>,
+    /// Now unless given.
+    pub until: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct BacktestReply {
+    pub since: Time,
+    pub until: Time,
+    pub rules: Vec<Backtest>,
+}
+
+/// What the rules would have fired on the stored runs. Nothing is sent or recorded.
+#[utoipa::path(post, path = "/api/v1/alerts/backtest", request_body = BacktestRequest, responses((status = OK, body = BacktestReply)))]
+async fn backtest(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Body(request): Body<BacktestRequest>,
+) -> ApiResult<Json<BacktestReply>> {
+    let time = |name: &str, text: &Option<String>| {
+        let parsed = text.as_deref().map(parse_time).transpose();
+        parsed.map_err(|error| ApiError::bad_request(format!("{name}: {error}")))
+    };
+    let until = time("until", &request.until)?.unwrap_or(Time(u64::MAX)).min(clock::now());
+    let since = time("since", &request.since)?.unwrap_or(until.minus(DEFAULT_BACKTEST));
+    if since >= until || until.since(since) > MAX_BACKTEST {
+        return Err(ApiError::bad_request("since: must be before until, by at most a year"));
+    }
+    let setup = collector.alerts.setup();
+    let mut rules = match &request.rules {
+        None => setup.rules.clone(),
+        Some(text) if text.len() > MAX_RULES_BYTES => {
+            return Err(ApiError::bad_request("rules: over 1 MiB"));
+        }
+        Some(text) => {
+            let rules =
+                rule::from_text(text).map_err(|it| ApiError::bad_request(format!("{it:#}")))?;
+            rules.into_iter().map(Arc::new).collect()
+        }
+    };
+    if let Some(name) = &request.rule {
+        rules.retain(|rule| rule.name == *name);
+        if rules.is_empty() {
+            return Err(ApiError::not_found(format!("there is no rule {name:?}")));
+        }
+    }
+    let stretch = Stretch { since, until, interval: setup.settings.evaluation_interval };
+    let mut reply = BacktestReply { since, until, rules: Vec::new() };
+    for rule in rules {
+        reply.rules.push(Backtest::run(&collector.store, &rule, &stretch).await);
+    }
+    Ok(Json(reply))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -83,7 +165,7 @@ async fn list_silences(
     _: CanRead,
     State(collector): State<Shared>,
 ) -> ApiResult<Json<SilenceList>> {
-    Ok(Json(SilenceList { silences: history::silences(&collector.store).await? }))
+    Ok(Json(SilenceList { silences: operate::silences(&collector).await }))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -133,7 +215,7 @@ async fn add_silence(
     Body(request): Body<NewSilence>,
 ) -> ApiResult<Json<Silence>> {
     let silence = request.into_silence(clock::now()).map_err(ApiError::bad_request)?;
-    history::write_silences(&collector.store, std::slice::from_ref(&silence)).await?;
+    operate::add_silence(&collector, silence.clone()).await.map_err(ApiError::bad_request)?;
     Ok(Json(silence))
 }
 
@@ -149,9 +231,6 @@ async fn end_silence(
     State(collector): State<Shared>,
     Segment(id): Segment<String>,
 ) -> ApiResult<Json<Silence>> {
-    let found = history::silences(&collector.store).await?.into_iter().find(|it| it.id == id);
-    let found = found.ok_or_else(|| ApiError::not_found(format!("there is no silence {id}")))?;
-    let ended = Silence { ends_at: clock::now(), updated_at: clock::now(), ..found };
-    history::write_silences(&collector.store, std::slice::from_ref(&ended)).await?;
-    Ok(Json(ended))
+    let ended = operate::end_silence(&collector, &id).await;
+    ended.map(Json).ok_or_else(|| ApiError::not_found(format!("there is no silence {id}")))
 }

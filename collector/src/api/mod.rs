@@ -1,7 +1,7 @@
 //! The HTTP API on `--api`. Each handler names the role that it needs among its arguments.
 
 mod access;
-mod alerts;
+pub mod alerts;
 mod behaviours;
 mod control;
 mod dashboards;

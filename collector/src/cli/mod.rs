@@ -1,5 +1,6 @@
 //! The command line. Every command but `serve` is a client of a running collector, or works on files.
 
+mod alerts;
 mod behaviours;
 mod client;
 mod doctor;
@@ -96,6 +97,8 @@ enum Command {
     /// Install the dashboards in Grafana
     #[command(subcommand)]
     Grafana(grafana::GrafanaCommand),
+    /// List, check, test and silence alerts
+    Alerts(alerts::Alerts),
     /// Work with the config file
     #[command(subcommand)]
     Config(settings::ConfigCommand),
@@ -153,6 +156,7 @@ impl Command {
             Self::Review(command) => command.run().await,
             Self::Rescan(command) => command.run().await,
             Self::Grafana(command) => command.run().await,
+            Self::Alerts(command) => command.run().await,
             Self::Config(command) => command.run(),
             Self::Token(command) => command.run(),
             Self::Engine { .. } => Ok(()),

@@ -47,7 +47,11 @@ impl ConfigCommand {
 fn check(config: Config) -> anyhow::Result<()> {
     Connection::to_server(&config.clickhouse)?;
     config.tls.as_ref().map(listen::acceptor).transpose()?;
-    Tuning::new(config, "").map(drop)
+    let rules = crate::alert::rule::load(&config.alerts).map(drop);
+    match (Tuning::new(config, "").map(drop), rules) {
+        (Err(first), Err(second)) => anyhow::bail!("{first:#}\n{second:#}"),
+        (settings, rules) => settings.and(rules),
+    }
 }
 
 /// Names a collector on this machine, as `serve` was told.

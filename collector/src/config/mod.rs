@@ -34,6 +34,7 @@ pub struct Config {
     /// Keys the fingerprints of secrets. Collectors that share a ClickHouse should share it.
     pub fingerprint_key: Option<Secret>,
     pub detection: detect::settings::Settings,
+    pub alerts: crate::alert::settings::Settings,
     pub gate: gate::Settings,
 }
 
@@ -186,7 +187,10 @@ impl Default for Runs {
 impl Config {
     /// The defaults if there is no file.
     pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
-        path.map_or_else(|| Ok(Self::default()), yaml::load)
+        let Some(path) = path else { return Ok(Self::default()) };
+        let mut config: Self = yaml::load(path)?;
+        config.alerts.anchor(path.parent().unwrap_or(path));
+        Ok(config)
     }
 
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
@@ -209,7 +213,7 @@ impl Config {
     /// What the file's types alone do not catch.
     fn problems(&self) -> Vec<String> {
         let Self { listen, auth, retention, limits, .. } = self;
-        let mut problems = Vec::new();
+        let mut problems = self.alerts.problems();
         let mut require = |holds: bool, problem: &str| {
             if !holds {
                 problems.push(problem.to_owned());

@@ -1,0 +1,75 @@
+//! Two collectors on one ClickHouse, and one whose ClickHouse goes away.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{Inbox, config, dangerous, listed, metrics, prepare, run, settle, wait_listed};
+use crate::harness::{Collector, eventually};
+
+const RULES: &str = "rules:
+  - {alert: Failing, expr: error_rate > 50%, window: 1h}
+  - {alert: ClickHouseDown, collector: clickhouse_down, for: 3s}";
+
+fn evaluates(collector: &Collector) -> bool {
+    collector.get("alerts/rules")["evaluating"] == true
+}
+
+#[test]
+fn each_alert_fires_once_and_an_outage_is_told() {
+    let inbox = Inbox::open();
+    let mut first = prepare("alerts: {rule_files: [rules.yaml], evaluation_interval: 1s}", RULES);
+    first.launch();
+    eventually("a leader", || evaluates(&first).then_some(()));
+    let heartbeat = format!("  heartbeat: {{url: '{}/alive', interval: 1s}}", inbox.url);
+    let mut second = prepare(&config(&inbox, &heartbeat), RULES);
+    second.flags = vec!["--clickhouse-url".into(), first.clickhouse_url()];
+    second.launch();
+
+    // A collector with receivers goes before one without.
+    eventually("a handover", || evaluates(&second).then_some(()));
+    assert!(!evaluates(&first));
+    first.send(&run("a", 1, false));
+    let alert = inbox.expect("Failing", "firing", 1);
+    fs::write(first.path("config.yaml"), config(&inbox, "")).unwrap();
+    eventually("a handover back", || evaluates(&first).then_some(()));
+    assert!(!evaluates(&second));
+
+    first.send(&dangerous("b", 2));
+    second.send(&dangerous("b", 3));
+    inbox.expect("CriticalFinding", "firing", 2);
+    // It catches up on both collectors' findings when it starts again.
+    second.flush();
+    second.stop();
+    second.launch();
+    let token = second.operator_token();
+    second.cli(&["alerts", "silence", "agent=quiet", "--token", &token]);
+    settle(&first, "Failing");
+    first.send(&run("quiet", 4, false));
+    assert_eq!(wait_listed(&second, "agent=quiet")["silenced"], true);
+    (5..8).for_each(|trace| second.send(&run("a", trace, true)));
+    assert_eq!(inbox.expect("Failing", "resolved", 1)["id"], alert["id"]);
+    settle(&first, "Failing");
+    inbox.expect("Failing", "firing", 1);
+    inbox.expect("CriticalFinding", "firing", 2);
+
+    first.stop();
+    let outage = inbox.expect("ClickHouseDown", "firing", 1);
+    eventually("a heartbeat", || {
+        (inbox.messages("/alive").pop()?["clickhouse_up"] == false).then_some(())
+    });
+    assert!(metrics(&second).contains("spanwarden_clickhouse_up 0"));
+    assert_eq!(second.get("alerts")["partial"], true);
+    second.cli(&["alerts", "silence", "agent=later", "--token", &token]);
+    second.stop();
+    second.launch();
+    assert_eq!(listed(&second, "rule=ClickHouseDown")[0]["id"], outage["id"]);
+
+    first.launch();
+    assert_eq!(inbox.expect("ClickHouseDown", "resolved", 1)["id"], outage["id"]);
+    assert_eq!(wait_listed(&first, "rule=ClickHouseDown&state=resolved")["id"], outage["id"]);
+    eventually("the silence", || {
+        (first.scalar("SELECT count() FROM silences") == json!(2)).then_some(())
+    });
+    inbox.expect("ClickHouseDown", "firing", 1);
+}
