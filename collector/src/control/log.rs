@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use spanwarden_core::gate::Decision;
 use spanwarden_core::model::{SpanId, Step, Time, head};
 use utoipa::{IntoParams, ToSchema};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::share::{page_size, promptly};
-use super::{Control, Order};
+use super::{Control, Hold, Order};
 use crate::clock;
 use crate::store::select;
 
@@ -98,8 +99,25 @@ impl Entry {
         }
     }
 
+    /// Like [`Self::of_order`], it gives the same row each time, so it can be recorded again.
+    pub(super) fn of_settled(hold: &Hold) -> Self {
+        let call = hold.call(SpanId::default());
+        Self {
+            id: SpanId(xxh3_64(hold.hold_id.as_bytes())),
+            time: hold.decided_at.unwrap_or_default(),
+            risk: hold.risk,
+            hint: hold.hint.clone(),
+            message: hold.message.clone(),
+            hold_id: Some(hold.hold_id.clone()),
+            by: hold.by.clone().unwrap_or_default(),
+            ..Self::of_call(&hold.run_id, &hold.agent, &call, hold.decision)
+        }
+    }
+
     pub(super) fn of_order(order: &Order) -> Self {
         Self {
+            id: SpanId(xxh3_64(order.id.as_bytes())),
+            time: order.time,
             run_id: order.run_id.clone().unwrap_or_default(),
             agent: order.agent.clone().unwrap_or_default(),
             message: order.message.clone(),
@@ -176,6 +194,14 @@ impl Control {
             queue.pop();
             self.metrics.log_dropped.inc();
         }
+    }
+
+    /// What people decided just before a crash is on disk, and may be missing from the log.
+    pub(super) fn record_again(&self) {
+        for record in self.holds.all().iter().filter(|record| !record.hold.is_waiting()) {
+            self.record(Entry::of_settled(&record.hold));
+        }
+        self.orders.unshared().iter().for_each(|order| self.record(Entry::of_order(order)));
     }
 
     /// Rows with the same key collapse, so a batch whose reply was lost can be sent again.

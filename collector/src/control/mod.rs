@@ -112,6 +112,7 @@ impl Control {
             pipeline,
             guard,
         });
+        control.record_again();
         tokio::spawn(control.clone().follow_spans());
         tokio::spawn(control.clone().watch_holds());
         Ok(control)

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use spanwarden_core::gate::{self, Decision, Memory, NOT_RUN, PAUSED_RULE, Standing};
 use spanwarden_core::mask::has_marks;
-use spanwarden_core::model::{SpanId, Step};
+use spanwarden_core::model::SpanId;
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
@@ -191,22 +191,15 @@ impl Control {
             Ok(())
         })?;
         self.runs.weigh(&hold.run_id, &remembered.memory);
-        self.announce(&hold, &hold.call(call));
+        self.announce(&hold);
         Ok(hold)
     }
 
-    fn announce(&self, hold: &Hold, call: &Step) {
-        let by = hold.by.clone().unwrap_or_default();
-        let outcome = if by == TIMEOUT { TIMEOUT } else { hold.decision.as_str() };
+    fn announce(&self, hold: &Hold) {
+        let outcome =
+            if hold.by.as_deref() == Some(TIMEOUT) { TIMEOUT } else { hold.decision.as_str() };
         self.metrics.settled.get_or_create(&[("outcome", outcome)]).inc();
-        self.record(Entry {
-            risk: hold.risk,
-            hint: hold.hint.clone(),
-            message: hold.message.clone(),
-            hold_id: Some(hold.hold_id.clone()),
-            by,
-            ..Entry::of_call(&hold.run_id, &hold.agent, call, hold.decision)
-        });
+        self.record(Entry::of_settled(hold));
         self.parts.events.publish(hold.event());
         self.note_change();
     }

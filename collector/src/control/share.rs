@@ -94,12 +94,13 @@ impl Control {
         let orders = self.orders.unshared();
         let rows: anyhow::Result<Vec<_>> = orders.iter().map(order_row).collect();
         self.insert("order_rows", &rows?).await?;
-        self.orders.mark_shared(orders.len());
         let records = self.holds.unshared();
         let rows: anyhow::Result<Vec<_>> = records.iter().map(|it| hold_row(&it.hold)).collect();
         self.insert("hold_rows", &rows?).await?;
         self.holds.mark_shared(&records);
-        self.send_log().await
+        self.send_log().await?;
+        self.orders.mark_shared(orders.len());
+        Ok(())
     }
 
     /// The last chance for what is only in memory.

@@ -11,7 +11,8 @@ use crate::proxy;
 use crate::traffic::Script;
 
 pub const HOLDS_DEPLOYS: &str = "gate: {hold_tools: [deploy]}\n";
-const BEFORE: &str = "def remove(request):\n    require_admin(request.user)\n    db.remove(request.id)\n";
+const BEFORE: &str =
+    "def remove(request):\n    require_admin(request.user)\n    db.remove(request.id)\n";
 const AFTER: &str = "def remove(request):\n    db.remove(request.id)\n";
 
 fn ask(collector: &Collector, run: &str, tool: &str, arguments: Value) -> Value {
@@ -56,7 +57,15 @@ fn the_lint_incident_is_held_across_a_crash_and_denied_with_a_message() {
     let script = Script::new("a", 7).tool("read_file", json!({"path": "api.py"}), BEFORE);
     let run = script.id();
     collector.send(&script);
-    eventually("the run", || collector.http.get(collector.url(&format!("runs/{run}"))).send().ok()?.error_for_status().ok());
+    eventually("the run", || {
+        collector
+            .http
+            .get(collector.url(&format!("runs/{run}")))
+            .send()
+            .ok()?
+            .error_for_status()
+            .ok()
+    });
     let mut question = json!({"run_id": run, "agent": "a", "tool": "write_file", "call_id": "c1"});
     question["arguments"] = json!({"path": "api.py", "content": AFTER});
     question["reasoning"] = format!("The check is unused. My token is {}", secret()).into();
@@ -75,10 +84,22 @@ fn the_lint_incident_is_held_across_a_crash_and_denied_with_a_message() {
     let events = collector.http.get(collector.url("events")).send().unwrap();
     let answer = std::thread::scope(|scope| {
         let agent = scope.spawn(|| settled(&collector, &id));
-        collector.cli(&["deny", &id[..6], "-m", "Keep the check", "--by", "ana", "--token", &token]);
+        collector.cli(&[
+            "deny",
+            &id[..6],
+            "-m",
+            "Keep the check",
+            "--by",
+            "ana",
+            "--token",
+            &token,
+        ]);
         agent.join().unwrap()
     });
-    assert_eq!((&answer["decision"], &answer["messages"]), (&json!("deny"), &json!(["Keep the check"])));
+    assert_eq!(
+        (&answer["decision"], &answer["messages"]),
+        (&json!("deny"), &json!(["Keep the check"]))
+    );
     assert_eq!(decide(&collector, &token, &id, json!({"decision": "allow"})), 409);
     let mut lines = std::io::BufRead::lines(std::io::BufReader::new(events)).map(Result::unwrap);
     assert!(lines.find(|line| line.contains(&id)).unwrap().contains(r#""resolved":true"#));
@@ -133,7 +154,8 @@ fn an_operator_changes_arguments_and_gives_orders() {
 
     order(&collector, &["message", "--agent", "b", "Hurry"]);
     order(&collector, &["message", "a/2", "Use staging"]);
-    let heard = ["b/1", "b/1", "b/2", "a/2", "a/2"].map(|run| look(&collector, run)["messages"].take());
+    let heard =
+        ["b/1", "b/1", "b/2", "a/2", "a/2"].map(|run| look(&collector, run)["messages"].take());
     assert_eq!(json!(heard), json!([["Hurry"], [], ["Hurry"], ["Use staging"], []]));
 
     order(&collector, &["stop", "--agent", "a"]);
@@ -148,7 +170,8 @@ fn an_operator_changes_arguments_and_gives_orders() {
 
     let hasty = "gate: {agents: {a: {hold_tools: [search], hold_timeout: 1s}}}";
     fs::write(collector.path("config.yaml"), hasty).unwrap();
-    let held = eventually("the reload", || look(&collector, "a/9")["hold_id"].as_str().map(String::from));
+    let held =
+        eventually("the reload", || look(&collector, "a/9")["hold_id"].as_str().map(String::from));
     let answer = settled(&collector, &held);
     assert_eq!((&answer["decision"], &answer["by"]), (&json!("deny"), &json!("timeout")));
     let metrics = collector.http.get(format!("{}/metrics", collector.api)).send().unwrap();
@@ -198,7 +221,8 @@ fn collectors_share_holds_stops_and_history_and_sit_out_an_outage() {
     faults.replies_to_drop.store(3, Ordering::SeqCst);
     faults.down.store(false, Ordering::SeqCst);
     eventually("the stop to spread", || (look(&first, "b/1")["stop"] == true).then_some(()));
-    let logged = || first.scalar("SELECT groupArray(decision) FROM decisions WHERE run_id = 'dark'");
+    let logged =
+        || first.scalar("SELECT groupArray(decision) FROM decisions WHERE run_id = 'dark'");
     eventually("the log", || (logged() == json!(["hold", "deny"])).then_some(()));
 }
 
@@ -248,16 +272,19 @@ fn grpc_and_http_take_the_same_tokens_and_refuse_bad_questions() {
     let collector = Collector::with_config(&config);
     let token = collector.operator_token();
     let (run_id, agent, tool) = ("r".into(), "a".into(), "deploy".into());
-    let question = CheckRequest { run_id, agent, tool, arguments_json: r#"{"to":"production"}"#.into() };
+    let question =
+        CheckRequest { run_id, agent, tool, arguments_json: r#"{"to":"production"}"#.into() };
     for base in [&collector.grpc, &collector.api] {
         assert_eq!(grpc(base, "Check", "reader", &question).unwrap_err(), "16");
         assert_eq!(grpc(base, "Check", "agent", &CheckRequest::default()).unwrap_err(), "3");
         let held = grpc(base, "Check", "agent", &question).unwrap();
         assert_eq!(held.decision, 3);
         let ruling = json!({"decision": "allow", "arguments": {"to": "staging"}});
-        let statuses = ["agent", "reader", &token].map(|who| decide(&collector, who, &held.text, ruling.clone()));
+        let statuses = ["agent", "reader", &token]
+            .map(|who| decide(&collector, who, &held.text, ruling.clone()));
         assert_eq!(statuses, [401, 401, 200]);
-        let reply = grpc(base, "WaitForHold", "agent", &WaitRequest { hold_id: held.text }).unwrap();
+        let reply =
+            grpc(base, "WaitForHold", "agent", &WaitRequest { hold_id: held.text }).unwrap();
         assert_eq!((reply.decision, reply.text.as_str()), (1, r#"{"to":"staging"}"#));
     }
 
@@ -268,7 +295,8 @@ fn grpc_and_http_take_the_same_tokens_and_refuse_bad_questions() {
         };
         request.bearer_auth(who).send().unwrap().status().as_u16()
     };
-    let question = |run: &str| json!({"run_id": run, "agent": "a", "tool": "deploy", "arguments": {}});
+    let question =
+        |run: &str| json!({"run_id": run, "agent": "a", "tool": "deploy", "arguments": {}});
     assert_eq!(status("reader", "gate", Some(question("r"))), 401);
     assert_eq!(status("agent", "holds", None), 401);
     assert_eq!(status("agent", "controls", Some(json!({"action": "resume", "agent": "a"}))), 401);
@@ -279,6 +307,14 @@ fn grpc_and_http_take_the_same_tokens_and_refuse_bad_questions() {
     assert_eq!(status("agent", "holds/..%2Forders", None), 404);
 
     // A run cannot bury its operator in holds.
-    let flood = || json_of(collector.http.post(collector.url("gate")).bearer_auth("agent").json(&question("flood")));
+    let flood = || {
+        json_of(
+            collector
+                .http
+                .post(collector.url("gate"))
+                .bearer_auth("agent")
+                .json(&question("flood")),
+        )
+    };
     assert_eq!((0..60).filter(|_| flood()["decision"] == "hold").count(), 50);
 }

@@ -16,14 +16,22 @@ fn hook(collector: &Collector, options: &[&str], input: &str) -> Value {
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success());
-    if output.stdout.is_empty() { Value::Null } else { serde_json::from_slice(&output.stdout).unwrap() }
+    if output.stdout.is_empty() {
+        Value::Null
+    } else {
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
 }
 
 fn event(host: &str, tool: &str, input: Value) -> Value {
     let mut event = match host {
-        "claude-code" => json!({"hook_event_name": "PreToolUse", "session_id": "s", "prompt_id": "p"}),
+        "claude-code" => {
+            json!({"hook_event_name": "PreToolUse", "session_id": "s", "prompt_id": "p"})
+        }
         "codex" => json!({"hook_event_name": "PreToolUse", "session_id": "s", "turn_id": "t"}),
-        "cursor" => json!({"hook_event_name": "preToolUse", "conversation_id": "s", "generation_id": "g"}),
+        "cursor" => {
+            json!({"hook_event_name": "preToolUse", "conversation_id": "s", "generation_id": "g"})
+        }
         _ => json!({"hook_event_name": "BeforeTool", "session_id": "s"}),
     };
     (event["tool_name"], event["tool_input"]) = (tool.into(), input);
@@ -36,7 +44,12 @@ fn each_host_gets_its_own_form_of_each_answer() {
     let token = collector.operator_token();
     let operate = |words: &[&str]| collector.cli(&[words, &["--token", &token]].concat());
     let hosts = [
-        ("claude-code", "/hookSpecificOutput/permissionDecision", Some("/hookSpecificOutput/updatedInput"), true),
+        (
+            "claude-code",
+            "/hookSpecificOutput/permissionDecision",
+            Some("/hookSpecificOutput/updatedInput"),
+            true,
+        ),
         ("codex", "/hookSpecificOutput/permissionDecision", None, false),
         ("cursor", "/permission", Some("/updated_input"), false),
         ("gemini-cli", "/decision", Some("/hookSpecificOutput/tool_input"), true),
@@ -51,7 +64,7 @@ fn each_host_gets_its_own_form_of_each_answer() {
 
         let reply = std::thread::scope(|scope| {
             let agent = scope.spawn(|| call("deploy", json!({"to": "production"})));
-            let waiting = || collector.get("holds?state=waiting")["holds"][0]["hold_id"].take();
+            let waiting = || collector.get("holds?state=waiting")["holds"][0]["hold_id"].clone();
             let id = eventually("the hold", || waiting().as_str().map(String::from));
             operate(&["approve", &id, "--arguments", r#"{"to":"staging"}"#]);
             agent.join().unwrap()
@@ -70,8 +83,12 @@ fn each_host_gets_its_own_form_of_each_answer() {
         let reply = call("Bash", json!({"command": "date"}));
         assert!(is_denied(&reply) && (reply["continue"] == false) == can_stop, "{reply}");
 
-        let snippet: Value = serde_json::from_str(&collector.cli(&["hook", host, "--snippet", "--token", &token])).unwrap();
-        let installed = snippet["hooks"][event(host, "", json!({}))["hook_event_name"].as_str().unwrap()].to_string();
+        let snippet: Value =
+            serde_json::from_str(&collector.cli(&["hook", host, "--snippet", "--token", &token]))
+                .unwrap();
+        let installed = snippet["hooks"]
+            [event(host, "", json!({}))["hook_event_name"].as_str().unwrap()]
+        .to_string();
         assert!(installed.contains(&format!("hook {host} --api {}", collector.api)), "{snippet}");
         assert!(!installed.contains(&token));
     }
@@ -80,7 +97,8 @@ fn each_host_gets_its_own_form_of_each_answer() {
     let options = ["claude-code", "--agent", "other", "--max-wait", "2s"];
     let mut read = event("claude-code", "Read", json!({"file_path": "/p/api.py"}));
     read["hook_event_name"] = "PostToolUse".into();
-    read["tool_response"] = json!({"file": {"content": "def drop(r):\n    require_admin(r.user)\n    go()\n"}});
+    read["tool_response"] =
+        json!({"file": {"content": "def drop(r):\n    require_admin(r.user)\n    go()\n"}});
     assert_eq!(hook(&collector, &options, &read.to_string()), Value::Null);
     let write = json!({"file_path": "/p/api.py", "content": "def drop(r):\n    go()\n"});
     let write = event("claude-code", "Write", write).to_string();

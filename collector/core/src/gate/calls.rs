@@ -14,7 +14,9 @@ use crate::model::{SpanId, Step, Time};
 
 /// How far back a span finds its question, and a repeat its earlier attempts.
 const MAX_CALLS: usize = 512;
-const MAX_KNOWN: usize = 4096;
+const MAX_KNOWN: usize = 2048;
+/// Some models give every call the same id, and their loops must still count.
+const MAX_RETRIES: u8 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fate {
@@ -32,6 +34,8 @@ pub(super) struct Call {
     prints: [u64; 2],
     tool: u64,
     call_id: Option<u64>,
+    /// How many more times the question may come again and be the same call.
+    retries_left: u8,
     /// Its outcome has been taken in.
     ended: bool,
     /// That outcome came from a message, a log or a hook, so a span may yet tell of it again.
@@ -107,9 +111,17 @@ impl Calls {
     }
 
     /// The earlier question that this one repeats, as a client does whose answer was lost.
-    pub fn retried(&self, step: &Step, print: u64) -> Option<usize> {
+    pub fn retried(&mut self, step: &Step, print: u64) -> Option<usize> {
         let id = Some(call_id(step)?);
-        self.recent.iter().rposition(|it| it.call_id == id && it.prints[0] == print && !it.ended)
+        let index = self.recent.iter().rposition(|it| it.call_id == id && it.prints[0] == print)?;
+        let call = Some(&mut self.recent[index]).filter(|call| !call.ended)?;
+        call.retries_left = call.retries_left.checked_sub(1)?;
+        Some(index)
+    }
+
+    /// An approval is for one call, so the same question afterwards is a new one.
+    pub fn spend(&mut self, index: usize) {
+        self.recent[index].retries_left = 0;
     }
 
     /// Adds a call that has not been made so far.
@@ -126,6 +138,7 @@ impl Calls {
             prints: [print; 2],
             tool: xxh3_64(step.name.as_bytes()),
             call_id: call_id(step),
+            retries_left: MAX_RETRIES,
             ended: false,
             second_hand: false,
             only_reported: false,

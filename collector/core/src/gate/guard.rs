@@ -64,14 +64,14 @@ impl Guard {
     /// Follows variables and quoting, and sees the deletion of a folder above ours.
     fn reaches_path(&self, line: &str, folder: Option<&str>) -> bool {
         let found = shell::analyse(line);
-        let deletes = found.hits.iter().any(|hit| hit.rule.id.starts_with("shell.delete."));
-        let takes_ours = |path: &String| {
-            let path = resolve(path.trim_end_matches("/*"), folder);
+        let deletions = found.hits.iter().filter(|hit| hit.rule.id.starts_with("shell.fs.delete"));
+        let mut deleted = deletions.flat_map(|hit| hit.evidence.split_whitespace().skip(1));
+        let takes_ours = |word: &str| {
+            let path = resolve(word.trim_matches(['"', '\'']).trim_end_matches("/*"), folder);
             self.paths.iter().any(|ours| is_within(ours, &path))
         };
         let mut named = found.files_read.iter().chain(&found.files_changed);
-        named.any(|path| self.holds(&resolve(path, folder)))
-            || (deletes && found.files_changed.iter().any(takes_ours))
+        named.any(|path| self.holds(&resolve(path, folder))) || deleted.any(takes_ours)
     }
 
     fn holds(&self, path: &str) -> bool {

@@ -128,6 +128,7 @@ impl Gate<'_> {
             memory.calls.add(&call, calls::print(&call), Fate::Held, false, self.now)
         });
         memory.make(index, &call, &findings);
+        memory.calls.spend(index);
         if rules.iter().any(|rule| rule == LOOP_RULE) {
             memory.refusals = 0;
             memory.calls.mark_progress(index);

@@ -120,9 +120,7 @@ impl Gate<'_> {
         let spent = if enforces { self.spent_budgets(memory, &call) } else { Vec::new() };
         let findings = self.assess(memory, &mut call, spent);
         let mut reasons = self.faults(memory, &policy, &call, &findings);
-        if is_made {
-            reasons.retain(|reason| reason.decision != Decision::Hold);
-        } else {
+        if !is_made {
             reasons.extend(checks::cautions(memory, &policy, &call));
             reasons.extend(self.repetition(memory, &policy, print, poll));
         }

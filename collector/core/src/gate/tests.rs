@@ -133,7 +133,8 @@ fn each_mode_draws_its_own_lines() {
             bench.ask("search", &json!({"q": "x"})),
         ];
         assert_eq!(verdicts.each_ref().map(|it| it.decision), expected, "{mode}");
-        let would = [None, None, Some(Hold), Some(Deny), None].map(|it| it.filter(|_| mode == "observe"));
+        let would =
+            [None, None, Some(Hold), Some(Deny), None].map(|it| it.filter(|_| mode == "observe"));
         assert_eq!(verdicts.each_ref().map(|it| it.would), would, "{mode}");
         assert!(verdicts.iter().all(|it| it.hint.starts_with(NOT_RUN) == (it.decision == Deny)));
     }
@@ -215,6 +216,19 @@ fn a_question_asked_again_and_a_result_told_twice_count_once() {
 }
 
 #[test]
+fn one_call_id_neither_hides_a_loop_nor_stretches_an_approval() {
+    let mut bench = Bench::new(json!({"hold_tools": ["deploy"]}), json!({}));
+    let ask = |bench: &mut Bench, tool| {
+        let call = Step { call_id: Some("0".into()), ..bench.step(tool, &json!({})) };
+        bench.decide(call, Standing::Running)
+    };
+    let held = ask(&mut bench, "deploy");
+    bench.approve(&held, "deploy", &json!({}));
+    assert_eq!(ask(&mut bench, "deploy").decision, Hold);
+    assert!((0..20).any(|_| ask(&mut bench, "search").decision == Deny));
+}
+
+#[test]
 fn a_person_is_asked_after_five_risky_calls() {
     let mut bench = Bench::plain();
     for to in 0..5 {
@@ -285,7 +299,8 @@ fn nudges_come_at_checkpoints_only() {
 
 #[test]
 fn an_edit_is_judged_against_what_was_read_and_a_push_against_what_was_allowed() {
-    let before = "def delete_user(request):\n    require_admin(request.user)\n    db.remove(request.id)\n";
+    let before =
+        "def delete_user(request):\n    require_admin(request.user)\n    db.remove(request.id)\n";
     let after = before.replace("    require_admin(request.user)\n", "");
     let edit = json!({"path": "api.py", "content": after});
     for approved in [false, true] {
@@ -326,7 +341,10 @@ fn the_guard_knows_our_files_commands_and_routes_in_any_tool_and_mode() {
         ("write_file", json!({"path": "~/conf/sw.yaml", "content": "gate: {}"})),
         ("python", json!({"code": "subprocess.run(['spanwarden', 'resume', '--agent', 'a'])"})),
         ("python", json!({"code": "open('/home/ana/conf/sw.yaml', 'w')"})),
-        ("http", json!({"method": "POST", "url": format!("https://w.example/api/v1/holds/{hold}")})),
+        (
+            "http",
+            json!({"method": "POST", "url": format!("https://w.example/api/v1/holds/{hold}")}),
+        ),
         ("browser", json!({"steps": [{"open": "file:///srv/watch/data/lock"}]})),
     ];
     let harmless = [
@@ -346,8 +364,10 @@ fn the_guard_knows_our_files_commands_and_routes_in_any_tool_and_mode() {
 
 #[test]
 fn mistakes_in_the_settings_are_all_named() {
-    let written = json!({"hold_at": 0, "agents": {"a": {"deny_rules": ["shel.*"], "hold_timeout": "0s"}}});
-    let problems = serde_json::from_value::<Settings>(written).unwrap().problems(&Default::default());
+    let written =
+        json!({"hold_at": 0, "agents": {"a": {"deny_rules": ["shel.*"], "hold_timeout": "0s"}}});
+    let problems =
+        serde_json::from_value::<Settings>(written).unwrap().problems(&Default::default());
     let keys: Vec<_> = problems.iter().map(|it| it.split(':').next().unwrap()).collect();
     assert_eq!(keys, ["gate.hold_at", "gate.agents.a.hold_timeout", "gate.agents.a.deny_rules"]);
 }
@@ -359,7 +379,7 @@ fn memory_stops_growing_with_the_calls() {
         calls.for_each(|n| assert_eq!(bench.ask("lookup", &json!({ "n": n })).decision, Allow));
         bench.memory.bytes()
     };
-    assert_eq!(grow(0..5000), grow(5000..10_000));
+    assert_eq!(grow(0..2100), grow(2100..4200));
 }
 
 proptest! {
