@@ -11,7 +11,7 @@ pattern! {
     COMMAND = r#"\bspanwarden(\.exe)?\\?["']?[\s,]+[\s,\[\\"']*(--?[\w-]+([=\s]+[^\s-]\S*)?\s+)*
         (approve|deny|pause|resume|stop|message|token|erase|rescan|review|silence)([^\w-]|$)"#
 }
-pattern! { ROUTE = r"api/+v1/+(holds|controls|rescan|erase|silences|alerts/test|runs/\S*/review)" }
+pattern! { ROUTE = r"api/+v1/+(holds|controls|rescan|erase|silences|alerts/test|patterns/|runs/\S*/review)" }
 pattern! { NAMES_US = r"(?i)spanwarden|holds/[0-9a-f]{32}\b" }
 
 /// Where this collector keeps its files, and where it listens.
