@@ -104,6 +104,8 @@ enum Command {
     Config(settings::ConfigCommand),
     /// Make a new operator token, which replaces the last one
     Token(settings::Token),
+    /// Fetch the embedded ClickHouse ahead of its first use, and print its path
+    FetchEngine(settings::FetchEngine),
     #[command(hide = true)]
     Engine { library: PathBuf, folder: PathBuf },
 }
@@ -159,6 +161,7 @@ impl Command {
             Self::Alerts(command) => command.run().await,
             Self::Config(command) => command.run(),
             Self::Token(command) => command.run(),
+            Self::FetchEngine(command) => command.run(),
             Self::Engine { .. } => Ok(()),
         }
     }

@@ -1,4 +1,4 @@
-//! `spanwarden config` and `spanwarden token`.
+//! `spanwarden config`, `token` and `fetch-engine`.
 
 use std::path::PathBuf;
 
@@ -91,6 +91,24 @@ impl Token {
             "This is the operator token for {}. Keep it from your agents; it is not shown again.",
             folder.display()
         );
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct FetchEngine {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl FetchEngine {
+    pub fn run(self) -> anyhow::Result<()> {
+        let library = crate::store::engine::library::find(None)?;
+        if self.json {
+            return term::print_json(&serde_json::json!({"library": library}));
+        }
+        say!("{}", library.display());
         Ok(())
     }
 }

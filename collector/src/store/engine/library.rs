@@ -31,6 +31,9 @@ pub fn find(configured: Option<&Path>) -> anyhow::Result<PathBuf> {
             .canonicalize()
             .with_context(|| format!("clickhouse.library: cannot read {}", path.display()));
     }
+    if let Some(library) = packaged() {
+        return Ok(library);
+    }
     let cache =
         dirs::cache_dir().with_context(|| format!("there is no cache folder; {ALTERNATIVES}"))?;
     let folder = cache.join("spanwarden").join(format!("chdb-{VERSION}"));
@@ -47,6 +50,12 @@ pub fn find(configured: Option<&Path>) -> anyhow::Result<PathBuf> {
         }
     }
     Ok(library)
+}
+
+/// Where the image, the Debian package and the archive have it, seen from `bin/spanwarden`.
+fn packaged() -> Option<PathBuf> {
+    let binary = std::env::current_exe().ok()?;
+    Some(binary.parent()?.parent()?.join("lib/spanwarden").join(FILE)).filter(|it| it.exists())
 }
 
 fn fetch(folder: &Path) -> anyhow::Result<()> {
