@@ -7,10 +7,10 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from . import collector, drift, logs, metrics, overview, risk, run, runs, tools
+from . import collector, drift, gate, logs, metrics, overview, patterns, risk, run, runs, tools
 
 FOLDER = Path(__file__).resolve().parent.parent / "json"
-MODULES = (overview, runs, run, tools, risk, drift, logs, metrics, collector)
+MODULES = (overview, runs, run, tools, risk, gate, patterns, drift, logs, metrics, collector)
 
 
 def main() -> None:

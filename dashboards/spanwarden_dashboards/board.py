@@ -58,7 +58,7 @@ def compare() -> dashboard.CustomVariable:
 
 
 def run_variables() -> list[Variable]:
-    in_range = "FROM spanwarden.runs WHERE $__timeFilter(start_time)"
+    in_range = RUNS.during()
     of_agents = f"{in_range} AND {one_of('agent', 'agent')}"
     return [
         *(several(name, in_range if name == "agent" else of_agents) for name in LABELS),

@@ -14,7 +14,7 @@ from grafana_foundation_sdk.models import dashboard as model
 
 from . import links
 from .measures import PLAIN, Colors, Measure
-from .sql import MAX_SERIES, RUNS, over_time
+from .sql import MAX_SERIES, RUNS, lean, over_time
 
 PLUGIN = "grafana-clickhouse-datasource"
 SOURCE = common.DataSourceRef(type_val=PLUGIN, uid="${datasource}")
@@ -58,7 +58,7 @@ class Query(Dataquery, Builder[Dataquery]):
             "pluginVersion": "4.20.0",
             "format": self.format,
             "queryType": self.format.name,
-            "rawSql": self.sql,
+            "rawSql": lean(self.sql),
         }
 
 

@@ -6,7 +6,7 @@ from . import links
 from . import measures as m
 from .board import board, choice, textbox
 from .panels import Column, bars, listing
-from .sql import FINDINGS, RUNS, STEPS, choose, over_time, typed
+from .sql import ERRORS, FINDINGS, PATHS, RUNS, STEPS, choose, lean, over_time, typed
 
 MAX_RUNS = 500
 OUTCOMES = {"success": "green", "error": "red", "incomplete": "orange", "running": "blue"}
@@ -22,6 +22,8 @@ THROUGH = {
     "called_model": (STEPS, f"kind IN ('llm', 'embedding') AND model = {VALUE}"),
     "finding": (FINDINGS, f"kind = {VALUE} AND severity != 'info'"),
     "rule": (FINDINGS, f"rule = {VALUE}"),
+    "pattern": (ERRORS, f"pattern_id = {VALUE}"),
+    "path": (PATHS, f"path_id = {VALUE}"),
 }
 ORDERS = {
     "newest": "0.",
@@ -54,8 +56,8 @@ def narrowed() -> str:
     tests += [f"({BY} = '{name}' AND {sql} = {VALUE})" for name, sql in OWN.items()]
     for name, (view, condition) in THROUGH.items():
         # The choice is inside the subquery, so that the others read nothing.
-        where = f"{BY} = '{name}' AND {VALUE} != '' AND $__timeFilter({view.time}) AND {condition}"
-        tests.append(f"trace_id IN (SELECT trace_id FROM spanwarden.{view.name} WHERE {where})")
+        rows = f"{view.during()} AND {BY} = '{name}' AND {VALUE} != '' AND {condition}"
+        tests.append(lean(f"trace_id IN (SELECT trace_id {rows})"))
     return "(" + "\n    OR ".join(tests) + ")"
 
 

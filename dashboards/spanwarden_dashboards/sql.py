@@ -1,5 +1,6 @@
 """SQL that the dashboards share: variables as values, and the runs that they select."""
 
+import re
 from dataclasses import dataclass
 
 LABELS = ("agent", "version", "prompt_version", "model", "environment")
@@ -43,6 +44,18 @@ class View:
     name: str
     time: str
     model: str = "model"
+    arrays: tuple[str, ...] = ()
+    """Those to unfold into rows. `lean` drops the ones that a query does not name."""
+    has_arrival_day: bool = True
+
+    def during(self, start: str = "$__fromTime") -> str:
+        """FROM and WHERE, for the time range alone."""
+        joined = f" ARRAY JOIN {', '.join(self.arrays)}" if self.arrays else ""
+        where = f"{self.time} BETWEEN {start} AND $__toTime"
+        if self.has_arrival_day:
+            # A run arrives after it starts; the day to spare is for an agent's clock.
+            where += f" AND arrival_day >= toString(toYYYYMMDD({start} - INTERVAL 1 DAY))"
+        return f"FROM spanwarden.{self.name}{joined}\nWHERE {where}"
 
     def column(self, label: str) -> str:
         return self.model if label == "model" else label
@@ -54,8 +67,7 @@ class View:
 
     def rows(self, *conditions: str) -> str:
         """FROM and WHERE, for what the time range and the shared variables select."""
-        where = "\n  AND ".join([f"$__timeFilter({self.time})", self.labelled(), *conditions])
-        return f"FROM spanwarden.{self.name}\nWHERE {where}"
+        return "\n  AND ".join([self.during(), self.labelled(), *conditions])
 
     def dimensions(self) -> dict[str, str]:
         """What runs are compared by. Two agents may both have a version 1.0."""
@@ -73,8 +85,26 @@ class View:
 
 
 RUNS = View("runs", "start_time")
-STEPS = View("steps", "run_start_time", model="run_model")
-FINDINGS = View("findings", "run_start_time")
+STEPS = View(
+    "step_arrays",
+    "run_start_time",
+    model="run_model",
+    arrays=(
+        *("kind", "name", "span_id", "start_time", "duration_ms", "risk", "result_bytes"),
+        *("error", "error_type", "error_message"),
+        *("model", "input_tokens", "cached_input_tokens", "output_tokens", "cost_usd"),
+    ),
+)
+FINDINGS = View(
+    "finding_arrays",
+    "run_start_time",
+    arrays=(
+        *("kind", "rule", "severity", "risk", "time", "step_name", "evidence", "message"),
+        *("wasted_tokens", "wasted_cost_usd"),
+    ),
+)
+ERRORS = View("errors", "run_start_time", has_arrival_day=False)
+PATHS = View("run_paths", "start_time", has_arrival_day=False)
 
 UNFILTERED = " AND ".join(
     [f"$__conditionalAll(0, ${label})" for label in LABELS]
@@ -82,11 +112,17 @@ UNFILTERED = " AND ".join(
 )
 
 
+def lean(sql: str) -> str:
+    """Joins only the arrays that the query names, since ClickHouse may read all that are joined."""
+    joins = re.compile(r"(?<=_arrays ARRAY JOIN ).*")
+    named = set(re.findall(r"\w+", joins.sub("", sql))) | {"kind"}
+    return joins.sub(lambda it: ", ".join(name for name in it[0].split(", ") if name in named), sql)
+
+
 def of_selected_runs(column: str, run_column: str) -> str:
     """For rows without a run's labels. With no filter set, rows of no run are kept too."""
-    runs = f"""SELECT {run_column} FROM spanwarden.runs
-WHERE NOT ({UNFILTERED}) AND start_time BETWEEN $__fromTime - INTERVAL 1 DAY AND $__toTime
-  AND {RUNS.labelled()}"""
+    runs = f"""SELECT {run_column} {RUNS.during("$__fromTime - INTERVAL 1 DAY")}
+  AND NOT ({UNFILTERED}) AND {RUNS.labelled()}"""
     return f"(({UNFILTERED}) OR {column} IN ({runs}))"
 
 

@@ -22,12 +22,12 @@ FAILURES = Measure(
 )
 TOOL_FAILURES = replace(FAILURES, show="tool_errors")
 MEAN = Measure("Mean", "avg(duration_ms)", "ms", "The mean duration.", order="slowest")
-MEDIAN = Measure("Median", "quantileBFloat16(0.5)(duration_ms)", "ms", "", order="slowest")
+MEDIAN = Measure("Median", "quantileExact(0.5)(duration_ms)", "ms", "", order="slowest")
 P95 = Measure(
     "p95",
-    "quantileBFloat16(0.95)(duration_ms)",
+    "quantileExact(0.95)(duration_ms)",
     "ms",
-    "One call in twenty took longer (to within 1%).",
+    "One call in twenty took longer.",
     order="slowest",
 )
 RISK = Measure("Highest risk", "max(risk)", "none", "", order="riskiest", colors=m.RISK)
@@ -47,7 +47,7 @@ def each(noun: str, by: str, column: str, rows: str, *measures: Measure) -> Buil
     name = links.cell("Name")
     return listing(
         f"{noun.capitalize()}s",
-        f"Each {noun}, the busiest first. Percentiles are within 1%.",
+        f"Each {noun}, the busiest first.",
         [
             Column("Name", column, link=links.runs(by=by, value=name), width=260),
             *(measured(measure, by, name) for measure in measures),

@@ -33,6 +33,9 @@ def filled(tmp_path_factory, provisioning, spanwarden):
         known_runs.send_all(demo)
         demo.flush()
         eventually(lambda: demo.sql("SELECT 1 FROM collector_samples"), "a sample", seconds=300)
+        eventually(lambda: demo.sql("SELECT 1 FROM holds"), "the demo's held call", seconds=300)
+        explained = "SELECT 1 FROM errors WHERE pattern_id != ''"
+        eventually(lambda: demo.sql(explained), "a pattern", seconds=300)
         done = spanwarden("grafana", "provision", provisioning, "--data-dir", demo.data_dir)
         assert done.returncode == 0, done.stderr
     # Without the demo, so that nothing moves under the tests.

@@ -140,7 +140,7 @@ impl RunFilter {
                 "rule",
                 &self.rule,
                 text,
-                "trace_id IN (SELECT trace_id FROM findings WHERE rule = {rule: String})",
+                "trace_id IN (SELECT trace_id FROM finding_arrays WHERE has(rule, {rule: String}))",
             ),
             (
                 "pattern",
@@ -152,7 +152,7 @@ impl RunFilter {
                 "tool",
                 &self.tool,
                 text,
-                "trace_id IN (SELECT trace_id FROM steps WHERE kind = 'tool' AND name = {tool: String})",
+                "trace_id IN (SELECT trace_id FROM step_arrays ARRAY JOIN kind, name WHERE kind = 'tool' AND name = {tool: String})",
             ),
             ("min_risk", &self.min_risk, |text| number(text, 100.0), "risk >= {min_risk: Float64}"),
             (

@@ -222,7 +222,9 @@ CREATE TABLE IF NOT EXISTS run_rows (
         waste String
     )) CODEC(ZSTD(3)),
     -- The verdicts that otel_traces shows, for the root and for spans with a risk or a finding.
-    marks Array(Tuple(span_id UInt64, attributes Map(LowCardinality(String), LowCardinality(String)))) CODEC(ZSTD(1))
+    marks Array(Tuple(span_id UInt64, attributes Map(LowCardinality(String), LowCardinality(String)))) CODEC(ZSTD(1)),
+    -- The key alone would have a lookup read a granule of every part.
+    INDEX by_trace trace_id TYPE bloom_filter(0.001) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(revision)
 PARTITION BY toDate(arrived)

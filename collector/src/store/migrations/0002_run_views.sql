@@ -23,7 +23,9 @@ SELECT
     outcome, error_message, step_count, llm_calls, tool_calls, tool_errors,
     input_tokens, cached_input_tokens, cache_write_tokens, output_tokens, reasoning_tokens, cost_usd,
     risk, unassessed_steps, health, flags, detail, arrived,
-    fromUnixTimestamp64Nano(revision::Int64, 'UTC') AS judged_at
+    fromUnixTimestamp64Nano(revision::Int64, 'UTC') AS judged_at,
+    -- YYYYMMDD. A lower bound on it skips older days, which under FINAL no time column does.
+    _partition_id AS arrival_day
 FROM run_rows FINAL
 WHERE trace_id NOT IN covered_runs;
 

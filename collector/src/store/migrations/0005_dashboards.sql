@@ -63,3 +63,38 @@ SELECT
 FROM metric_rows AS r FINAL
 -- This flag says that the point holds no value.
 WHERE NOT bitTest(flags, 0);
+
+-- `steps` and `findings` before their ARRAY JOIN: one row a run, with the same names as arrays.
+-- ClickHouse reads every array that a view joins, even those that a query does not name, so a
+-- query over many runs joins only what it needs: FROM step_arrays ARRAY JOIN name, error.
+CREATE OR REPLACE VIEW step_arrays AS
+SELECT
+    trace_id, agent, service, version, prompt_version, environment, user, tenant, conversation_id, source,
+    r.model AS run_model,
+    r.start_time AS run_start_time,
+    _partition_id AS arrival_day,
+    arrayMap((id, span) -> leftPad(lower(hex(if(span = 0, id, span))), 16, '0'), steps.id, steps.span_id) AS span_id,
+    steps.kind AS kind, steps.name AS name,
+    arrayMap(offset -> addMicroseconds(r.start_time, offset), steps.offset) AS start_time,
+    arrayMap(micros -> micros / 1e3, steps.duration) AS duration_ms,
+    steps.error AS error, steps.error_type AS error_type, steps.error_message AS error_message,
+    steps.provider AS provider, steps.model AS model,
+    steps.input_tokens AS input_tokens, steps.cached_input_tokens AS cached_input_tokens,
+    steps.output_tokens AS output_tokens, steps.cost_usd AS cost_usd,
+    steps.result_bytes AS result_bytes, steps.risk AS risk
+FROM run_rows AS r FINAL
+WHERE trace_id NOT IN covered_runs;
+
+CREATE OR REPLACE VIEW finding_arrays AS
+SELECT
+    trace_id, agent, service, version, prompt_version, environment, user, tenant, conversation_id, source,
+    model,
+    start_time AS run_start_time,
+    _partition_id AS arrival_day,
+    arrayMap(offset -> addMicroseconds(start_time, offset), findings.offset) AS time,
+    findings.kind AS kind, findings.rule AS rule, findings.severity AS severity, findings.risk AS risk,
+    findings.step_name AS step_name, findings.evidence AS evidence, findings.message AS message,
+    arrayMap(waste -> JSONExtractUInt(waste, 'tokens'), findings.waste) AS wasted_tokens,
+    arrayMap(waste -> JSONExtract(waste, 'cost_usd', 'Nullable(Float64)'), findings.waste) AS wasted_cost_usd
+FROM run_rows FINAL
+WHERE trace_id NOT IN covered_runs;
