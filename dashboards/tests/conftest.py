@@ -34,6 +34,8 @@ def filled(tmp_path_factory, provisioning, spanwarden):
         demo.flush()
         eventually(lambda: demo.sql("SELECT 1 FROM collector_samples"), "a sample", seconds=300)
         eventually(lambda: demo.sql("SELECT 1 FROM holds"), "the demo's held call", seconds=300)
+        fired = "SELECT 1 FROM alerts WHERE fired_at IS NOT NULL"
+        eventually(lambda: demo.sql(fired), "an alert", seconds=300)
         explained = "SELECT 1 FROM errors WHERE pattern_id != ''"
         eventually(lambda: demo.sql(explained), "a pattern", seconds=300)
         done = spanwarden("grafana", "provision", provisioning, "--data-dir", demo.data_dir)
