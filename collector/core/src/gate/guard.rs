@@ -9,7 +9,8 @@ const FOLDER_KEYS: &[&str] = &["cwd", "workdir", "workingdirectory", "directory"
 
 pattern! {
     COMMAND = r#"\bspanwarden(\.exe)?\\?["']?[\s,]+[\s,\[\\"']*(--?[\w-]+([=\s]+[^\s-]\S*)?\s+)*
-        (approve|deny|pause|resume|stop|message|token|erase|rescan|review|silence)([^\w-]|$)"#
+        (approve|deny|pause|resume|stop|message|token|erase|rescan|review
+        |alerts\s+(un)?silence|patterns\s+(create|edit|merge))([^\w-]|$)"#
 }
 pattern! { ROUTE = r"api/+v1/+(holds|controls|rescan|erase|silences|alerts/test|patterns/|runs/\S*/review)" }
 pattern! { NAMES_US = r"(?i)spanwarden|holds/[0-9a-f]{32}\b" }
