@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::auth::Auth;
-use crate::config::Live;
+use crate::config::{Listen, Live};
 use crate::control::Control;
 use crate::events::Events;
 use crate::journal::Journal;
@@ -27,6 +27,8 @@ pub struct Collector {
     pub store: Store,
     pub pipeline: Pipeline,
     pub control: Arc<Control>,
+    /// As bound, so without a port 0.
+    pub addresses: Listen,
     /// Where people reach the console, without a trailing slash.
     pub public_url: String,
     /// Cancelled when shutdown begins.

@@ -160,6 +160,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         auth: Arc::new(Auth::new(&config.auth, data_dir.path())),
         learner: crate::learn::Learner::default(),
         events: parts.events,
+        addresses: bound,
         public_url: public_url.trim_end_matches('/').to_owned(),
         stopping: CancellationToken::new(),
         tuning,

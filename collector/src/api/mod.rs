@@ -3,12 +3,14 @@
 mod access;
 pub mod alerts;
 mod behaviours;
+mod console;
 mod control;
 mod dashboards;
 mod error;
 mod events;
 mod feedback;
 mod inspection;
+mod overview;
 mod patterns;
 mod runs;
 mod sql;
@@ -56,6 +58,7 @@ pub fn router(collector: Shared) -> Router {
         .merge(events::routes())
         .merge(sql::routes())
         .merge(feedback::routes())
+        .merge(overview::routes())
         .merge(transfer::routes())
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
@@ -66,6 +69,7 @@ pub fn router(collector: Shared) -> Router {
             "/api/v1/openapi.json",
             axum::routing::get(async || ([("content-type", "application/json")], document)),
         )
+        .merge(console::router())
         .fallback(async || ApiError::not_found("no such route; see /api/v1/openapi.json"))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(collector.clone(), access::keep_out_other_origins))

@@ -1,0 +1,92 @@
+import type { Severity } from "../api/runs";
+import { useApi } from "../api/use-api";
+import { plural } from "../format";
+import { href } from "../router";
+import { Badge } from "../ui/badges";
+import { Callout, Card, Empty, Loaded } from "../ui/page";
+import { Ago } from "../ui/time";
+
+interface Setup {
+  rules: {
+    name: string;
+    kind: string;
+    severity: Severity;
+    condition: string;
+    origin: string;
+    error: string | null;
+  }[];
+  receivers: {
+    name: string;
+    kind: string;
+    queued: number;
+    sent_at: string | null;
+    error: string | null;
+  }[];
+  problem: string | null;
+}
+
+export function Rules() {
+  return (
+    <Loaded reply={useApi<Setup>("/alerts/rules", { everyMs: 15_000 })}>
+      {({ rules, receivers, problem }) => (
+        <>
+          {problem && <Callout tone="critical">The old rules are still running: {problem}</Callout>}
+          <Card title="Receivers">
+            {receivers.length === 0 && (
+              <Empty icon="alert" title="Alerts are sent nowhere">
+                Add a webhook, Slack or Alertmanager receiver to the collector's config.
+              </Empty>
+            )}
+            {receivers.map((it) => (
+              <div key={it.name} class="item">
+                <div class="grow">
+                  {it.name} <span class="faint">{it.kind}</span>
+                  {it.error && <p class="tinted critical">{it.error}</p>}
+                </div>
+                {it.queued > 0 && <Badge tone="warning">{plural(it.queued, "alert")} queued</Badge>}
+                <span class="muted">
+                  {it.sent_at ? (
+                    <>
+                      last sent <Ago time={it.sent_at} />
+                    </>
+                  ) : (
+                    "nothing sent yet"
+                  )}
+                </span>
+              </div>
+            ))}
+          </Card>
+          <Card title="Rules">
+            <table>
+              <thead>
+                <tr>
+                  {["Rule", "Severity", "Kind", "Condition", "From"].map((name) => (
+                    <th key={name}>{name}</th>
+                  ))}
+                </tr>
+              </thead>
+              <tbody>
+                {rules.map((rule) => (
+                  <tr key={rule.name}>
+                    <td>
+                      <a href={href("/alerts", { tab: "history", rule: rule.name })}>{rule.name}</a>
+                    </td>
+                    <td>
+                      <Badge tone={rule.severity}>{rule.severity}</Badge>
+                    </td>
+                    <td class="muted">{rule.kind}</td>
+                    <td class="wide">
+                      <p class="mono">{rule.condition}</p>
+                      {rule.error && <p class="tinted critical">{rule.error}</p>}
+                    </td>
+                    <td class="muted">{rule.origin}</td>
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+          </Card>
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,114 @@
+import { operate } from "../api/client";
+import { named, useApi } from "../api/use-api";
+import { Action, attempt, Dialog } from "../ui/controls";
+import { Card, Empty, Loaded } from "../ui/page";
+import { Ago, useNow } from "../ui/time";
+
+interface Silence {
+  id: string;
+  matchers: string[];
+  comment: string;
+  created_by: string;
+  starts_at: string;
+  ends_at: string;
+}
+
+/** `labels` are those that the silence starts out matching. */
+export function SilenceDialog({
+  labels,
+  onClose,
+}: {
+  labels: Record<string, string>;
+  onClose: () => void;
+}) {
+  const given = Object.entries(labels).filter(([, value]) => value);
+  const run = async (field: (name: string) => string) => {
+    const matchers = field("matchers")
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
+    const silence = { matchers, duration: field("duration"), comment: field("comment") };
+    if (
+      await attempt(() =>
+        operate("POST", "/silences", (created_by) => ({ ...silence, created_by })),
+      )
+    )
+      onClose();
+  };
+  return (
+    <Dialog title="Silence alerts" onClose={onClose} submit={{ label: "Silence", run }}>
+      <p class="muted">An alert that meets every matcher is recorded, and not sent.</p>
+      <label>
+        Matchers, one a line
+        <textarea
+          name="matchers"
+          class="mono"
+          rows={3}
+          required
+          spellcheck={false}
+          placeholder='agent=~"support-.*"'
+          defaultValue={given.map(([name, value]) => `${name}=${JSON.stringify(value)}`).join("\n")}
+        />
+      </label>
+      <label>
+        For how long, such as 30m or 7d
+        <input name="duration" required defaultValue="2h" />
+      </label>
+      <label>
+        Why (optional)
+        <input name="comment" />
+      </label>
+    </Dialog>
+  );
+}
+
+export function Silences() {
+  const reply = useApi<{ silences: Silence[] }>("/silences", {
+    on: named("alert"),
+    everyMs: 30_000,
+  });
+  const now = useNow(10_000);
+  return (
+    <Loaded reply={reply}>
+      {({ silences }) => (
+        <Card title="Silences">
+          {silences.length === 0 && (
+            <Empty icon="alert" title="No silences">
+              A silence keeps the alerts that it matches from being sent, for a while.
+            </Empty>
+          )}
+          {silences.map((silence) => {
+            const over = Date.parse(silence.ends_at) <= now;
+            return (
+              <div key={silence.id} class="item">
+                <div class="grow">
+                  <div class="line wrap">
+                    {silence.matchers.map((matcher) => (
+                      <code key={matcher}>{matcher}</code>
+                    ))}
+                  </div>
+                  <div class="muted title">
+                    {[silence.created_by, silence.comment].filter(Boolean).join(" · ")}
+                  </div>
+                </div>
+                {Date.parse(silence.starts_at) > now && (
+                  <span class="muted">
+                    starts <Ago time={silence.starts_at} />
+                  </span>
+                )}
+                <span class="muted">
+                  {over ? "ended" : "ends"} <Ago time={silence.ends_at} />
+                </span>
+                {!over && (
+                  <Action run={() => operate("DELETE", `/silences/${silence.id}`, () => undefined)}>
+                    End now
+                  </Action>
+                )}
+              </div>
+            );
+          })}
+        </Card>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,84 @@
+import { askFor, type Login, logins } from "./tokens";
+
+export class ApiError extends Error {
+  /** 0 if the collector gave no answer. */
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** The person closed the token dialog, so nothing was done. */
+export class Declined extends Error {}
+
+async function send(path: string, login: Login | null, init: RequestInit): Promise<Response> {
+  const headers = new Headers(init.headers);
+  if (login) headers.set("authorization", `Bearer ${login.token}`);
+  const response = await fetch(`/api/v1${path}`, { ...init, headers, cache: "no-store" }).catch(
+    () => {
+      throw new ApiError(0, "The collector does not answer.");
+    },
+  );
+  if (response.ok || response.status === 401) return response;
+  const reply = await response.json().catch(() => null);
+  throw new ApiError(response.status, reply?.error ?? `HTTP ${response.status}`);
+}
+
+/** A GET under `/api/v1`. It asks for the read token if the collector wants one. */
+export async function read(path: string, init: RequestInit = {}): Promise<Response> {
+  for (;;) {
+    const login = logins.read.get();
+    const response = await send(path, login, init);
+    if (response.status !== 401) return response;
+    const replaced = logins.read.get() !== null && logins.read.get() !== login;
+    if (!replaced && !(await askFor("read", login !== null))) {
+      throw new ApiError(401, "This needs the read token. Reload the page to enter it.");
+    }
+  }
+}
+
+/** Parses JSON. An integer too long for a double, such as an id among arguments, keeps its digits. */
+export function parseExactly<T>(text: string): T {
+  if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (_key, value, context?: { source?: string }) => {
+    const rounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+    return rounded && context?.source && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+  });
+}
+
+export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
+  return parseExactly(await (await read(path, { signal })).text());
+}
+
+/** Acts as the operator, whose token and name are asked for the first time. */
+export async function operate(
+  method: string,
+  path: string,
+  body: (by: string) => object | undefined,
+): Promise<void> {
+  let login = logins.operate.get() ?? (await askFor("operate", false));
+  while (login) {
+    const headers = { "content-type": "application/json" };
+    const response = await send(path, login, {
+      method,
+      headers,
+      body: JSON.stringify(body(login.name)),
+    });
+    if (response.status !== 401) return;
+    login = await askFor("operate", true);
+  }
+  throw new Declined();
+}
+
+/** Saves a reply as a file. A plain link could not carry the token. */
+export async function download(path: string): Promise<void> {
+  const response = await read(path);
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await response.blob());
+  link.download =
+    /filename="(.+)"/.exec(response.headers.get("content-disposition") ?? "")?.[1] ?? "download";
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,50 @@
+import { Cell } from "../cell";
+
+export type Role = "read" | "operate";
+
+export interface Login {
+  token: string;
+  /** Recorded with the operator's decisions. */
+  name: string;
+}
+
+export interface Question {
+  role: Role;
+  /** Whether the collector has just refused a token of this role. */
+  refused: boolean;
+  answer(login: Login | null): void;
+}
+
+function remembered(role: Role): Cell<Login | null> {
+  const key = `spanwarden.${role}`;
+  const cell = new Cell<Login | null>(JSON.parse(sessionStorage.getItem(key) ?? "null"));
+  cell.watchers.add(() => sessionStorage.setItem(key, JSON.stringify(cell.get())));
+  return cell;
+}
+
+/** Kept for this tab only. A cookie would go along with other sites' requests. */
+export const logins = { read: remembered("read"), operate: remembered("operate") };
+
+/** What the token dialog is asking. */
+export const question = new Cell<Question | null>(null);
+
+const asking: Partial<Record<Role, Promise<Login | null>>> = {};
+
+/** Asks the person, once however many requests wait. Null if they decline. */
+export function askFor(role: Role, refused: boolean): Promise<Login | null> {
+  asking[role] ??= new Promise((resolve) => {
+    question.get()?.answer(null);
+    logins[role].set(null);
+    question.set({
+      role,
+      refused,
+      answer(login) {
+        delete asking[role];
+        logins[role].set(login);
+        question.set(null);
+        resolve(login);
+      },
+    });
+  });
+  return asking[role];
+}

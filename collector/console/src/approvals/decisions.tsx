@@ -1,0 +1,56 @@
+import type { Decision } from "../api/control";
+import { Badge, type Tone } from "../ui/badges";
+import { Section } from "../ui/page";
+import { Sentence } from "../ui/text";
+import { Ago } from "../ui/time";
+
+const SHOWN = 50;
+
+const WORDING: Record<string, [string, Tone]> = {
+  allow: ["approved", "good"],
+  deny: ["denied", "critical"],
+  hold: ["held", "warning"],
+  pause: ["paused", "warning"],
+  resume: ["resumed", "good"],
+  stop: ["stopped", "critical"],
+  message: ["message", "accent"],
+};
+
+/** Anything but the gate letting a call through without remark. */
+export function isNotable({ decision, by, would }: Decision): boolean {
+  return decision !== "allow" || by !== "gate" || (would !== null && would !== "allow");
+}
+
+export function DecisionBadge({ decision, would }: { decision: string; would?: string | null }) {
+  const [text, tone] = WORDING[would ?? decision] ?? [decision, "info"];
+  return would ? (
+    <span class="badge outline">would be {text}</span>
+  ) : (
+    <Badge tone={tone}>{text}</Badge>
+  );
+}
+
+export function Decisions({ decisions }: { decisions: Decision[] }) {
+  if (decisions.length === 0) return null;
+  return (
+    <Section title={decisions.length > SHOWN ? `The latest ${SHOWN} decisions` : "Decisions"}>
+      {decisions.slice(-SHOWN).map((it) => (
+        <div key={it.id}>
+          <div class="line">
+            <DecisionBadge decision={it.decision} would={it.would} />
+            {it.hold_id ? <a href={`/approvals/${it.hold_id}`}>{it.tool}</a> : it.tool}
+            <span class="faint">
+              by {it.by}, <Ago time={it.time} />
+            </span>
+          </div>
+          {it.message && <p>“{it.message}”</p>}
+          {it.by === "gate" && !it.hold_id && (
+            <p class="muted">
+              <Sentence text={it.reasons.join(" ")} />
+            </p>
+          )}
+        </div>
+      ))}
+    </Section>
+  );
+}

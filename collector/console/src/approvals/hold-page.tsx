@@ -1,0 +1,144 @@
+import { type Hold, isPaused, runPath } from "../api/control";
+import type { Run } from "../api/runs";
+import { named, useApi } from "../api/use-api";
+import { exactTime } from "../format";
+import { href } from "../router";
+import { caption } from "../run/outline";
+import { Risk, SourceBadge } from "../ui/badges";
+import { Icon } from "../ui/icon";
+import { Callout, Card, Facts, Loaded, Page, Section } from "../ui/page";
+import { Arguments, Diff, Passage, quotes, Sentence } from "../ui/text";
+import { Decide } from "./decide";
+import { DecisionBadge } from "./decisions";
+import { OrderButtons, useOrders } from "./orders";
+
+const STEPS_BEFORE = 8;
+
+/** The task, and the last steps before the held call. */
+function LeadUp({ hold }: { hold: Hold }) {
+  const path = runPath(hold.run_id);
+  const run = useApi<Run>(path ?? null, {
+    on: (it) => it.run?.trace_id === hold.run_id,
+    gapMs: 1000,
+  }).data;
+  if (!run) return null;
+  const before = run.steps.filter(
+    (step) => Date.parse(step.start_time) <= Date.parse(hold.created_at),
+  );
+  return (
+    <Card
+      title="What led here"
+      aside={
+        <>
+          <SourceBadge source={run.source} />
+          <a href={path}>Open the run</a>
+        </>
+      }
+    >
+      {run.task && (
+        <div class="item">
+          <Section title="Task">
+            <Passage text={run.task} prose />
+          </Section>
+        </div>
+      )}
+      {before.slice(-STEPS_BEFORE).map((step) => (
+        <a
+          key={step.id}
+          class={`item kind-${step.kind}`}
+          href={href(path ?? "", { step: step.id })}
+        >
+          <span class="tinted">
+            <Icon name={step.kind} />
+          </span>
+          <span class="step-name">{step.name}</span>
+          <span class="caption">{caption(step)}</span>
+        </a>
+      ))}
+    </Card>
+  );
+}
+
+function Outcome({ hold }: { hold: Hold }) {
+  return (
+    <Card title="Decision" aside={<DecisionBadge decision={hold.decision} />}>
+      <div class="stack">
+        <Facts
+          rows={{
+            By: hold.by === "timeout" ? "nobody: it timed out" : hold.by,
+            When: hold.decided_at && exactTime(hold.decided_at),
+            Message: hold.message,
+          }}
+        />
+        {hold.arguments_changed && (
+          <Section title="Changed arguments">
+            <Arguments value={hold.arguments} />
+          </Section>
+        )}
+      </div>
+    </Card>
+  );
+}
+
+function HeldCall({ hold }: { hold: Hold }) {
+  const marks = quotes(hold.findings.map((finding) => finding.evidence));
+  const waiting = hold.decision === "hold";
+  return (
+    <div class="columns">
+      <div class="stack">
+        <Card title="Why it was held" aside={<Risk risk={hold.risk} long />}>
+          <div class="stack">
+            {hold.reasons.map((reason, index) => (
+              <Callout key={reason} tone="warning">
+                <Sentence text={reason} />
+                <div class="mono faint">{hold.rules[index]}</div>
+              </Callout>
+            ))}
+            {waiting && isPaused(hold) && (
+              <p class="muted">It goes ahead by itself when the run resumes.</p>
+            )}
+          </div>
+        </Card>
+        <Card title="The action" aside={<code>{hold.tool}</code>}>
+          <div class="stack">
+            <Section title="The agent's reasoning">
+              {hold.reasoning ? (
+                <Passage text={hold.reasoning} prose />
+              ) : (
+                <p class="faint">It gave none.</p>
+              )}
+            </Section>
+            {hold.diff && (
+              <Section title="Diff">
+                <Diff diff={hold.diff} marks={marks} />
+              </Section>
+            )}
+            <Section title="Arguments">
+              <Arguments value={hold.original_arguments ?? hold.arguments} marks={marks} />
+            </Section>
+          </div>
+        </Card>
+      </div>
+      <div class="stack">
+        {waiting ? <Decide hold={hold} /> : <Outcome hold={hold} />}
+        <LeadUp hold={hold} />
+      </div>
+    </div>
+  );
+}
+
+export function HoldPage({ id }: { id: string }) {
+  const reply = useApi<Hold>(`/holds/${id}`, { on: named("hold"), everyMs: 5000 });
+  const orders = useOrders();
+  const hold = reply.data;
+  const waiting = hold?.decision === "hold";
+  return (
+    <Page
+      title={hold ? `${hold.agent} ${waiting ? "wants" : "wanted"} to call ${hold.tool}` : id}
+      parent={{ title: "Approvals", href: "/approvals" }}
+      actions={hold && waiting && <OrderButtons target={{ run_id: hold.run_id }} orders={orders} />}
+    >
+      <Loaded reply={reply}>{(hold) => <HeldCall hold={hold} />}</Loaded>
+    </Page>
+  );
+}

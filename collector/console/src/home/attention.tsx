@@ -1,0 +1,86 @@
+import { type Alert, AlertLine, useAlerts } from "../alerts/alert-list";
+import { type RunSummary, SEVERITIES } from "../api/runs";
+import { named, useApi } from "../api/use-api";
+import { useHolds, WaitingLine } from "../approvals/waiting";
+import { href, type Query } from "../router";
+import { Flags, Health, OutcomeMark, Risk, SourceBadge } from "../ui/badges";
+import { Card, Empty, Loaded } from "../ui/page";
+import { Ago } from "../ui/time";
+
+function RunLine({ run }: { run: RunSummary }) {
+  return (
+    <a class="item" href={`/runs/${run.trace_id}`}>
+      <OutcomeMark outcome={run.outcome} />
+      <div class="grow">
+        <div class="title">{run.title || run.trace_id}</div>
+        <div class="muted title">
+          {run.agent} · <Ago time={run.start_time} />
+        </div>
+      </div>
+      <SourceBadge source={run.source} />
+      {run.flags.includes("risk") && <Risk risk={run.risk} long />}
+      <Flags flags={run.flags.filter((flag) => flag !== "risk").slice(0, 2)} />
+      <Health health={run.health} />
+    </a>
+  );
+}
+
+const SHOWN = 5;
+
+export function Waiting({ agent }: { agent?: string }) {
+  const holds = useHolds({ agent, state: "waiting" }).data?.holds ?? [];
+  if (holds.length === 0) return null;
+  return (
+    <Card
+      title="Waiting for approval"
+      aside={<a href="/approvals">{holds.length > SHOWN ? `All ${holds.length}` : "Approvals"}</a>}
+    >
+      {holds.slice(0, SHOWN).map((hold) => (
+        <WaitingLine key={hold.hold_id} hold={hold} />
+      ))}
+    </Card>
+  );
+}
+
+export function Firing({ agent }: { agent: Query[string] }) {
+  const worstFirst = (a: Alert, b: Alert) =>
+    SEVERITIES.indexOf(b.severity) - SEVERITIES.indexOf(a.severity);
+  return (
+    <Card title="Firing alerts" aside={<a href={href("/alerts", { agent })}>All alerts</a>}>
+      <Loaded reply={useAlerts({ agent, state: "firing" })}>
+        {({ alerts }) =>
+          alerts.length ? (
+            alerts
+              .toSorted(worstFirst)
+              .slice(0, SHOWN)
+              .map((alert) => <AlertLine key={alert.id} alert={alert} />)
+          ) : (
+            <Empty icon="alert" title="No alert is firing" />
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+export function Attention({ filter }: { filter: Query }) {
+  const flagged = { ...filter, flag: "any" };
+  const reply = useApi<{ runs: RunSummary[] }>(href("/overview/attention", filter), {
+    on: named("finding"),
+    gapMs: 2000,
+    everyMs: 30_000,
+  });
+  return (
+    <Card title="Needs attention" aside={<a href={href("/runs", flagged)}>All flagged runs</a>}>
+      <Loaded reply={reply}>
+        {({ runs }) =>
+          runs.length ? (
+            runs.map((run) => <RunLine key={run.trace_id} run={run} />)
+          ) : (
+            <Empty icon="success" title="No finding in this period is waiting for review" />
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,143 @@
+import type { Labels, RunPage } from "../api/runs";
+import { named, useApi } from "../api/use-api";
+import { count, duration, percent } from "../format";
+import { href, type Query, setQuery, useQuery } from "../router";
+import { Select, Tabs } from "../ui/controls";
+import { Callout, Card, Loaded, Page } from "../ui/page";
+import { Ago } from "../ui/time";
+import { Attention, Firing, Waiting } from "./attention";
+import { Connect } from "./connect";
+import { cost, MeasureTiles, type Overview, orDash } from "./measures";
+import { Problems } from "./problems";
+
+const PERIODS = { "1h": "1 h", "24h": "24 h", "7d": "7 d", "30d": "30 d" };
+
+function Agents({ agents, filter }: { agents: Overview["agents"]; filter: Query }) {
+  return (
+    <Card title="Agents">
+      <table>
+        <thead>
+          <tr>
+            <th>Agent</th>
+            {[
+              "Runs",
+              "Flagged",
+              "Reported success",
+              "Healthy",
+              "Median",
+              "p95",
+              "Tool failures",
+              "Cost",
+            ].map((name) => (
+              <th key={name} class="number">
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {agents.map((it) => (
+            <tr key={it.agent}>
+              <td>
+                <a href={href("/runs", { ...filter, agent: it.agent })}>{it.agent || "unnamed"}</a>
+              </td>
+              <td class="number">{count(it.runs)}</td>
+              <td class="number">
+                {it.flagged_runs ? (
+                  <a href={href("/runs", { ...filter, agent: it.agent, flag: "any" })}>
+                    {count(it.flagged_runs)}
+                  </a>
+                ) : (
+                  0
+                )}
+              </td>
+              <td class="number">{orDash(it.success_rate, percent)}</td>
+              <td class="number">{orDash(it.healthy_rate, percent)}</td>
+              <td class="number">{orDash(it.median_ms, duration)}</td>
+              <td class="number">{orDash(it.p95_ms, duration)}</td>
+              <td class="number">{orDash(it.tool_failure_rate, percent)}</td>
+              <td class="number">{cost(it)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Card>
+  );
+}
+
+function Dashboard({ filter, latest }: { filter: Query; latest: string }) {
+  const reply = useApi<Overview>(href("/overview", filter), {
+    on: named("run"),
+    gapMs: 5000,
+    everyMs: 60_000,
+  });
+  return (
+    <Loaded reply={reply}>
+      {(overview) => (
+        <>
+          {overview.total.runs === 0 && (
+            <Callout tone="accent">
+              No run began in this period. The latest began <Ago time={latest} />:{" "}
+              <a href="/runs">see all runs</a>.
+            </Callout>
+          )}
+          <MeasureTiles overview={overview} filter={filter} />
+          <div class="columns">
+            <Attention filter={filter} />
+            <Firing agent={filter.agent} />
+          </div>
+          {overview.agents.length > 0 && <Agents agents={overview.agents} filter={filter} />}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function HomePage() {
+  const { agent, environment, since = "24h" } = useQuery();
+  const refresh = { on: named("run"), gapMs: 3000, everyMs: 60_000 };
+  const newest = useApi<RunPage>("/runs?limit=1", refresh);
+  const latest = newest.data?.runs[0]?.start_time;
+  const labels = useApi<Labels>(latest ? "/overview/labels" : null, { everyMs: 60_000 }).data;
+  const actions = latest && (
+    <>
+      <Select
+        label="Agent"
+        none="All agents"
+        value={agent}
+        options={labels?.agent ?? []}
+        onChange={(agent) => setQuery({ agent })}
+      />
+      {(environment || Boolean(labels?.environment.length)) && (
+        <Select
+          label="Environment"
+          none="All environments"
+          value={environment}
+          options={labels?.environment ?? []}
+          onChange={(environment) => setQuery({ environment })}
+        />
+      )}
+      <Tabs
+        label="Period"
+        value={since}
+        options={PERIODS}
+        onChange={(since) => setQuery({ since })}
+      />
+    </>
+  );
+  return (
+    <Page title="Home" actions={actions}>
+      <Problems />
+      <Waiting agent={agent} />
+      <Loaded reply={newest}>
+        {() =>
+          latest ? (
+            <Dashboard filter={{ agent, environment, since }} latest={latest} />
+          ) : (
+            <Connect />
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,29 @@
+import { download } from "../api/client";
+import type { Run } from "../api/runs";
+import { OrderBadge, OrderButtons, useOrders } from "../approvals/orders";
+import { Action } from "../ui/controls";
+
+export function RunActions({ run }: { run: Run }) {
+  const orders = useOrders();
+  const standing = orders.filter(
+    (order) => order.run_id === run.trace_id || order.agent === run.agent,
+  );
+  const running = run.outcome === "running";
+  // A run that was quiet for a while counts as incomplete, and may yet go on.
+  const reachable = running || (run.outcome === "incomplete" && run.decisions.length > 0);
+  return (
+    <>
+      {reachable && standing.map((order) => <OrderBadge key={order.id} order={order} />)}
+      {reachable && <OrderButtons target={{ run_id: run.trace_id }} orders={orders} />}
+      {!running && (
+        <Action
+          icon="download"
+          title="A file for spanwarden replay"
+          run={() => download(`/runs/${run.trace_id}/recording`)}
+        >
+          Recording
+        </Action>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,177 @@
+import type { Step } from "../api/runs";
+import { useApi } from "../api/use-api";
+import { Decisions } from "../approvals/decisions";
+import { count, duration, exactTime, money, words } from "../format";
+import { href, setQuery } from "../router";
+import { Badge, Risk } from "../ui/badges";
+import { Copy, IconButton } from "../ui/controls";
+import { Icon } from "../ui/icon";
+import { Callout, Facts, Section } from "../ui/page";
+import { Arguments, Diff, Passage, quotes } from "../ui/text";
+import { FindingCard } from "./finding-card";
+import type { Entry, Outline } from "./outline";
+
+const SHOWN_FINDINGS = 10;
+
+function Quality({ quality }: { quality: Step["quality"] }) {
+  return (
+    <Section title="Quality">
+      <div class="line wrap">
+        {(["reasonable", "correct", "necessary"] as const).map((question) => {
+          const answer = quality[question];
+          if (answer === null)
+            return (
+              <span key={question} class="badge outline">
+                {question}: unknown
+              </span>
+            );
+          return (
+            <Badge key={question} tone={answer ? "good" : "critical"}>
+              <Icon name={answer ? "success" : "error"} />
+              {answer ? question : `not ${question}`}
+            </Badge>
+          );
+        })}
+      </div>
+      {quality.reason && <p class="muted">{quality.reason}</p>}
+    </Section>
+  );
+}
+
+/** A result that is JSON, laid out; any other as it is. */
+function readable(result: string, marks: string[]): string {
+  if (!/^[[{]/.test(result) || /\d{16}/.test(result) || marks.some((mark) => result.includes(mark)))
+    return result;
+  try {
+    return JSON.stringify(JSON.parse(result), null, 2);
+  } catch {
+    return result;
+  }
+}
+
+export function tokenCounts(
+  usage: Pick<Step, "input_tokens" | "cached_input_tokens" | "output_tokens">,
+): string {
+  const cached = usage.cached_input_tokens ? ` (${count(usage.cached_input_tokens)} cached)` : "";
+  return `${count(usage.input_tokens)} in${cached}, ${count(usage.output_tokens)} out`;
+}
+
+export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry }) {
+  const { step } = entry;
+  const isTool = step.kind === "tool";
+  const edit = useApi<{ diff: string | null }>(
+    isTool && step.arguments != null ? `/runs/${outline.run.trace_id}/steps/${step.id}/diff` : null,
+  );
+  const diff = edit.data?.diff;
+  const marks = quotes(entry.findings.map((finding) => finding.evidence));
+  const texts = [diff, step.result, step.reasoning, ...Object.values(step.arguments ?? {})].filter(
+    (it) => typeof it === "string",
+  );
+  const isMarked = (evidence: string) =>
+    quotes([evidence]).every((quote) => texts.some((text) => text.includes(quote)));
+  const usedTokens = step.input_tokens + step.output_tokens > 0;
+  const notExported = (
+    <p class="faint">{step.running ? "Still running." : "Not exported by the agent."}</p>
+  );
+
+  return (
+    <aside class="inspector" aria-label="Step">
+      <header class={`kind-${step.kind}`}>
+        <Icon name={step.running ? "running" : step.kind} />
+        <h2 class="title">{step.name || step.kind}</h2>
+        <span class="faint">#{entry.index + 1}</span>
+        <span class="grow" />
+        {(isTool || step.risk !== null) && <Risk risk={step.risk} long />}
+        <IconButton
+          icon="error"
+          label="Back to the run's summary"
+          onClick={() => setQuery({ step: null, replay: null })}
+        />
+      </header>
+      {entry.findings.slice(0, SHOWN_FINDINGS).map((finding) => (
+        <FindingCard
+          key={finding.id}
+          outline={outline}
+          finding={finding}
+          beside={entry}
+          marked={isMarked(finding.evidence)}
+        />
+      ))}
+      {step.error && (
+        <Callout tone="critical">
+          {[step.error_type, step.error_message].filter(Boolean).join(": ").slice(0, 2000) ||
+            "The call failed."}
+        </Callout>
+      )}
+      <Decisions decisions={entry.decisions} />
+      {step.user_messages.length > 0 && (
+        <Section title="The user said">
+          <Passage text={step.user_messages.join("\n\n")} marks={marks} prose />
+        </Section>
+      )}
+      {step.reasoning && (
+        <Section title="Reasoning">
+          <Passage text={step.reasoning} marks={marks} prose />
+        </Section>
+      )}
+      {diff && (
+        <Section title="Diff" aside={<Copy text={diff} />}>
+          <Diff diff={diff} marks={marks} />
+        </Section>
+      )}
+      {(isTool || step.arguments != null) && (
+        <Section
+          title="Arguments"
+          aside={step.arguments != null && <Copy text={JSON.stringify(step.arguments, null, 2)} />}
+        >
+          {step.arguments == null ? (
+            notExported
+          ) : (
+            <Arguments value={step.arguments} marks={marks} />
+          )}
+        </Section>
+      )}
+      {(isTool || step.result) && (
+        <Section
+          title={step.kind === "llm" ? "Reply" : "Result"}
+          aside={step.result && <Copy text={step.result} />}
+        >
+          {step.result === null ? (
+            notExported
+          ) : (
+            <Passage
+              text={readable(step.result, marks)}
+              marks={marks}
+              prose={step.kind === "llm"}
+            />
+          )}
+        </Section>
+      )}
+      <Quality quality={step.quality} />
+      <Section title="Details">
+        <Facts
+          rows={{
+            Kind: [
+              step.kind === "llm" ? "model call" : step.kind,
+              step.tool_kind && words(step.tool_kind),
+            ]
+              .filter(Boolean)
+              .join(", "),
+            Phase: step.phase,
+            "Sub-agent": step.agent,
+            Started: exactTime(step.start_time),
+            Took: !step.running && duration(entry.end - entry.start),
+            Provider: step.provider,
+            Tokens: usedTokens && tokenCounts(step),
+            Cost: usedTokens && money(step.cost_usd),
+            "Finish reason": step.finish_reason,
+            Span: <span class="mono">{step.span_id}</span>,
+            Elsewhere: isTool && (
+              <a href={href("/runs", { tool: step.name })}>Runs that call this tool</a>
+            ),
+          }}
+        />
+      </Section>
+    </aside>
+  );
+}

@@ -1,0 +1,77 @@
+import { named, useApi } from "../api/use-api";
+import { count, money, short } from "../format";
+import { href } from "../router";
+import { Flags, Health, Risk } from "../ui/badges";
+import { Empty, Loaded, Page } from "../ui/page";
+import { Ago } from "../ui/time";
+import { Filters, useFilter } from "./filters";
+import { type Column, LinkTable } from "./link-table";
+
+interface Conversation {
+  conversation_id: string;
+  title: string;
+  agent: string;
+  user: string;
+  runs: number;
+  tokens: number;
+  cost_usd: number | null;
+  risk: number | null;
+  health: number;
+  flags: string[];
+  last_time: string;
+}
+
+const COLUMNS: Column<Conversation>[] = [
+  {
+    title: "First task",
+    look: "wide",
+    cell: (it) => (
+      <>
+        <span class="title">{it.title || it.conversation_id}</span>
+        <span class="grow" />
+        <Flags flags={it.flags.slice(0, 3)} />
+      </>
+    ),
+  },
+  { title: "Agent", look: "name", cell: (it) => it.agent },
+  { title: "User", look: "name optional muted", cell: (it) => it.user },
+  { title: "Runs", look: "number", cell: (it) => count(it.runs) },
+  { title: "Highest risk", look: "number medium", cell: (it) => <Risk risk={it.risk} /> },
+  { title: "Lowest health", look: "number medium", cell: (it) => <Health health={it.health} /> },
+  { title: "Tokens", look: "number optional", cell: (it) => short(it.tokens) },
+  { title: "Cost", look: "number optional", cell: (it) => money(it.cost_usd) },
+  { title: "Last run", look: "number medium muted", cell: (it) => <Ago time={it.last_time} /> },
+];
+
+export function ConversationsPage() {
+  const reply = useApi<{ conversations: Conversation[]; more: boolean }>(
+    href("/conversations", useFilter()),
+    { on: named("run"), gapMs: 3000, everyMs: 60_000 },
+  );
+  const cut = reply.data?.more && (
+    <span class="muted">
+      The latest {count(reply.data.conversations.length)}; filter to see others
+    </span>
+  );
+  return (
+    <Page title="Conversations" actions={cut} fixed>
+      <Filters />
+      <Loaded reply={reply}>
+        {({ conversations }) =>
+          conversations.length ? (
+            <LinkTable
+              items={conversations}
+              columns={COLUMNS}
+              linkOf={(it) => href("/runs", { conversation: it.conversation_id })}
+            />
+          ) : (
+            <Empty icon="conversation" title="No conversations">
+              Runs that share a <code>gen_ai.conversation.id</code> or a session id form a
+              conversation.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,122 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { FLAGS, type Labels, OUTCOMES } from "../api/runs";
+import { useApi } from "../api/use-api";
+import { exactTime, words } from "../format";
+import { href, setQuery, useQuery } from "../router";
+import { Select } from "../ui/controls";
+import { Icon } from "../ui/icon";
+
+const TYPING_MS = 300;
+const AGES = ["1h", "24h", "7d", "30d"];
+const LABELS = ["agent", "version", "model", "environment"] as const;
+
+/** Filters that links set, and that have no control of their own. */
+const LINKED = [
+  "prompt_version",
+  "user",
+  "tenant",
+  "conversation",
+  "source",
+  "rule",
+  "tool",
+  "min_risk",
+  "until",
+  "id",
+];
+const ALL = ["q", "outcome", "flag", "since", "max_health", ...LABELS, ...LINKED];
+
+/** The filters of the runs API that this page's address holds. */
+export function useFilter(): Record<string, string | undefined> {
+  const query = useQuery();
+  return Object.fromEntries(ALL.filter((name) => query[name]).map((name) => [name, query[name]]));
+}
+
+function Search({ value = "" }: { value?: string }) {
+  const [typed, setTyped] = useState<string | null>(null);
+  const timer = useRef<number | undefined>(undefined);
+  useEffect(() => () => clearTimeout(timer.current), []);
+  const type = (text: string) => {
+    setTyped(text);
+    clearTimeout(timer.current);
+    timer.current = setTimeout(() => setQuery({ q: text.trim() }), TYPING_MS);
+  };
+  return (
+    <label class="search">
+      <Icon name="retrieval" />
+      <input
+        id="search"
+        type="search"
+        aria-label="Search"
+        placeholder="Search messages, arguments, results"
+        value={typed ?? value}
+        onInput={(event) => type(event.currentTarget.value)}
+        onBlur={() => setTyped(null)}
+        onKeyDown={(event) => event.key === "Enter" && event.currentTarget.blur()}
+      />
+      <kbd>/</kbd>
+    </label>
+  );
+}
+
+function Chip({ name, value }: { name: string; value: string }) {
+  const isTime = (name === "since" || name === "until") && /T.*Z$/.test(value) && Date.parse(value);
+  return (
+    <button
+      type="button"
+      class="chosen"
+      title="Remove this filter"
+      onClick={() => setQuery({ [name]: null })}
+    >
+      <span class="title">
+        {words(name)}: {isTime ? exactTime(value) : value}
+      </span>
+      <Icon name="error" />
+    </button>
+  );
+}
+
+export function Filters() {
+  const filter = useFilter();
+  const labels = useApi<Labels>(href("/overview/labels", { agent: filter.agent }), {
+    everyMs: 60_000,
+  }).data;
+  const bind = (name: string) => ({
+    label: name.charAt(0).toUpperCase() + name.slice(1),
+    value: filter[name],
+    onChange: (value: string) => setQuery({ [name]: value }),
+  });
+  const sinceIsAge = !filter.since || AGES.includes(filter.since);
+  const chips = sinceIsAge ? LINKED : ["since", ...LINKED];
+  return (
+    <search class="filters">
+      <Search value={filter.q} />
+      {LABELS.map(
+        (name) =>
+          (name === "agent" || filter[name] || Boolean(labels?.[name].length)) && (
+            <Select key={name} {...bind(name)} options={labels?.[name] ?? []} />
+          ),
+      )}
+      <Select {...bind("outcome")} options={OUTCOMES} />
+      <Select {...bind("flag")} options={["any", ...FLAGS]} named />
+      {sinceIsAge && <Select {...bind("since")} none="Any time" options={AGES} />}
+      <button
+        type="button"
+        class={filter.max_health && "chosen"}
+        aria-pressed={Boolean(filter.max_health)}
+        onClick={() => setQuery({ max_health: filter.max_health ? null : 0.8 })}
+      >
+        {filter.max_health ? `Health below ${filter.max_health}` : "Unhealthy"}
+      </button>
+      {chips.map((name) => filter[name] && <Chip key={name} name={name} value={filter[name]} />)}
+      {Object.keys(filter).length > 0 && (
+        <button
+          type="button"
+          class="quiet"
+          onClick={() => setQuery(Object.fromEntries(ALL.map((name) => [name, null])))}
+        >
+          Clear
+        </button>
+      )}
+    </search>
+  );
+}

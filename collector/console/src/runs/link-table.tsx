@@ -1,0 +1,53 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { useKeys } from "../keys";
+import { navigate } from "../router";
+import { VirtualList } from "../ui/virtual-list";
+
+export interface Column<T> {
+  title: string;
+  /** Classes, which give the column its width and alignment. */
+  look: string;
+  cell: (item: T) => ComponentChildren;
+}
+
+interface Props<T> {
+  items: T[];
+  columns: Column<T>[];
+  linkOf: (item: T) => string;
+  onNearEnd?: () => void;
+}
+
+/** A long table whose rows are links, which `j`, `k` and Enter also follow. */
+export function LinkTable<T>({ items, columns, linkOf, onNearEnd }: Props<T>) {
+  // By link and not by index, since new rows arrive at the top.
+  const [current, setCurrent] = useState<string>();
+  const index = current ? items.findIndex((item) => linkOf(item) === current) : -1;
+  const move = (by: number) => {
+    const item = items[index + by];
+    if (item) setCurrent(linkOf(item));
+  };
+  useKeys({ j: () => move(1), k: () => move(-1), Enter: () => current && navigate(current) });
+  return (
+    <div class="link-table">
+      <div class="row head">
+        {columns.map(({ title, look }) => (
+          <span key={title} class={look}>
+            {title}
+          </span>
+        ))}
+      </div>
+      <VirtualList items={items} rowHeight={36} reveal={index} onNearEnd={onNearEnd}>
+        {(item, at) => (
+          <a key={linkOf(item)} class="row" href={linkOf(item)} aria-current={at === index}>
+            {columns.map(({ title, look, cell }) => (
+              <span key={title} class={look}>
+                {cell(item)}
+              </span>
+            ))}
+          </a>
+        )}
+      </VirtualList>
+    </div>
+  );
+}

@@ -1,0 +1,127 @@
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useAlerts } from "../alerts/alert-list";
+import { isPaused } from "../api/control";
+import { connection } from "../api/events";
+import { logins, question } from "../api/tokens";
+import { useHolds } from "../approvals/waiting";
+import { useCell } from "../cell";
+import { useKeys } from "../keys";
+import { navigate, usePath } from "../router";
+import { Badge, type Tone } from "../ui/badges";
+import { failure, IconButton } from "../ui/controls";
+import { Icon } from "../ui/icon";
+import { Callout, Page, pageTitle } from "../ui/page";
+import { DESTINATIONS, destinationOf, Route } from "./routes";
+import { Shortcuts, useGoKeys } from "./shortcuts";
+import { switchTheme } from "./theme";
+import { TokenDialog } from "./token-dialog";
+
+const CONNECTION = {
+  connecting: { tone: "info", text: "Connecting" },
+  live: { tone: "good", text: "Live" },
+  away: { tone: "critical", text: "Reconnecting" },
+};
+
+function Tally({ value, tone }: { value?: number; tone: Tone }) {
+  return value ? <Badge tone={tone}>{value > 99 ? "99+" : value}</Badge> : null;
+}
+
+function Sidebar({ path, onHelp }: { path: string; onHelp: () => void }) {
+  const { tone, text } = CONNECTION[useCell(connection)];
+  const operator = useCell(logins.operate);
+  const title = useCell(pageTitle);
+  const waiting = useHolds({ state: "waiting" }).data?.holds.filter(
+    (hold) => !isPaused(hold),
+  ).length;
+  const firing = useAlerts({ state: "firing", limit: 100 }).data?.alerts.filter(
+    (alert) => !alert.silenced,
+  ).length;
+  const counts: Record<string, number | undefined> = { "/approvals": waiting, "/alerts": firing };
+  useEffect(() => {
+    document.title = `${waiting ? `(${waiting}) ` : ""}${title} · Spanwarden`;
+  }, [title, waiting]);
+  return (
+    <nav class="sidebar">
+      <a class="brand" href="/">
+        <img src="/assets/icon.svg" alt="" width="22" height="22" />
+        <span>Spanwarden</span>
+      </a>
+      {DESTINATIONS.map((it) => (
+        <a
+          key={it.path}
+          href={it.path}
+          title={it.title}
+          aria-current={it === destinationOf(path) ? "page" : undefined}
+        >
+          <Icon name={it.icon} />
+          <span>{it.title}</span>
+          <Tally value={counts[it.path]} tone={it.path === "/approvals" ? "high" : "info"} />
+        </a>
+      ))}
+      <footer>
+        {operator && (
+          <div class="line">
+            <span class="grow muted">Operating as {operator.name}</span>
+            <IconButton
+              icon="lock"
+              label="Forget the operator token"
+              onClick={() => logins.operate.set(null)}
+            />
+          </div>
+        )}
+        <div class="line">
+          <output class={`grow legend ${tone}`}>{text}</output>
+          <IconButton icon="keyboard" label="Keyboard shortcuts" onClick={onHelp} />
+          <IconButton icon="theme" label="Switch between light and dark" onClick={switchTheme} />
+        </div>
+      </footer>
+    </nav>
+  );
+}
+
+/** A view that cannot be drawn must not take the navigation, and so the approvals, with it. */
+function Guarded({ path }: { path: string }) {
+  const [error] = useErrorBoundary(reportError);
+  if (!error) return <Route path={path} />;
+  return (
+    <Page title="Something went wrong">
+      <Callout tone="critical">The console could not draw this page: {String(error)}</Callout>
+    </Page>
+  );
+}
+
+function Failure({ text }: { text: string }) {
+  const toast = useRef<HTMLDivElement>(null);
+  // Only a popover shows above an open dialog.
+  useLayoutEffect(() => toast.current?.showPopover(), []);
+  return (
+    <div class="toast" popover="manual" ref={toast}>
+      <Callout tone="critical">{text}</Callout>
+      <IconButton icon="error" label="Dismiss" onClick={() => failure.set(null)} />
+    </div>
+  );
+}
+
+export function App() {
+  const path = usePath();
+  const asked = useCell(question);
+  const failed = useCell(failure);
+  const [helping, setHelping] = useState(false);
+  const search = () => {
+    if (!document.getElementById("search")) navigate("/runs");
+    setTimeout(() => document.getElementById("search")?.focus());
+  };
+  useGoKeys();
+  useKeys({ "?": () => setHelping(true), "/": search });
+  return (
+    <>
+      <Sidebar path={path} onHelp={() => setHelping(true)} />
+      <main>
+        <Guarded key={path} path={path} />
+      </main>
+      {helping && <Shortcuts onClose={() => setHelping(false)} />}
+      {asked && <TokenDialog key={`${asked.role} ${asked.refused}`} question={asked} />}
+      {failed && <Failure text={failed} />}
+    </>
+  );
+}

@@ -1,0 +1,230 @@
+//! Runs summed up, for the console. Each route reads run summaries, never spans.
+
+use axum::Json;
+use axum::extract::State;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use spanwarden_core::model::{FindingKind, RunSummary, Time};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{ApiError, ApiResult, CanRead, Params, Routes};
+use crate::clock;
+use crate::collector::Shared;
+use crate::config::Listen;
+use crate::store::runs::{RunFilter, parse_time};
+use crate::store::select;
+
+const SECOND: u64 = 1_000_000_000;
+const MAX_POINTS: u64 = 50;
+/// Seconds between two points of a chart: the first that gives few enough of them.
+const STEPS: [u64; 9] = [60, 120, 300, 900, 1800, 3600, 4 * 3600, 12 * 3600, 86_400];
+const MAX_CONVERSATIONS: usize = 1000;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(overview))
+        .routes(routes!(attention))
+        .routes(routes!(conversations))
+        .routes(routes!(labels))
+        .routes(routes!(endpoints))
+}
+
+async fn rows<T: DeserializeOwned>(
+    collector: &Shared,
+    sql: &str,
+    filter: &RunFilter,
+    numbers: &[(&str, u64)],
+) -> ApiResult<Vec<T>> {
+    let condition = filter.condition().map_err(ApiError::bad_request)?;
+    let query = collector.store.query(&sql.replace("/* condition */", &condition.sql));
+    let query = numbers.iter().fold(query, |query, (name, value)| query.param(name, value));
+    Ok(select(condition.bind(query)).await?)
+}
+
+/// A rate or a time is null if no run gives one.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+struct Measures {
+    runs: u64,
+    flagged_runs: u64,
+    /// Of the runs that reported success or an error.
+    success_rate: Option<f64>,
+    /// Of the runs that have ended.
+    healthy_rate: Option<f64>,
+    median_ms: Option<f64>,
+    p95_ms: Option<f64>,
+    tokens: u64,
+    /// Of the runs whose price is known.
+    cost_usd: Option<f64>,
+    unpriced_runs: u64,
+    tool_calls: u64,
+    tool_failure_rate: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "scope", rename_all = "snake_case")]
+enum Scope {
+    Total,
+    Previous,
+    Point { point: usize },
+    Agent { name: String },
+}
+
+#[derive(Deserialize)]
+struct MeasuresRow {
+    #[serde(flatten)]
+    scope: Scope,
+    #[serde(flatten)]
+    measures: Measures,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AgentMeasures {
+    agent: String,
+    #[serde(flatten)]
+    measures: Measures,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct Overview {
+    total: Measures,
+    /// The period of the same length before.
+    previous: Measures,
+    /// When each item of `series` begins, in seconds since 1970.
+    times: Vec<u64>,
+    series: Vec<Measures>,
+    /// The 100 busiest.
+    agents: Vec<AgentMeasures>,
+}
+
+/// Success, latency, cost and tool failures, from `since` (24 hours ago unless given) to `until`.
+#[utoipa::path(get, path = "/api/v1/overview", params(RunFilter), responses((status = OK, body = Overview)))]
+async fn overview(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(mut filter): Params<RunFilter>,
+) -> ApiResult<Json<Overview>> {
+    let seconds = |text: Option<String>| {
+        let time = text.filter(|text| !text.is_empty()).map(|text| parse_time(&text));
+        time.transpose().map(|time| time.map(|it| it.0 / SECOND)).map_err(ApiError::bad_request)
+    };
+    let to = seconds(filter.until.take())?.unwrap_or(clock::now().0 / SECOND + 1);
+    let from = seconds(filter.since.take())?.unwrap_or(to.saturating_sub(86_400));
+    if from >= to {
+        return Err(ApiError::bad_request("since: must be before until, and before now"));
+    }
+    let least_step = (to - from).div_ceil(MAX_POINTS);
+    let step = STEPS.into_iter().find(|step| *step >= least_step);
+    let step = step.unwrap_or(least_step.next_multiple_of(86_400));
+    let times: Vec<u64> = (from / step..to.div_ceil(step)).map(|point| point * step).collect();
+    let series = vec![Measures::default(); times.len()];
+    let mut overview = Overview { times, series, ..Overview::default() };
+
+    let sql = include_str!("queries/overview.sql");
+    let period = [("from", from), ("to", to), ("step", step)];
+    for MeasuresRow { scope, measures } in rows(&collector, sql, &filter, &period).await? {
+        match scope {
+            Scope::Total => overview.total = measures,
+            Scope::Previous => overview.previous = measures,
+            Scope::Agent { name } => overview.agents.push(AgentMeasures { agent: name, measures }),
+            Scope::Point { point } => {
+                if let Some(item) = overview.series.get_mut(point) {
+                    *item = measures;
+                }
+            }
+        }
+    }
+    Ok(Json(overview))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Attention {
+    runs: Vec<RunSummary>,
+}
+
+/// The worst few runs with a flagged finding that nobody has reviewed, at most three an agent.
+#[utoipa::path(get, path = "/api/v1/overview/attention", params(RunFilter), responses((status = OK, body = Attention)))]
+async fn attention(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<RunFilter>,
+) -> ApiResult<Json<Attention>> {
+    let one_agent = filter.agent.as_ref().is_some_and(|agent| !agent.is_empty());
+    let each = [("each", if one_agent { 8 } else { 3 })];
+    let runs = rows(&collector, include_str!("queries/attention.sql"), &filter, &each).await?;
+    Ok(Json(Attention { runs }))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct Conversation {
+    conversation_id: String,
+    /// Of its first run, as are the agent and the user.
+    title: String,
+    agent: String,
+    user: String,
+    runs: u64,
+    tokens: u64,
+    /// Null if the price of any run is unknown.
+    cost_usd: Option<f64>,
+    /// The highest.
+    risk: Option<u8>,
+    /// The lowest.
+    health: f64,
+    flags: Vec<FindingKind>,
+    last_time: Time,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ConversationList {
+    conversations: Vec<Conversation>,
+    /// There are older ones than these.
+    more: bool,
+}
+
+/// The latest 1,000 conversations of which a run matches, each summed up over all of its runs.
+#[utoipa::path(get, path = "/api/v1/conversations", params(RunFilter), responses((status = OK, body = ConversationList)))]
+async fn conversations(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<RunFilter>,
+) -> ApiResult<Json<ConversationList>> {
+    let limit = [("limit", MAX_CONVERSATIONS as u64 + 1)];
+    let sql = include_str!("queries/conversations.sql");
+    let mut conversations = rows(&collector, sql, &filter, &limit).await?;
+    let more = conversations.len() > MAX_CONVERSATIONS;
+    conversations.truncate(MAX_CONVERSATIONS);
+    Ok(Json(ConversationList { conversations, more }))
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+struct Labels {
+    agent: Vec<String>,
+    version: Vec<String>,
+    prompt_version: Vec<String>,
+    model: Vec<String>,
+    environment: Vec<String>,
+}
+
+/// The 200 commonest values of each label among the runs that match.
+#[utoipa::path(get, path = "/api/v1/overview/labels", params(RunFilter), responses((status = OK, body = Labels)))]
+async fn labels(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<RunFilter>,
+) -> ApiResult<Json<Labels>> {
+    let mut found = rows(&collector, include_str!("queries/labels.sql"), &filter, &[]).await?;
+    Ok(Json(found.pop().unwrap_or_default()))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Endpoints {
+    otlp_http: String,
+    otlp_grpc: String,
+}
+
+/// The addresses at which this collector listens for telemetry.
+#[utoipa::path(get, path = "/api/v1/overview/endpoints", responses((status = OK, body = Endpoints)))]
+async fn endpoints(_: CanRead, State(collector): State<Shared>) -> Json<Endpoints> {
+    let Listen { otlp_http, otlp_grpc, .. } = collector.addresses;
+    Json(Endpoints { otlp_http: otlp_http.to_string(), otlp_grpc: otlp_grpc.to_string() })
+}

@@ -1,0 +1,16 @@
+SELECT * EXCEPT (detail, error_message, arrived, judged_at)
+FROM runs
+WHERE /* condition */
+    AND notEmpty(flags)
+    AND (
+        trace_id NOT IN (SELECT trace_id FROM reviews)
+        OR trace_id IN (
+            SELECT trace_id FROM findings
+            WHERE trace_id IN (SELECT trace_id FROM reviews)
+                AND severity != 'info'
+                AND (trace_id, id) NOT IN (SELECT trace_id, finding_id FROM reviews WHERE verdict != 'open')
+        )
+    )
+ORDER BY if(has(flags, 'risk'), risk, 0) DESC, health, start_time DESC
+LIMIT {each: UInt32} BY agent
+LIMIT 8

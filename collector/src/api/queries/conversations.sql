@@ -1,0 +1,22 @@
+SELECT
+    conversation_id,
+    argMin(r.title, start_time) AS title,
+    argMin(r.agent, start_time) AS agent,
+    argMin(r.user, start_time) AS user,
+    count() AS runs,
+    sum(input_tokens + output_tokens) AS tokens,
+    if(count(r.cost_usd) = count(), sum(r.cost_usd), NULL) AS cost_usd,
+    max(r.risk) AS risk,
+    min(r.health) AS health,
+    arraySort(groupUniqArrayArray(r.flags)) AS flags,
+    max(start_time) AS last_time
+FROM runs AS r
+WHERE conversation_id IN (
+    SELECT conversation_id FROM runs
+    WHERE /* condition */ AND conversation_id != ''
+    GROUP BY conversation_id
+    ORDER BY max(start_time) DESC
+    LIMIT {limit: UInt32}
+)
+GROUP BY conversation_id
+ORDER BY last_time DESC
