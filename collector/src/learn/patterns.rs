@@ -157,9 +157,7 @@ pub async fn list(collector: &Collector, runs: &Condition) -> anyhow::Result<Pat
             counts: counts.remove(&definition.id).unwrap_or_default(),
             definition,
         })
-        .filter(|it| {
-            it.counts.errors > 0 || (it.definition.edited_at.is_some() && runs.sql == "true")
-        })
+        .filter(|it| it.counts.errors > 0 || (it.definition.edited_at.is_some() && runs.is_empty()))
         .collect();
     patterns.sort_by_key(|pattern| Reverse(pattern.counts.errors));
     let unexplained = unexplained.into_iter().map(Into::into).collect();

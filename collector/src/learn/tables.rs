@@ -80,7 +80,7 @@ pub struct Scope<'a> {
 
 impl Scope<'_> {
     pub fn query(self, store: &Store, sql: &str) -> Query {
-        let runs = self.runs.filter(|runs| runs.sql != "true");
+        let runs = self.runs.filter(|runs| !runs.is_empty());
         let of_runs =
             runs.map(|runs| format!("trace_id IN (SELECT trace_id FROM runs WHERE {})", runs.sql));
         let of_pattern =

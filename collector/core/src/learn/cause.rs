@@ -7,6 +7,7 @@ use crate::model::head;
 
 /// How much of each end of a long output is read.
 const EDGE_BYTES: usize = 4096;
+const SHORT_LINES: usize = 3;
 
 pattern! {
     /// The fields of a JSON or Python error body that hold its sentence.
@@ -98,6 +99,8 @@ fn among_lines(text: &str) -> Cow<'_, str> {
         .or_else(|| Some(&end[from_the(end)?..]));
     match rest {
         Some(rest) => with_sequel(rest),
+        // A program that refuses its arguments says why, and then how to get help.
+        None if text.lines().nth(SHORT_LINES).is_none() => with_sequel(start),
         None => {
             let says_something =
                 |line: &&str| !line.starts_with("</") && line.contains(char::is_alphabetic);

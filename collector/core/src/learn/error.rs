@@ -62,7 +62,8 @@ impl Bucket {
 
     /// Errors that say nothing may have any cause.
     pub fn is_mute(&self) -> bool {
-        self.template.is_empty() && self.error_type.is_empty() && self.status == 0
+        let is_word = |word: &str| !word.starts_with('<') && word.contains(char::is_alphabetic);
+        !self.template.split(' ').any(is_word) && self.error_type.is_empty() && self.status == 0
     }
 }
 

@@ -29,7 +29,10 @@ pub(super) fn of(line: &str, keep_names: bool) -> String {
         }
         let ends_line = rest.peek().is_none();
         let after_label = words.last().is_some_and(|last| last.ends_with(':'));
+        // A parser shows the token that it stopped at, quoted or not.
+        let is_token = ends_line && words.last().is_some_and(|last| last == "near");
         let word = match masked(word) {
+            _ if is_token => VALUE.into(),
             Cow::Borrowed(word)
                 if after_label && ends_line && !keep_names && is_identifier(word) =>
             {
@@ -117,9 +120,8 @@ fn without_quoted(line: &str, keep_names: bool) -> Cow<'_, str> {
 /// Where the next quotation opens and closes. One that never closes runs to the end of the line.
 fn next_quoted(text: &str) -> Option<(usize, usize)> {
     let bytes = text.as_bytes();
-    let in_word = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
-    let open =
-        memchr::memchr3_iter(b'\'', b'"', b'`', bytes).find(|&at| at == 0 || !in_word(at - 1))?;
+    let may_open = |at: usize| at == 0 || b" ([{<=:,".contains(&bytes[at - 1]);
+    let open = memchr::memchr3_iter(b'\'', b'"', b'`', bytes).find(|&at| may_open(at))?;
     // GNU programs open with a backtick and close with an apostrophe.
     let closes = |byte: u8| byte == bytes[open] || (bytes[open] == b'`' && byte == b'\'');
     let is_end = |at: usize| bytes.get(at).is_none_or(|next| b" .,:;)]}?!>".contains(next));

@@ -75,7 +75,16 @@ fn an_error_is_reduced_to_its_cause() {
             Model,
         ),
         ("bash", "sh: 1: jq: command not found", "sh: <n>: jq: command not found", 0, Harness),
+        (
+            "bash",
+            "cut: give a list of fields\nTry 'cut --help'.",
+            "cut: give a list of fields",
+            0,
+            Model,
+        ),
+        ("bash", "parse error near ;", "parse error near <value>", 0, Model),
     ];
+    assert!(bucket("pay", "41 /tmp/a").is_mute());
     for (tool, result, text, status, category) in cases {
         let found = bucket(tool, result);
         assert_eq!(
