@@ -1,4 +1,4 @@
-"""The collectors that are compared. Each writes to a fresh engine of the same build and settings."""
+"""The collectors compared. Each writes to a fresh engine of the same build and settings."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Spanwarden's ingest benchmarks. Figures compare only within one run, on an otherwise idle machine."""
+"""Ingest benchmarks. Figures compare only within one run, on an otherwise idle machine."""
 
 import argparse
 import random
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import contenders
 import traffic
+from collector_process import eventually
 from contenders import Engine, Process
 from measure import Figures, measure, post_each
 
@@ -42,9 +43,8 @@ def compare(args: argparse.Namespace) -> None:
     }
     for title, bodies in workloads.items():
         spans = traffic.count_spans(bodies)
-        print(
-            f"\n{title}: {spans:,} spans, {sum(map(len, bodies)) / 1e6:.0f} MB, median of {args.rounds}"
-        )
+        size = sum(map(len, bodies)) / 1e6
+        print(f"\n{title}: {spans:,} spans, {size:.0f} MB, median of {args.rounds}")
         results: dict[str, list[Figures]] = {name: [] for name in args.only.split(",")}
         for name in list(results) * args.rounds:
             with contenders.ALL[name]() as contender:
@@ -90,11 +90,38 @@ def soak(args: argparse.Namespace) -> None:
                     print(f"minute {second // 60}: {process.megabytes('VmRSS'):.0f} MB", flush=True)
 
 
+def balance(_: argparse.Namespace) -> None:
+    """Checks that runs stay whole on two collectors behind the load-balancing exporter."""
+    bodies = traffic.workload(200, 10, at_once=50)
+    with contenders.collector() as first:
+        engine = Engine(first)
+        server = {"url": engine.url, "user": "writer", "password": engine.password}
+        with contenders.collector({"clickhouse": server}) as second:
+            backends = [it.otlp_grpc.removeprefix("http://") for it in (first, second)]
+            balancer = {
+                "routing_key": "traceID",
+                "resolver": {"static": {"hostnames": backends}},
+                "protocol": {"otlp": {"tls": {"insecure": True}}},
+            }
+            with contenders.otelcol_with(first, {"load_balancing": balancer}) as (otlp, _process):
+                post_each(otlp, bodies)
+                whole = (
+                    "SELECT countIf(step_count = 20 AND outcome = 'success') FROM spanwarden.runs"
+                )
+                eventually(lambda: engine.sql(whole) == "200", "200 whole runs")
+            first.flush()
+            second.flush()
+            judged = [it.get("/api/v1/status")["runs_seen"] for it in (first, second)]
+    if sum(judged) != 200 or 0 in judged:
+        raise SystemExit(f"each run should be judged by one collector, and they judged {judged}")
+    print(f"200 whole runs: {judged[0]} on one collector, {judged[1]} on the other")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     commands = parser.add_subparsers(required=True)
     parsers = {}
-    for command in (compare, scale, soak):
+    for command in (compare, scale, soak, balance):
         parsers[command] = commands.add_parser(command.__name__, help=command.__doc__)
         parsers[command].set_defaults(command=command)
     parsers[compare].add_argument("folders", nargs="*", type=Path, help="of *.binpb trace requests")

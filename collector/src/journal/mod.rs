@@ -45,6 +45,13 @@ pub struct Entry {
     pub bytes: usize,
 }
 
+impl Entry {
+    /// Its share of a memory budget. Small items take several times their size once decoded.
+    pub fn weight(&self) -> usize {
+        self.bytes + 1280 * self.request.items()
+    }
+}
+
 /// An entry that the receiver has already decoded, kept so that a reader need not do it again.
 pub struct Handover {
     pub entry: Entry,

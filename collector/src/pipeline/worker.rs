@@ -18,7 +18,7 @@ use crate::config::Tuning;
 use crate::journal::{Position, Reader};
 use crate::store::{Batch, StoredTrace};
 
-/// Protobuf taken in at once. Each round asks ClickHouse about its new traces, so few are cheap.
+/// The weight taken in at once. Each round asks ClickHouse about its new traces, so few are cheap.
 const ROUND_BYTES: usize = 12 << 20;
 /// After a short round, the wait that lets a trickle of requests share the next one.
 const ROUND_PAUSE: Duration = Duration::from_millis(20);
@@ -173,7 +173,7 @@ impl Worker {
         while bytes < ROUND_BYTES
             && let Some(entry) = self.reader.next()?
         {
-            bytes += entry.bytes;
+            bytes += entry.weight();
             self.batch_oldest.get_or_insert(entry.arrived);
             let status = &self.parts.status;
             self.batch_incomplete |=

@@ -20,7 +20,7 @@ use crate::wire::{Compression, Encoding, Rejected, Request, Signal, WireError};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-/// Decoded requests wait in memory for the pipeline, up to this much protobuf.
+/// Decoded requests wait in memory for the pipeline, up to this weight.
 const HANDOVER_BYTES: usize = 24 << 20;
 /// Slowing a sender this much is cheaper than reading its request back from disk.
 const HANDOVER_WAIT: Duration = Duration::from_millis(500);
@@ -199,7 +199,7 @@ impl Receiver {
         let claim = self
             .handover
             .clone()
-            .acquire_many_owned(entry.bytes.clamp(2048, HANDOVER_BYTES) as u32);
+            .acquire_many_owned(entry.weight().clamp(2048, HANDOVER_BYTES) as u32);
         let permit = timeout(wait, claim).await.ok()?.ok()?;
         Some(Handover { entry, _permit: permit })
     }

@@ -173,6 +173,8 @@ impl Store {
         let insert = self.writer.insert::<T>(table).await?;
         let mut insert = insert
             .with_setting("async_insert", "0")
+            // Repeats are rare, and merges and `FINAL` collapse them.
+            .with_setting("optimize_on_insert", "0")
             .with_setting("insert_deduplication_token", token);
         for row in rows {
             insert.write(row).await?;
