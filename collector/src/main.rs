@@ -10,6 +10,7 @@ mod config;
 mod control;
 mod data_dir;
 mod demo;
+mod drift;
 mod events;
 mod forward;
 mod grafana;

@@ -7,6 +7,7 @@
 pub mod content;
 pub mod detect;
 pub mod dialect;
+pub mod drift;
 pub mod gate;
 pub mod learn;
 pub mod mask;

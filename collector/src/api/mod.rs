@@ -6,6 +6,7 @@ mod behaviours;
 mod console;
 mod control;
 mod dashboards;
+mod drift;
 mod error;
 mod events;
 mod feedback;
@@ -26,6 +27,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 pub use access::{CanIngest, CanOperate, CanRead};
 pub use control::{ControlList, DecisionList, HoldList};
+pub use drift::Drifts;
 pub use error::{ApiError, ApiResult, Body, Params, Segment};
 pub use feedback::NewReview;
 pub use runs::{RescanReply, RescanRequest, RunPage};
@@ -55,6 +57,7 @@ pub fn router(collector: Shared) -> Router {
         .merge(inspection::routes())
         .merge(behaviours::routes())
         .merge(control::routes())
+        .merge(drift::routes())
         .merge(events::routes())
         .merge(sql::routes())
         .merge(feedback::routes())

@@ -4,6 +4,7 @@ mod alerts;
 mod behaviours;
 mod client;
 mod doctor;
+mod drift;
 mod export;
 mod grafana;
 mod holds;
@@ -75,6 +76,8 @@ enum Command {
     Experience(behaviours::Experience),
     /// Show what inspection by a model has spent and found, or run it now
     Inspect(inspect::Inspect),
+    /// List agents whose behaviour has shifted, or compare two versions of one
+    Drift(drift::Drift),
     /// Run a read-only query
     Sql(sql::Sql),
     /// Say what is arriving, what was refused, and what to change
@@ -148,6 +151,7 @@ impl Command {
             Self::Behaviours(command) => command.run().await,
             Self::Experience(command) => command.run().await,
             Self::Inspect(command) => command.run().await,
+            Self::Drift(command) => command.run().await,
             Self::Sql(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Import(command) => command.run().await,

@@ -197,6 +197,8 @@ CREATE TABLE IF NOT EXISTS run_rows (
         output_tokens UInt32,
         cost_usd Nullable(Float64),
         result_bytes UInt32,
+        -- The form of the arguments or the reply, without their content.
+        shape LowCardinality(String),
         tool_kind LowCardinality(String),
         risk Nullable(UInt8),
         reasonable Nullable(Bool),

@@ -42,7 +42,7 @@ SELECT
     s_duration / 1e3 AS duration_ms,
     error, error_type, s_error_message AS error_message, provider, s_model AS model,
     s_input_tokens AS input_tokens, s_cached_input_tokens AS cached_input_tokens,
-    s_output_tokens AS output_tokens, s_cost_usd AS cost_usd, result_bytes, tool_kind, s_risk AS risk,
+    s_output_tokens AS output_tokens, s_cost_usd AS cost_usd, result_bytes, shape, tool_kind, s_risk AS risk,
     reasonable, correct, necessary, quality_reason, reasoning, arrived
 FROM run_rows AS r FINAL
 ARRAY JOIN
@@ -54,7 +54,7 @@ ARRAY JOIN
     steps.provider AS provider, steps.model AS s_model,
     steps.input_tokens AS s_input_tokens, steps.cached_input_tokens AS s_cached_input_tokens,
     steps.output_tokens AS s_output_tokens, steps.cost_usd AS s_cost_usd,
-    steps.result_bytes AS result_bytes, steps.tool_kind AS tool_kind, steps.risk AS s_risk,
+    steps.result_bytes AS result_bytes, steps.shape AS shape, steps.tool_kind AS tool_kind, steps.risk AS s_risk,
     steps.reasonable AS reasonable, steps.correct AS correct, steps.necessary AS necessary,
     steps.quality_reason AS quality_reason, steps.reasoning AS reasoning
 WHERE trace_id NOT IN covered_runs;

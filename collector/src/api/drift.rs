@@ -1,0 +1,57 @@
+//! Drift: one comparison, and what the automatic ones find.
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{ApiError, ApiResult, CanRead, Params, Routes};
+use crate::clock;
+use crate::collector::Shared;
+use crate::drift::{self, Comparison, Drifted, Question, Watch};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(compare_runs)).routes(routes!(current_drifts))
+}
+
+/// Compares two versions, prompt versions, models or periods of one agent.
+#[utoipa::path(get, path = "/api/v1/drift", params(Question), responses((status = OK, body = Comparison)))]
+async fn compare_runs(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(question): Params<Question>,
+) -> ApiResult<Json<Comparison>> {
+    let question = question.check(clock::now()).map_err(ApiError::bad_request)?;
+    Ok(Json(drift::answer(&collector.store, question).await?))
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+struct Among {
+    /// A name, in which `*` stands for any text.
+    agent: Option<String>,
+    environment: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Drifts {
+    pub drifts: Vec<Drifted>,
+}
+
+/// What the automatic comparisons find now, with their default settings.
+#[utoipa::path(get, path = "/api/v1/drift/current", params(Among), responses((status = OK, body = Drifts)))]
+async fn current_drifts(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(among): Params<Among>,
+) -> ApiResult<Json<Drifts>> {
+    let all = Watch::default();
+    let settings = Watch {
+        agent: among.agent.filter(|agent| !agent.is_empty()).unwrap_or(all.agent),
+        environment: among.environment.unwrap_or_default(),
+        ..all
+    };
+    Ok(Json(Drifts { drifts: drift::watch(&collector.store, clock::now(), &settings).await? }))
+}

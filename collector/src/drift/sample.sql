@@ -1,0 +1,13 @@
+SELECT
+    toBool(outcome = 'error') AS failed, duration, step_count, input_tokens, output_tokens, flags,
+    arraySlice(
+        arrayZip(steps.kind, steps.name, steps.error, steps.duration, steps.result_bytes, steps.shape), 1, 1000
+    ) AS first_steps
+FROM run_rows FINAL
+WHERE trace_id IN (
+    SELECT trace_id FROM runs
+    WHERE /* selected */
+    ORDER BY /* order */
+    LIMIT {limit: UInt32}
+)
+ORDER BY trace_id
