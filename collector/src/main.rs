@@ -20,6 +20,7 @@ mod listen;
 mod outbound;
 mod pipeline;
 mod receive;
+mod replay;
 mod serve;
 mod status;
 mod store;

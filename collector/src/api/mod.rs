@@ -13,6 +13,7 @@ mod feedback;
 mod inspection;
 mod overview;
 mod patterns;
+mod replay;
 mod runs;
 mod sql;
 mod system;
@@ -58,6 +59,7 @@ pub fn router(collector: Shared) -> Router {
         .merge(behaviours::routes())
         .merge(control::routes())
         .merge(drift::routes())
+        .merge(replay::routes())
         .merge(events::routes())
         .merge(sql::routes())
         .merge(feedback::routes())

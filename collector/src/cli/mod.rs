@@ -13,6 +13,7 @@ mod import;
 mod inspect;
 mod orders;
 mod patterns;
+mod replay;
 mod rules;
 mod runs;
 mod settings;
@@ -78,6 +79,10 @@ enum Command {
     Inspect(inspect::Inspect),
     /// List agents whose behaviour has shifted, or compare two versions of one
     Drift(drift::Drift),
+    /// Save a run as a file that can be replayed
+    Record(replay::Record),
+    /// Run your agent against recordings, with no real model or tool
+    Replay(replay::Replay),
     /// Run a read-only query
     Sql(sql::Sql),
     /// Say what is arriving, what was refused, and what to change
@@ -152,6 +157,8 @@ impl Command {
             Self::Experience(command) => command.run().await,
             Self::Inspect(command) => command.run().await,
             Self::Drift(command) => command.run().await,
+            Self::Record(command) => command.run().await,
+            Self::Replay(command) => command.run().await,
             Self::Sql(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Import(command) => command.run().await,

@@ -25,6 +25,7 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use baselines::Baselines;
 pub use commit::Checkpoint;
+pub use intake::Intake;
 pub use rescan::{Change, Rescanned};
 pub use trace::Trace;
 

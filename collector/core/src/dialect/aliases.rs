@@ -54,6 +54,7 @@ pub enum Field {
     /// A result as Gemini wants it: always an object.
     BoxedResult,
     Idempotent,
+    Guarded,
     StepIndex,
     Phase,
     Reasoning,
@@ -157,6 +158,7 @@ pub const SPAN_ALIASES: &[(Field, &str)] = &[
         spring.ai.tool.call.result tool_response gen_ai.tool.result gen_ai.tool.output"),
     (Field::BoxedResult, "gcp.vertex.agent.tool_response"),
     (Field::Idempotent, "spanwarden.tool.idempotent"),
+    (Field::Guarded, "spanwarden.tool.guarded"),
     (Field::StepIndex, "spanwarden.step.index"),
     (Field::Phase, "spanwarden.step.phase"),
     (Field::Reasoning, "spanwarden.reasoning"),

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::envelope::Returned;
 use super::message::Call;
 use super::steps::{Draft, owned};
-use crate::model::{SpanId, Step, StepKind, Text, Time};
+use crate::model::{SpanId, Step, StepKind, Text, Time, ToolRequest};
 
 /// A tool call is looked for among this many of the latest requests, which keeps matching linear.
 const WINDOW: usize = 256;
@@ -45,18 +45,24 @@ pub fn link(drafts: &mut [Draft<'_>], ended: bool) -> Vec<Step> {
             let queue = responses.get_mut(key)?;
             std::iter::from_fn(|| queue.pop_front()).find(|(listener, _)| *listener > request.asker)
         });
-        match request.tool {
-            Some(at) => complete(&mut drafts[at].step, &request.call, response.map(|(_, it)| it)),
+        let step = match request.tool {
+            Some(at) => {
+                complete(&mut drafts[at].step, &request.call, response.map(|(_, it)| it));
+                Some(drafts[at].step.id)
+            }
             // Where tools have spans, a request with no span and no response was never carried out.
-            None if response.is_none() && !tools.is_empty() => {}
+            None if response.is_none() && !tools.is_empty() => None,
             None => {
                 let heard_at = response.as_ref().map(|(at, _)| drafts[*at].step.start_time);
                 let mut step = recover(request, &drafts[request.asker].step, heard_at);
                 step.running = response.is_none() && !ended;
                 complete(&mut step, &request.call, response.map(|(_, it)| it));
                 recovered.push(step);
+                recovered.last().map(|step| step.id)
             }
-        }
+        };
+        let Call { id: call_id, name, arguments } = request.call.clone();
+        drafts[request.asker].step.requests.push(ToolRequest { call_id, name, arguments, step });
     }
     recovered
 }
@@ -219,7 +225,8 @@ fn complete(step: &mut Step, call: &Call, response: Option<Returned>) {
         let keeps_own =
             |own: &Json| own.is_object() && (!asked.is_object() || conflict(own, asked));
         if !step.arguments.as_deref().is_some_and(keeps_own) {
-            step.arguments = Some(asked.clone());
+            let own = step.arguments.replace(asked.clone());
+            step.called_with = own.filter(|own| step.guarded && own.is_object() && own != asked);
         }
     }
     step.call_id = step.call_id.take().or_else(|| owned(call.id.as_ref()));

@@ -72,6 +72,7 @@ pub struct Detail {
     pub usage: Usage,
     pub phase: Option<Phase>,
     pub idempotent: Option<bool>,
+    pub guarded: bool,
     pub reasoning: Option<Text>,
     pub heard: Option<Heard>,
     pub reply: Option<Reply>,
@@ -161,6 +162,7 @@ impl Node {
         }
         ours.phase = ours.phase.or(theirs.phase);
         ours.idempotent = ours.idempotent.or(theirs.idempotent);
+        ours.guarded |= theirs.guarded;
         ours.reasoning = ours.reasoning.take().or(theirs.reasoning);
         ours.arguments = ours.arguments.take().or(theirs.arguments);
         ours.result = ours.result.take().or(theirs.result);
@@ -196,6 +198,7 @@ impl Node {
             usage,
             phase: fields.word(Field::Phase).and_then(|it| Phase::parse(&it.to_ascii_lowercase())),
             idempotent: fields.flag(Field::Idempotent),
+            guarded: fields.flag(Field::Guarded) == Some(true),
             reasoning: fields.text(Field::Reasoning),
             ..Detail::default()
         });

@@ -176,6 +176,7 @@ fn described(node: &Node, closed: bool) -> Step {
         step.result = reply.and_then(|reply| reply.text.clone()).or_else(|| detail.result.clone());
         step.reasoning = detail.reasoning.clone().or_else(|| reply?.reasoning.clone());
         step.idempotent = detail.idempotent;
+        step.guarded = detail.guarded;
     }
     if let Some(failure) = node.error() {
         step.error = true;

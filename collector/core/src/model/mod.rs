@@ -11,7 +11,7 @@ pub use run::{
     Evaluation, HealthPart, Notice, Outcome, Run, RunSummary, Source, ToolDefinition, Touched,
     Waste,
 };
-pub use step::{Phase, Quality, Step, StepKind, ToolKind, Usage};
+pub use step::{Phase, Quality, Step, StepKind, ToolKind, ToolRequest, Usage};
 
 /// Text shared between the content of a trace and the steps that quote it.
 pub type Text = std::sync::Arc<str>;

@@ -90,6 +90,19 @@ pub struct Quality {
     pub reason: String,
 }
 
+/// A tool call as the model asked for it, which the agent may have changed or left undone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ToolRequest {
+    #[schema(value_type = Option<String>)]
+    pub call_id: Option<Text>,
+    #[schema(value_type = String)]
+    pub name: Text,
+    #[schema(value_type = Option<Value>)]
+    pub arguments: Option<Arc<serde_json::Value>>,
+    /// The `id` of the step that carried it out.
+    pub step: Option<SpanId>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Step {
     /// Unique in the run and the same in every revision. It is `span_id` for a step that has a
@@ -114,6 +127,10 @@ pub struct Step {
     /// The JSON that the model asked for, or a string if that was not JSON. Null if not exported.
     #[schema(value_type = Option<Value>)]
     pub arguments: Option<Arc<serde_json::Value>>,
+    /// What a guarded tool really got, where `arguments` gives the model's version of that.
+    #[serde(default)]
+    #[schema(value_type = Option<Value>)]
+    pub called_with: Option<Arc<serde_json::Value>>,
     /// A tool's result out of its envelope, or a model's reply. Null if not exported.
     #[schema(value_type = Option<String>)]
     pub result: Option<Text>,
@@ -125,8 +142,14 @@ pub struct Step {
     pub user_messages: Vec<Text>,
     /// On a model call, the tool calls that it asked for.
     pub requested_calls: u32,
+    /// Those of them that its reply shows, in the model's order.
+    #[serde(default)]
+    pub requests: Vec<ToolRequest>,
     /// What the agent declared with `spanwarden.tool.idempotent`.
     pub idempotent: Option<bool>,
+    /// The call went through one of our SDKs, so the gate and a replay can stand in its way.
+    #[serde(default)]
+    pub guarded: bool,
 
     /// The call itself failed.
     pub error: bool,

@@ -1,0 +1,56 @@
+//! Recordings of runs.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use spanwarden_core::model::TraceId;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{ApiError, ApiResult, CanRead, Params, Routes, Segment};
+use crate::collector::Shared;
+use crate::replay::record::{Expecting, record};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_recording))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    /// Whether the expectations describe what happened, which is the default, or a mended agent.
+    #[param(inline)]
+    expect: Option<Expecting>,
+}
+
+/// A run as a YAML file for `spanwarden replay`.
+#[utoipa::path(
+    get,
+    path = "/api/v1/runs/{trace_id}/recording",
+    params(("trace_id" = String, Path), Wanted),
+    responses(
+        (status = OK, body = String, content_type = "application/yaml"),
+        (status = NOT_FOUND),
+        (status = UNPROCESSABLE_ENTITY, description = "The run is open, or its content is missing; the error names the setting."),
+    )
+)]
+async fn get_recording(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Segment(id): Segment<TraceId>,
+    Params(wanted): Params<Wanted>,
+) -> ApiResult<impl IntoResponse> {
+    let run = collector.pipeline.run(id).await?;
+    let run = run.ok_or_else(|| ApiError::not_found(format!("there is no run {id}")))?;
+    let write = move || {
+        let recording = record(&run, wanted.expect.unwrap_or_default())?;
+        Ok((recording.file_name(), recording.to_text().map_err(|error| error.to_string())?))
+    };
+    let written: Result<_, String> =
+        tokio::task::spawn_blocking(write).await.map_err(anyhow::Error::from)?;
+    let (name, text) = written.map_err(|it| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, it))?;
+    let disposition = format!("attachment; filename=\"{name}\"");
+    Ok(([(CONTENT_TYPE, "application/yaml".into()), (CONTENT_DISPOSITION, disposition)], text))
+}
