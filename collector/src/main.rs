@@ -13,6 +13,7 @@ mod demo;
 mod drift;
 mod events;
 mod forward;
+mod fix;
 mod grafana;
 mod journal;
 mod learn;

@@ -12,6 +12,7 @@ mod events;
 mod feedback;
 mod inspection;
 mod overview;
+mod fix;
 mod patterns;
 mod replay;
 mod runs;
@@ -60,6 +61,7 @@ pub fn router(collector: Shared) -> Router {
         .merge(control::routes())
         .merge(drift::routes())
         .merge(replay::routes())
+        .merge(fix::routes())
         .merge(events::routes())
         .merge(sql::routes())
         .merge(feedback::routes())

@@ -6,6 +6,7 @@ mod client;
 mod doctor;
 mod drift;
 mod export;
+mod fix;
 mod grafana;
 mod holds;
 mod hook;
@@ -83,6 +84,8 @@ enum Command {
     Record(replay::Record),
     /// Run your agent against recordings, with no real model or tool
     Replay(replay::Replay),
+    /// Write a brief for a recurring failure, and have your coding agent mend it on a branch
+    Fix(Box<fix::Fix>),
     /// Run a read-only query
     Sql(sql::Sql),
     /// Say what is arriving, what was refused, and what to change
@@ -158,6 +161,7 @@ impl Command {
             Self::Inspect(command) => command.run().await,
             Self::Drift(command) => command.run().await,
             Self::Record(command) => command.run().await,
+            Self::Fix(command) => command.run().await,
             Self::Replay(command) => command.run().await,
             Self::Sql(command) => command.run().await,
             Self::Doctor(command) => command.run().await,

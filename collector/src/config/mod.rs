@@ -36,6 +36,7 @@ pub struct Config {
     pub detection: detect::settings::Settings,
     pub alerts: crate::alert::settings::Settings,
     pub gate: gate::Settings,
+    pub fix: crate::fix::Settings,
 }
 
 /// A value that is never printed.

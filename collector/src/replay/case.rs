@@ -44,6 +44,9 @@ pub struct Verdict {
     pub name: String,
     pub file: PathBuf,
     pub passed: bool,
+    /// The agent asked the replay for something.
+    #[serde(skip)]
+    pub reached: bool,
     /// A sentence for each reason that it did not pass.
     pub failures: Vec<String>,
     /// The first, whether or not it was allowed.
@@ -98,6 +101,7 @@ impl Case {
         let mut player = player.lock();
         self.judge(&mut verdict, &mut player, reported, &ended, agent);
         verdict.divergence = player.divergence.take().filter(|_| self.mode.drill.is_none());
+        verdict.reached = !player.transcript.is_empty() || verdict.run.is_some();
         verdict.passed = verdict.failures.is_empty();
         verdict.output = ended.output;
         verdict.seconds = started.elapsed().as_secs_f64();

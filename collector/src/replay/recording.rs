@@ -310,6 +310,20 @@ impl Recording {
         Ok(())
     }
 
+    /// Takes the results and errors of `edited`'s tools, and nothing else. True if any differed.
+    pub fn take_tool_results(&mut self, edited: &Self) -> bool {
+        let mut changed = false;
+        for pair in self.steps.iter_mut().zip(&edited.steps) {
+            if let (Recorded::Tool(ours), Recorded::Tool(theirs)) = pair {
+                let ToolStep { result, error, timeout, .. } = theirs.clone();
+                let taken = ToolStep { result, error, timeout, ..ours.clone() };
+                changed |= taken != *ours;
+                *ours = taken;
+            }
+        }
+        changed
+    }
+
     pub fn tools(&self) -> impl DoubleEndedIterator<Item = &ToolStep> {
         self.steps
             .iter()

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::routing::any_service;
 use spanwarden_core::detect::Context;
 use spanwarden_core::model::{Outcome, Run, SpanId, Step, StepKind, Time, ToolRequest};
 
@@ -34,7 +35,7 @@ impl Inbox {
         let receiver = Receiver::new(journal.clone(), auth, status.clone(), limit);
         let grpc = receive::grpc::router(receiver.clone());
         let router = Router::new()
-            .route_service("/opentelemetry.proto.collector.{service}/Export", grpc)
+            .route("/opentelemetry.proto.collector.{service}/Export", any_service(grpc))
             .fallback_service(receive::http::router(receiver));
         Ok((Self { journal, status }, router))
     }
@@ -84,7 +85,7 @@ pub fn witnessed(
                 summary.usage.add(&step.usage);
                 if step.usage.total() > 0 {
                     let tariff = tuning.prices.tariff("", &[&reply.name]);
-                    let cost = tariff.and_then(|tariff| tariff.cost(&step.usage, now));
+                    let cost = tariff.map(|tariff| tariff.cost(&step.usage, now));
                     summary.cost_usd = summary.cost_usd.zip(cost).map(|(sum, cost)| sum + cost);
                 }
                 run.answer = step.result.clone().filter(|_| reply.calls.is_empty());
@@ -94,7 +95,7 @@ pub fn witnessed(
         let (id, time) = (SpanId(number), Time(now.0 + number));
         run.steps.push(Step { id, span_id: id, start_time: time, end_time: time, ..step });
     }
-    tuning.judge.judge(&mut run, Context { now, baseline: None });
+    tuning.judge.judge(&mut run, Context { now, ..Context::default() });
     run
 }
 
