@@ -64,7 +64,8 @@ impl Verdict {
         let divergence = self.divergence.iter().map(|it| {
             format!("First divergence, at step {}: {}\n{}", it.step, it.message, it.diff)
         });
-        let lines = self.failures.iter().cloned().chain(divergence).chain(self.notes.clone());
+        let failures = self.failures.iter().filter(|it| !it.starts_with(player::DIVERGED));
+        let lines = failures.cloned().chain(divergence).chain(self.notes.clone());
         lines.collect::<Vec<_>>().join("\n")
     }
 }
@@ -164,7 +165,7 @@ impl Case {
         let count = reported.len();
         let own = reported.iter().position(|run| run.summary.agent == recording.agent);
         let run = match reported.into_iter().nth(own.unwrap_or(0)) {
-            Some(run) if mode.live || !lacks_content(&run) => run,
+            Some(run) if mode.live || shows_enough(&run, &player.transcript) => run,
             None if mode.live => {
                 failures.push(
                     "the agent sent no telemetry to OTEL_EXPORTER_OTLP_ENDPOINT, and a live run \
@@ -206,8 +207,10 @@ impl Case {
     }
 }
 
-fn lacks_content(run: &Run) -> bool {
-    run.notices.iter().any(|notice| notice.code == "no_content")
+fn shows_enough(run: &Run, transcript: &[Recorded]) -> bool {
+    let called_a_model = transcript.iter().any(|played| matches!(played, Recorded::Model(_)));
+    (run.summary.llm_calls > 0 || !called_a_model)
+        && run.notices.iter().all(|notice| notice.code != "no_content")
 }
 
 /// A recorded model gives the same replies to any prompt, which the user should know.

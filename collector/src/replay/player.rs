@@ -19,6 +19,8 @@ use super::recording::{Recorded, Recording, Reply, ToolStep, text_of, to_yaml};
 const MAX_UNRECORDED_CALLS: u32 = 50;
 const STAND_IN_REPLY: &str = "Done.";
 const MAX_DIFF_BYTES: usize = 8 << 10;
+/// How a refusal for a divergence begins.
+pub const DIVERGED: &str = "diverged at step";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Fault {
@@ -310,7 +312,7 @@ impl Player {
     }
 
     fn depart(&mut self, divergence: Divergence) -> Result<(), String> {
-        let message = format!("diverged at step {}: {}", divergence.step, divergence.message);
+        let message = format!("{DIVERGED} {}: {}", divergence.step, divergence.message);
         self.divergence = Some(divergence);
         if self.may_diverge() { Ok(()) } else { Err(self.refuse(message)) }
     }

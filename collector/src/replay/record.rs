@@ -162,10 +162,17 @@ fn add_steps(recording: &mut Recording, run: &Run) {
     let gaps = [
         (rebuilt, "Model replies that were not exported, and are rebuilt from what followed"),
         (without_result, "Tool results that were not exported, and are served as null"),
-        (u32::from(run.task.is_none()), "Tasks that were not exported"),
     ];
     let gaps = gaps.into_iter().filter(|(count, _)| *count > 0);
     recording.notes = gaps.map(|(count, what)| format!("{what}: {count}.")).collect();
+    if run.task.is_none() {
+        recording.notes.push("The task was not exported; write it under `task`.".into());
+    }
+    if run.summary.llm_calls == 0 {
+        recording
+            .notes
+            .push("No model call was traced; replay with --live if there are any.".into());
+    }
 }
 
 fn reply(step: &Step, number: usize, call_ids: &mut HashMap<SpanId, String>) -> Reply {
@@ -215,6 +222,14 @@ fn model_error(step: &Step) -> ModelError {
     ModelError { status: stated.or(named).unwrap_or(500), message }
 }
 
+/// A model's client quotes the error's body, and a replay's has the same message in other wrapping.
+fn unwrapped(error: &str) -> &str {
+    static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"["']message["']: ?["']([^"'\\]+)"#).expect("the pattern is valid")
+    });
+    MESSAGE.captures(error).and_then(|found| found.get(1)).map_or(error, |it| it.as_str())
+}
+
 fn tool(step: &Step) -> ToolStep {
     let failure = Failure::of(step).filter(|_| step.error);
     let told = step.error_message.as_deref().or(step.result.as_deref());
@@ -243,7 +258,7 @@ fn what_happened(run: &Run) -> Expect {
     let answer = run.answer.as_deref().filter(|_| summary.outcome == Outcome::Success);
     Expect {
         outcome: Some(summary.outcome).filter(|outcome| *outcome != Outcome::Incomplete),
-        error: run.error_message.clone(),
+        error: run.error_message.as_deref().map(|error| unwrapped(error).to_owned()),
         tools: names(run.steps.iter().filter(|step| step.is_tool()).filter(is_replayed)),
         flags: Some(summary.flags.clone()),
         max_model_calls: Some(roomy(summary.llm_calls.into())),
