@@ -18,6 +18,7 @@ mod grafana;
 mod journal;
 mod learn;
 mod listen;
+mod mcp;
 mod outbound;
 mod pipeline;
 mod receive;

@@ -12,6 +12,7 @@ mod holds;
 mod hook;
 mod import;
 mod inspect;
+mod mcp;
 mod orders;
 mod patterns;
 mod replay;
@@ -86,6 +87,8 @@ enum Command {
     Replay(replay::Replay),
     /// Write a brief for a recurring failure, and have your coding agent mend it on a branch
     Fix(Box<fix::Fix>),
+    /// Let a coding agent read runs, findings, patterns and drift, over MCP
+    Mcp(mcp::Mcp),
     /// Run a read-only query
     Sql(sql::Sql),
     /// Say what is arriving, what was refused, and what to change
@@ -162,6 +165,7 @@ impl Command {
             Self::Drift(command) => command.run().await,
             Self::Record(command) => command.run().await,
             Self::Fix(command) => command.run().await,
+            Self::Mcp(command) => command.run().await,
             Self::Replay(command) => command.run().await,
             Self::Sql(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
