@@ -3,6 +3,9 @@ import { duration, money, percent, plural, short } from "../format";
 import { href, navigate, type Query } from "../router";
 import { Chart } from "../ui/chart";
 
+/** With fewer runs in either period, a change is mostly chance. */
+const RUNS_TO_COMPARE = 20;
+
 export interface Measures {
   runs: number;
   flagged_runs: number;
@@ -86,7 +89,11 @@ function Tile({ title, to, value, change, note, children }: TileProps) {
 export function MeasureTiles({ overview, filter }: { overview: Overview; filter: Query }) {
   const { total, previous, times, series } = overview;
   const over = (name: keyof Measures) => series.map((measures) => measures[name]);
-  const change = (name: keyof Measures) => ({ now: total[name], before: previous[name] });
+  const comparable = Math.min(total.runs, previous.runs) >= RUNS_TO_COMPARE;
+  const change = (name: keyof Measures) => ({
+    now: total[name],
+    before: comparable ? previous[name] : null,
+  });
   const runs = (more: Query = {}) => href("/runs", { ...filter, ...more });
   const onPick = (from: Date, to: Date) =>
     navigate(runs({ since: from.toISOString(), until: to.toISOString() }));

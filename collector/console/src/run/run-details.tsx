@@ -101,7 +101,7 @@ export function RunDetails({ outline }: { outline: Outline }) {
             <div key={name} class="health-part">
               <Health health={score} />
               <span>
-                {words(name)}{" "}
+                {words(name)}:{" "}
                 <span class="muted">
                   <Sentence text={reason} />
                 </span>

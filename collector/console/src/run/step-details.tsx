@@ -1,4 +1,4 @@
-import type { Step } from "../api/runs";
+import type { Finding, Step } from "../api/runs";
 import { useApi } from "../api/use-api";
 import { Decisions } from "../approvals/decisions";
 import { count, duration, exactTime, money, words } from "../format";
@@ -9,7 +9,7 @@ import { Icon } from "../ui/icon";
 import { Callout, Facts, Section } from "../ui/page";
 import { Arguments, Diff, Passage, quotes } from "../ui/text";
 import { FindingCard } from "./finding-card";
-import type { Entry, Outline } from "./outline";
+import { chiefFinding, type Entry, type Outline } from "./outline";
 
 const SHOWN_FINDINGS = 10;
 
@@ -69,7 +69,20 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
   );
   const isMarked = (evidence: string) =>
     quotes([evidence]).every((quote) => texts.some((text) => text.includes(quote)));
+  // One finding leads, so that what the step did stays in view; the others follow it.
+  const chief = chiefFinding(entry) ?? entry.findings.find((it) => it.steps[0] === step.id);
+  const others = entry.findings.filter((it) => it !== chief).slice(0, SHOWN_FINDINGS);
+  const card = (finding: Finding) => (
+    <FindingCard
+      key={finding.id}
+      outline={outline}
+      finding={finding}
+      beside={entry}
+      marked={isMarked(finding.evidence)}
+    />
+  );
   const usedTokens = step.input_tokens + step.output_tokens > 0;
+  const more = others.length > 0 && <Section title="Other findings">{others.map(card)}</Section>;
   const notExported = (
     <p class="faint">{step.running ? "Still running." : "Not exported by the agent."}</p>
   );
@@ -88,15 +101,7 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
           onClick={() => setQuery({ step: null, replay: null })}
         />
       </header>
-      {entry.findings.slice(0, SHOWN_FINDINGS).map((finding) => (
-        <FindingCard
-          key={finding.id}
-          outline={outline}
-          finding={finding}
-          beside={entry}
-          marked={isMarked(finding.evidence)}
-        />
-      ))}
+      {chief && card(chief)}
       {step.error && (
         <Callout tone="critical">
           {[step.error_type, step.error_message].filter(Boolean).join(": ").slice(0, 2000) ||
@@ -119,6 +124,7 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
           <Diff diff={diff} marks={marks} />
         </Section>
       )}
+      {diff && more}
       {(isTool || step.arguments != null) && (
         <Section
           title="Arguments"
@@ -147,6 +153,7 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
           )}
         </Section>
       )}
+      {!diff && more}
       <Quality quality={step.quality} />
       <Section title="Details">
         <Facts
