@@ -1,0 +1,134 @@
+"""A Python agent asks the real gate, and an operator answers in the browser."""
+
+import json
+import queue
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from collector_process import OPERATOR_TOKEN, eventually
+from operator_steps import press, sign_in
+
+READ = {"tool": "read_file", "path": "reports.py", "reasoning": "First the file."}
+CHECK = "    user = require_admin(request)\n"
+EDIT = {
+    "tool": "edit_file",
+    "path": "api/reports.py",
+    "old_string": f"def export(request):\n{CHECK}    return all_reports()\n",
+    "new_string": "def export(request):\n    return all_reports()\n",
+    "reasoning": "The variable is unused, so the line can go.",
+}
+
+
+class Agent:
+    def __init__(self, name, process):
+        self.name, self.process, self.lines = name, process, queue.Queue()
+        threading.Thread(target=lambda: list(map(self.lines.put, process.stdout))).start()
+
+    def call(self, call):
+        print(json.dumps(call), file=self.process.stdin, flush=True)
+
+    def heard(self):
+        return json.loads(self.lines.get(timeout=60))
+
+
+@pytest.fixture
+def agent(collector, page, request):
+    """An agent that has read one file, with its run open in the page."""
+    name = request.node.name
+    command = [sys.executable, Path(__file__).with_name("lint_agent.py"), name]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    process = subprocess.Popen(command, env=collector.environment(), **pipes)
+    try:
+        agent = Agent(name, process)
+        page.goto(f"{collector.api}/runs?agent={name}")
+        agent.call(READ)
+        assert agent.heard()["ran"] == "read_file"
+        assert "told" in agent.heard()
+        page.locator("a.row").click()
+        expect(page.locator("button.step-row")).to_contain_text(["read_file"])
+        yield agent
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_the_lint_incident_is_denied_with_a_message(collector, page, agent):
+    run_page = page.url
+    agent.call(EDIT)
+    expect(page.locator("button.step-row")).to_contain_text(["read_file", "edit_file"])
+    page.get_by_role("link", name="wants to call edit_file").click()
+
+    [hold] = collector.get("/api/v1/holds", agent=agent.name)["holds"]
+    why = page.get_by_role("region", name="Why it was held")
+    expect(why).to_contain_text(hold["reasons"][0].replace("`", ""))
+    expect(page.locator(".diff .removed")).to_have_text([f"-{CHECK}"])
+    expect(page.locator(".diff .removed mark")).to_contain_text("require_admin")
+    expect(page.get_by_text(EDIT["reasoning"]).first).to_be_visible()
+
+    page.get_by_label("Message for the agent").fill("Keep the check; drop only the variable.")
+    press(page, "Deny")
+    sign_in(page, "a guess")
+    expect(page.get_by_text("refused that token")).to_be_visible()
+    assert collector.get(f"/api/v1/holds/{hold['hold_id']}")["decision"] == "hold"
+    sign_in(page)
+
+    # Had the tool run, its own line would have come first.
+    assert "Keep the check; drop only the variable." in agent.heard()["told"]
+    agent.process.stdin.close()
+    assert agent.process.wait(60) == 0
+    assert agent.lines.empty()
+    expect(page.get_by_role("region", name="Decision", exact=True)).to_contain_text("on-call")
+    assert OPERATOR_TOKEN not in page.url + page.evaluate("JSON.stringify(localStorage)")
+    assert page.context.cookies() == []
+
+    page.goto(run_page)
+    expect(page.get_by_role("region", name="Decisions")).to_contain_text("by on-call")
+    expect(page.locator("button.step-row", has_text="edit_file")).to_contain_text("denied")
+
+
+def test_changed_arguments_reach_the_tool(page, agent):
+    agent.call(EDIT)
+    page.get_by_role("link", name="wants to call edit_file").click()
+    press(page, "Change arguments")
+    editor = page.get_by_label("Arguments, as JSON")
+    arguments = json.loads(editor.input_value())
+    editor.fill("{not json")
+    press(page, "Approve with these")
+    expect(page.get_by_role("alert")).to_contain_text("not JSON")
+
+    mended = EDIT["old_string"].replace("user = ", "")
+    editor.fill(json.dumps(arguments | {"new_string": mended}))
+    press(page, "Approve with these")
+    sign_in(page)
+    assert agent.heard() == {"ran": "edit_file", "path": EDIT["path"], "new_string": mended}
+    expect(page.get_by_role("region", name="Changed arguments")).to_contain_text("require_admin")
+
+
+def test_pause_message_resume_and_stop(collector, page, agent):
+    press(page, "Pause")
+    sign_in(page)
+    expect(page.get_by_text("paused by on-call")).to_be_visible()
+    agent.call(READ | {"path": "second.py"})
+    expect(page.get_by_role("link", name="wants to call read_file")).to_contain_text("paused")
+    assert agent.lines.empty()
+
+    press(page, "Message")
+    page.get_by_label("Message for the agent").fill("Look at the tests too.")
+    press(page, "Send")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    press(page, "Resume")
+    assert agent.heard() == {"ran": "read_file", "path": "second.py"}
+    assert "Look at the tests too." in agent.heard()["told"]
+
+    press(page, "Stop")
+    press(page, "Stop the run")
+    expect(page.get_by_text("stopped by on-call")).to_be_visible()
+    agent.call(READ | {"path": "third.py"})
+    assert agent.heard() == {"stopped": True}
+    eventually(lambda: collector.runs(agent.name)[0]["outcome"] == "incomplete", "the run's end")
+    expect(page.locator(".vitals")).to_contain_text("incomplete")
