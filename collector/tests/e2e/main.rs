@@ -1,6 +1,6 @@
 //! End-to-end tests: the real binary and the real ClickHouse engine, through their ports.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod alerts;
 mod delivery;
