@@ -1,16 +1,20 @@
 import type { ErrorsInHour } from "../api/patterns";
 
 const HOUR = 3600;
+const RECENT = 30 * 24 * HOUR;
 const MAX_POINTS = 72;
 
-/** Hours that had errors, summed over evenly spaced periods that end with the latest of them. */
+/** Hours that had errors, summed over evenly spaced periods. */
 export function evenly(hours: ErrorsInHour[]): {
   times: number[];
   errors: number[];
   explained: number[];
 } {
   const seconds = hours.map(({ hour }) => Date.parse(hour) / 1000);
-  const end = (seconds.at(-1) ?? 0) + HOUR;
+  const latest = seconds.at(-1) ?? 0;
+  const now = Math.floor(Date.now() / 1000 / HOUR) * HOUR;
+  // Going on to the present shows that errors have stopped, but would squeeze an old import flat.
+  const end = (now - latest < RECENT ? Math.max(now, latest) : latest) + HOUR;
   const span = Math.max(24 * HOUR, end - (seconds[0] ?? 0));
   const step = Math.ceil(span / MAX_POINTS / HOUR) * HOUR;
   const length = Math.ceil(span / step);
