@@ -66,6 +66,11 @@ rules:
     keep_firing_for: 15m
     severity: warning
 
+  - alert: BehaviourDrift
+    drift: {}
+    keep_firing_for: 1h
+    severity: warning
+
   # The collector itself. These need no ClickHouse.
   - alert: ClickHouseDown
     collector: clickhouse_down

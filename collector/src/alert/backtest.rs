@@ -95,7 +95,7 @@ impl Backtest {
                     self.step(&mut active, rule, reading, now);
                 }
             }
-            Condition::Sql(_) => {
+            Condition::Sql(_) | Condition::Drift(_) => {
                 let points = points(MAX_QUERY_STEPS, Duration::ZERO);
                 self.step_seconds = Some(points.step.as_secs());
                 for now in points.times() {

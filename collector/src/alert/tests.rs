@@ -194,6 +194,7 @@ fn a_mistake_is_named_with_its_line() {
         ("finding: {}, for: 5m", "for: has no meaning"),
         ("finding: {}, annotations: {summary: '{{ .Labels.x }}'}", "$labels.NAME"),
         ("finding: {}, annotations: {runbook_url: 'javascript:x'}", "runbook_url: expected"),
+        ("drift: {min_runs: 1}", "drift.min_runs"),
         ("enabled: false", "no default rule of this name"),
         ("exp: runs > 1", "exp"),
     ] {

@@ -1,5 +1,6 @@
 //! Rules: what each kind looks for, and the alert that it makes of what it finds.
 
+pub mod drift;
 mod file;
 pub mod finding;
 mod spec;
@@ -47,6 +48,7 @@ pub enum Condition {
     Finding(finding::Filter),
     Event(EventKind),
     Threshold(threshold::Threshold),
+    Drift(crate::drift::Watch),
     Sql(String),
     Collector(Trouble),
 }
@@ -119,6 +121,7 @@ impl Rule {
             Condition::Finding(_) => RuleKind::Finding,
             Condition::Event(_) => RuleKind::Event,
             Condition::Threshold(_) => RuleKind::Threshold,
+            Condition::Drift(_) => RuleKind::Drift,
             Condition::Sql(_) => RuleKind::Sql,
             Condition::Collector(_) => RuleKind::Collector,
         }
@@ -130,6 +133,7 @@ impl Rule {
             Condition::Event(EventKind::Hold) => "a step waits for approval".into(),
             Condition::Event(EventKind::Pattern) => "an error pattern is new or is back".into(),
             Condition::Threshold(threshold) => threshold.to_string(),
+            Condition::Drift(_) => "an agent's behaviour changed".into(),
             Condition::Sql(query) => query.split_whitespace().collect::<Vec<_>>().join(" "),
             Condition::Collector(Trouble::ClickhouseDown) => "ClickHouse does not answer".into(),
             Condition::Collector(Trouble::JournalFilling) => "the journal is 80% full".into(),
@@ -157,6 +161,7 @@ impl Rule {
                 Ok(threshold.read(store, &self.matchers, points).await?.next().unwrap_or_default())
             }
             Condition::Sql(query) => sql::read(store, query, now).await,
+            Condition::Drift(watch) => drift::read(store, self, watch, now).await,
             _ => Ok(Reading::default()),
         }
     }

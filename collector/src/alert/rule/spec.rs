@@ -17,6 +17,7 @@ use crate::alert::settings::{is_sensible, is_web_url};
 const MAX_NAME_BYTES: usize = 100;
 const MAX_LABELS: usize = 32;
 const DEFAULT_WINDOW: Duration = Duration::from_mins(15);
+const DRIFT_INTERVAL: Duration = Duration::from_mins(5);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +28,7 @@ pub struct Spec {
     finding: Option<finding::Spec>,
     event: Option<EventKind>,
     expr: Option<String>,
+    drift: Option<crate::drift::Watch>,
     sql: Option<String>,
     collector: Option<Trouble>,
 
@@ -91,6 +93,7 @@ impl Spec {
         let (Ok(condition), Ok(severity)) = (condition, severity) else { return Err(problems) };
 
         let (interval, resolve_after) = match condition {
+            Condition::Drift(_) => (Some(DRIFT_INTERVAL), Duration::ZERO),
             Condition::Event(_) => (None, Duration::from_hours(24)),
             _ => (None, Duration::from_hours(1)),
         };
@@ -116,7 +119,7 @@ impl Spec {
     pub fn has_condition(&self) -> bool {
         let texts = self.expr.is_some() || self.sql.is_some();
         let moments = self.finding.is_some() || self.event.is_some();
-        texts || moments || self.collector.is_some()
+        texts || moments || self.drift.is_some() || self.collector.is_some()
     }
 
     fn condition(&mut self) -> Result<Condition, String> {
@@ -140,6 +143,10 @@ impl Spec {
             self.finding.take().map(|spec| spec.compile().map(Condition::Finding)),
             self.event.map(Condition::Event).map(Ok),
             threshold,
+            self.drift.take().map(|watch| {
+                watch.check().map_err(|problem| format!("drift.{problem}"))?;
+                Ok(Condition::Drift(watch))
+            }),
             sql,
             self.collector.map(Condition::Collector).map(Ok),
         ];

@@ -162,9 +162,12 @@ fn the_demo_raises_alerts_that_reach_nobody() {
       - {alert: AnyRow, sql: SELECT count() AS value FROM runs HAVING value > 0}";
     let mut collector = prepare(&config(&inbox, ""), rules);
     crate::demo::launch(&mut collector);
-    for rule in ["RiskyStep", "AnyRun"] {
+    for rule in ["RiskyStep", "AnyRun", "BehaviourDrift"] {
         assert_eq!(wait_listed(&collector, &format!("rule={rule}"))["source"], "demo");
     }
+    let drift = wait_listed(&collector, "rule=BehaviourDrift");
+    assert!(drift["summary"].as_str().unwrap().contains("went from"), "{drift}");
+    assert!(drift["path"].as_str().unwrap().starts_with("/drift?agent="), "{drift}");
     settle(&collector, "AnyRow");
     assert_eq!(inbox.messages("/hook"), [Value::Null; 0]);
 }
