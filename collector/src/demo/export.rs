@@ -69,12 +69,23 @@ pub fn scope() -> InstrumentationScope {
     InstrumentationScope::builder(SCOPE).build()
 }
 
-impl Service {
-    fn new(client: &Client, name: &'static str, temporality: Temporality) -> anyhow::Result<Self> {
+/// The SDK keeps attributes in a random order, and a log record that is sent again is known by a
+/// hash that includes its resource. So this draws until the order is the usual one.
+fn resource(name: &'static str) -> Resource {
+    loop {
         let resource = Resource::builder_empty()
             .with_service_name(name)
             .with_attribute(KeyValue::new("spanwarden.source", "demo"))
             .build();
+        if resource.iter().map(|(key, _)| key.as_str()).is_sorted() {
+            return resource;
+        }
+    }
+}
+
+impl Service {
+    fn new(client: &Client, name: &'static str, temporality: Temporality) -> anyhow::Result<Self> {
+        let resource = resource(name);
 
         let exporter = to(SpanExporter::builder().with_http(), client, "traces").build()?;
         let batches = trace::BatchConfigBuilder::default().with_scheduled_delay(EXPORT_DELAY);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Collector, eventually};
+use crate::harness::{Collector, eventually, json_of};
 
 /// Starts or restarts it, and waits until the backfill can be queried.
 pub fn launch(collector: &mut Collector) {
@@ -33,6 +33,47 @@ fn check_incident(run: &Value) {
     assert!(finding.to_string().contains("never used, so removing them is safe"), "{finding}");
 }
 
+fn check_drift(collector: &Collector) {
+    let drifts = collector.get("drift/current")["drifts"].take();
+    assert_eq!(drifts.as_array().unwrap().len(), 1, "{drifts}");
+    assert_eq!(drifts[0]["key"], "version:docs-assistant:2.4.0");
+    let summary = drifts[0]["summary"].as_str().unwrap();
+    assert!(summary.contains("`search_docs` went from 1.1 to 3.4 calls a run"), "{summary}");
+    assert!(summary.contains("`updated_after` of `search_docs` went from a date"), "{summary}");
+    let asked = collector.get(&drifts[0]["path"].as_str().unwrap()[1..]);
+    assert_eq!(
+        (&asked["drifted"], &asked["steady"][0]["measure"]),
+        (&json!(true), &json!("run_errors"))
+    );
+    let unchanged = collector.get("drift?agent=support-agent&by=time&candidate=8h..now");
+    assert_eq!((&unchanged["enough_runs"], &unchanged["drifted"]), (&json!(true), &json!(false)));
+    let few = collector.cli(&["drift", "--agent", "docs-assistant", "--baseline", "1.0"]);
+    assert!(few.starts_with("Too few runs to say: 1.0 has 0"), "{few}");
+}
+
+/// Denies the held edit, approves the next one, and sees each run act on that.
+fn check_holds(collector: &Collector) {
+    let token = collector.operator_token();
+    for (decision, outcome) in [("deny", "incomplete"), ("allow", "success")] {
+        let hold = eventually("a hold", || {
+            let holds = collector.get("holds")["holds"].take();
+            holds.as_array().unwrap().iter().find(|hold| hold["decision"] == "hold").cloned()
+        });
+        assert_eq!(hold["tool"], "edit_file");
+        let url = collector.url(&format!("holds/{}", hold["hold_id"].as_str().unwrap()));
+        json_of(collector.http.post(url).bearer_auth(&token).json(&json!({"decision": decision})));
+        let url = collector.url(&format!("runs/{}", hold["run_id"].as_str().unwrap()));
+        let run = eventually("the run to end", || {
+            let run: Value = collector.http.get(&url).send().unwrap().json().unwrap();
+            (run["root_span_id"].is_string()
+                && run["answer"].is_string()
+                && run["outcome"] == outcome)
+                .then_some(run)
+        });
+        assert_eq!(run["steps"].to_string().contains("git push"), decision == "allow");
+    }
+}
+
 #[test]
 fn the_demo_tells_its_story_once() {
     let mut collector = Collector::prepare("");
@@ -55,6 +96,9 @@ fn the_demo_tells_its_story_once() {
     assert_eq!(collector.scalar("SELECT count() FROM content WHERE text LIKE '%ghp\\_%'"), 0);
     let temporalities = "SELECT uniqExact(AggregationTemporality) FROM otel_metrics_sum";
     assert_eq!(collector.scalar(temporalities), 2);
+
+    check_drift(&collector);
+    check_holds(&collector);
 
     let stored = format!(
         "SELECT (SELECT count() FROM otel_traces WHERE Timestamp <= {end}) AS spans,

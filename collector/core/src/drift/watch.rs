@@ -78,6 +78,7 @@ pub fn find<E>(
     let (mut found, mut explained) = (Vec::new(), Vec::new());
     let mut labels = Labels::default();
     for (label, by) in By::LABELS.into_iter().enumerate() {
+        labels[label] = history.value_being_replaced(label).map(Into::into);
         for (value, start) in history.new_values(label) {
             // A release that changes the prompt or the model too is still one release.
             if explained.contains(&start) {
@@ -179,6 +180,16 @@ impl<'a> History<'a> {
             *runs >= self.plan.min_runs && !tally.labels[label].is_empty()
         });
         Some(&reached?.labels[label])
+    }
+
+    /// The usual value, while others have had a few runs in the last day but too few for a look.
+    /// The window keeps to it, or it would report a release just before the release's own look.
+    fn value_being_replaced(&self, label: usize) -> Option<&'a str> {
+        let usual = self.usual_value(label, Time(u64::MAX))?;
+        let all = Labels::default();
+        let recent = self.within(self.hour.saturating_sub(DAY)..u64::MAX, &all);
+        let others = recent.filter(|it| !it.labels[label].is_empty() && it.labels[label] != usual);
+        (1..self.plan.min_runs).contains(&others.map(|it| it.runs).sum()).then_some(usual)
     }
 
     /// False once others have had a whole window, and enough runs, without it: it was withdrawn.
