@@ -6,6 +6,7 @@ mod alerts;
 mod delivery;
 mod demo;
 mod faults;
+mod formats;
 mod gate;
 mod harness;
 mod hook;
