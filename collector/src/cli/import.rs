@@ -98,6 +98,7 @@ impl Import {
             *requests += 1;
             *result.items.entry(saved.signal).or_default() += saved.items;
         }
+        ensure!(*requests > 0, "the file is empty");
         Ok(())
     }
 

@@ -234,8 +234,11 @@ fn outcome(
     };
     let ends = [agent, Some(root)].into_iter().flatten();
     let error = ends.clone().find_map(Node::error);
-    let message =
-        error.and_then(|failure| failure.message.clone().or_else(|| failure.kind.clone()));
+    let message = error.and_then(|failure| match (&failure.kind, &failure.message) {
+        // A run has no field for the type, and a `KeyError`'s message is only the quoted key.
+        (Some(kind), Some(key)) if key.starts_with(['\'', '"']) => Some(format!("{kind}: {key}")),
+        (kind, message) => message.clone().or_else(|| kind.clone()),
+    });
     let declared = ends
         .rev()
         .find_map(|node| Outcome::parse(&node.label(Field::Outcome)?.to_ascii_lowercase()));
