@@ -123,13 +123,18 @@ def clickhouse_exporter(engine: Engine) -> dict[str, Any]:
     """Batched, as the exporter's README advises."""
     queue = {"batch": {"min_size": 5000, "flush_timeout": "200ms"}}
     login = {"username": "writer", "password": engine.password, "database": "otel"}
-    return {"clickhouse": {"endpoint": engine.native, **login, "sending_queue": queue}}
+    return {
+        "clickhouse": {"endpoint": engine.native, **login, "sending_queue": queue, "timeout": "2m"}
+    }
 
 
 def peer(otlp: str, process: Process, engine: Engine) -> Contender:
     def wait_for(spans: int) -> None:
-        stored = "SELECT count() FROM otel.otel_traces"
-        eventually(lambda: int(engine.sql(stored)) >= spans, f"{spans} spans", 600)
+        def has(count: str) -> bool:
+            return int(engine.sql(f"SELECT {count} FROM otel.otel_traces")) >= spans
+
+        # Counting rows is free. A peer that retries an insert can store a span twice.
+        eventually(lambda: has("count()") and has("uniqExact(SpanId)"), f"{spans} spans", 600)
 
     return Contender(otlp, process, engine, "otel", wait_for)
 

@@ -80,7 +80,9 @@ def measure(contender: Contender, bodies: list[bytes], spans: int) -> Figures:
         "ack p50 ms": 1000 * statistics.median(waits),
         "ack p99 ms": 1000 * sorted(waits)[len(waits) * 99 // 100],
     }
-    stored = int(engine.sql(f"SELECT count() FROM {contender.database}.otel_traces"))
-    if stored != spans + bool(finding):
-        raise RuntimeError(f"{spans} spans were sent, and {stored} are stored")
+    counts = f"SELECT count(), uniqExact(TraceId, SpanId) FROM {contender.database}.otel_traces"
+    rows, distinct = map(int, engine.sql(counts).split())
+    if distinct != spans + bool(finding):
+        raise RuntimeError(f"{spans} spans were sent, and {distinct} are stored")
+    figures["spans stored twice"] = rows - distinct
     return figures | ({"finding ms": 1000 * finding} if finding else {})

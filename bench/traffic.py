@@ -80,7 +80,7 @@ def encode(spans: list[Span]) -> bytes:
     group = request.resource_spans.add()
     group.resource.attributes.append(attribute("service.name", "bench"))
     group.scope_spans.add().spans.extend(spans)
-    return request.SerializeToString()
+    return bytes(request.SerializeToString())
 
 
 def workload(runs: int, rounds: int, history: bool = False, at_once: int = 1) -> list[bytes]:
