@@ -91,7 +91,8 @@ fn two_collectors_migrate_at_once_and_share_two_shards() {
         )
         .lines()
     {
-        second.sql(&format!("SELECT * FROM {view} LIMIT 1"));
+        // No LIMIT: the embedded engine, standing in for a shard, can crash on a cancelled read.
+        second.sql(&format!("SELECT * FROM {view}"));
     }
     second.cli(&["erase", "--run", &split.id(), "--token", &second.operator_token()]);
     assert_eq!(first.scalar("SELECT count() FROM otel_traces"), runs * SPANS);
