@@ -130,9 +130,15 @@ impl Cli {
             return engine::child::run(library, folder).map(|()| ExitCode::SUCCESS);
         }
         let runtime = tokio::runtime::Runtime::new()?;
+        let serves = matches!(self.command, Command::Serve(_));
         let outcome = runtime.block_on(self.command.run());
-        // A write to an absent ClickHouse would wait for ever, and is safe in the journal.
-        runtime.shutdown_background();
+        if serves {
+            // The pipeline's thread uses the runtime's timers until the process ends, and a write
+            // to an absent ClickHouse would never finish. What it holds is safe in the journal.
+            std::mem::forget(runtime);
+        } else {
+            runtime.shutdown_background();
+        }
         match outcome {
             Err(error) if terminal::is_closed_pipe(&error) => Ok(ExitCode::SUCCESS),
             Err(error) if error.is::<terminal::Failed>() => Ok(ExitCode::FAILURE),
