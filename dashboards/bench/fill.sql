@@ -28,7 +28,7 @@ SELECT
         id % 31 = 0, if(id % 31 = 0, 'Timeout', ''), if(id % 31 = 0, concat('no answer from host ', id % 997), ''),
         if(step % 2, '', 'provider'), if(step % 2, '', its_model),
         if(step % 2, 0, id % 9001), if(step % 2, 0, id % 907), if(step % 2, 0, id % 307),
-        if(step % 2, NULL, id % 1009 / 1e5), if(step % 2, id % 20011, 0), '', if(step % 2, id % 29, NULL),
+        if(step % 2, NULL, id % 1009 / 1e5), if(step % 2, id % 20011, 0), '', '', if(step % 2, id % 29, NULL),
         NULL, NULL, NULL, '', if(step % 2, '', concat('The result points at ', hex(id), ', so read that next.'))
     ), ids, range(20)),
     arrayMap(id -> (
