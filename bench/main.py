@@ -8,7 +8,7 @@ from pathlib import Path
 
 import contenders
 import traffic
-from collector_process import eventually
+from balance import balance
 from contenders import Engine, Process
 from measure import Figures, measure, post_each
 
@@ -88,33 +88,6 @@ def soak(args: argparse.Namespace) -> None:
                 time.sleep(max(0, began + second - time.monotonic()))
                 if second % 60 == 0:
                     print(f"minute {second // 60}: {process.megabytes('VmRSS'):.0f} MB", flush=True)
-
-
-def balance(_: argparse.Namespace) -> None:
-    """Checks that runs stay whole on two collectors behind the load-balancing exporter."""
-    bodies = traffic.workload(200, 10, at_once=50)
-    with contenders.collector() as first:
-        engine = Engine(first)
-        server = {"url": engine.url, "user": "writer", "password": engine.password}
-        with contenders.collector({"clickhouse": server}) as second:
-            backends = [it.otlp_grpc.removeprefix("http://") for it in (first, second)]
-            balancer = {
-                "routing_key": "traceID",
-                "resolver": {"static": {"hostnames": backends}},
-                "protocol": {"otlp": {"tls": {"insecure": True}}},
-            }
-            with contenders.otelcol_with(first, {"load_balancing": balancer}) as (otlp, _process):
-                post_each(otlp, bodies)
-                whole = (
-                    "SELECT countIf(step_count = 20 AND outcome = 'success') FROM spanwarden.runs"
-                )
-                eventually(lambda: engine.sql(whole) == "200", "200 whole runs")
-            first.flush()
-            second.flush()
-            judged = [it.get("/api/v1/status")["runs_seen"] for it in (first, second)]
-    if sum(judged) != 200 or 0 in judged:
-        raise SystemExit(f"each run should be judged by one collector, and they judged {judged}")
-    print(f"200 whole runs: {judged[0]} on one collector, {judged[1]} on the other")
 
 
 def main() -> None:
