@@ -2,6 +2,7 @@
 
 import json
 import queue
+import re
 import subprocess
 import sys
 import threading
@@ -11,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from collector_process import OPERATOR_TOKEN, eventually
-from operator_steps import press, sign_in
+from operator_steps import dialog, press, region, sign_in
 
 READ = {"tool": "read_file", "path": "reports.py", "reasoning": "First the file."}
 CHECK = "    user = require_admin(request)\n"
@@ -64,11 +65,11 @@ def test_the_lint_incident_is_denied_with_a_message(collector, page, agent):
     page.get_by_role("link", name="wants to call edit_file").click()
 
     [hold] = collector.get("/api/v1/holds", agent=agent.name)["holds"]
-    why = page.get_by_role("region", name="Why it was held")
+    why = region(page, "Why it was held")
     expect(why).to_contain_text(hold["reasons"][0].replace("`", ""))
     expect(page.locator(".diff .removed")).to_have_text([f"-{CHECK}"])
     expect(page.locator(".diff .removed mark")).to_contain_text("require_admin")
-    expect(page.get_by_text(EDIT["reasoning"]).first).to_be_visible()
+    expect(region(page, "The agent's reasoning")).to_contain_text(EDIT["reasoning"])
 
     page.get_by_label("Message for the agent").fill("Keep the check; drop only the variable.")
     press(page, "Deny")
@@ -82,13 +83,15 @@ def test_the_lint_incident_is_denied_with_a_message(collector, page, agent):
     agent.process.stdin.close()
     assert agent.process.wait(60) == 0
     assert agent.lines.empty()
-    expect(page.get_by_role("region", name="Decision", exact=True)).to_contain_text("on-call")
+    expect(region(page, "Decision")).to_contain_text("on-call")
     assert OPERATOR_TOKEN not in page.url + page.evaluate("JSON.stringify(localStorage)")
     assert page.context.cookies() == []
 
     page.goto(run_page)
-    expect(page.get_by_role("region", name="Decisions")).to_contain_text("by on-call")
-    expect(page.locator("button.step-row", has_text="edit_file")).to_contain_text("denied")
+    expect(region(page, "Decisions")).to_contain_text("by on-call")
+    expect(page.locator("button.step-row", has_text="edit_file")).to_have_text(
+        [re.compile("denied")]
+    )
 
 
 def test_changed_arguments_reach_the_tool(page, agent):
@@ -99,35 +102,36 @@ def test_changed_arguments_reach_the_tool(page, agent):
     arguments = json.loads(editor.input_value())
     editor.fill("{not json")
     press(page, "Approve with these")
-    expect(page.get_by_role("alert")).to_contain_text("not JSON")
+    expect(page.get_by_role("alert").filter(has_text="not JSON")).to_be_visible()
 
     mended = EDIT["old_string"].replace("user = ", "")
     editor.fill(json.dumps(arguments | {"new_string": mended}))
     press(page, "Approve with these")
     sign_in(page)
     assert agent.heard() == {"ran": "edit_file", "path": EDIT["path"], "new_string": mended}
-    expect(page.get_by_role("region", name="Changed arguments")).to_contain_text("require_admin")
+    expect(region(page, "Changed arguments")).to_contain_text("require_admin")
 
 
 def test_pause_message_resume_and_stop(collector, page, agent):
-    press(page, "Pause")
+    head = page.locator(".page-head")
+    press(head, "Pause")
     sign_in(page)
-    expect(page.get_by_text("paused by on-call")).to_be_visible()
+    expect(head).to_contain_text("paused by on-call")
     agent.call(READ | {"path": "second.py"})
     expect(page.get_by_role("link", name="wants to call read_file")).to_contain_text("paused")
     assert agent.lines.empty()
 
-    press(page, "Message")
+    press(head, "Message")
     page.get_by_label("Message for the agent").fill("Look at the tests too.")
     press(page, "Send")
     expect(page.get_by_role("dialog")).to_have_count(0)
-    press(page, "Resume")
+    press(head, "Resume")
     assert agent.heard() == {"ran": "read_file", "path": "second.py"}
     assert "Look at the tests too." in agent.heard()["told"]
 
-    press(page, "Stop")
-    press(page, "Stop the run")
-    expect(page.get_by_text("stopped by on-call")).to_be_visible()
+    press(head, "Stop")
+    press(dialog(page, "Stop this run?"), "Stop the run")
+    expect(head).to_contain_text("stopped by on-call")
     agent.call(READ | {"path": "third.py"})
     assert agent.heard() == {"stopped": True}
     eventually(lambda: collector.runs(agent.name)[0]["outcome"] == "incomplete", "the run's end")

@@ -1,51 +1,82 @@
-"""Every other view, on the demo's data."""
+"""The views that need a day of data, on the demo's.
 
+The demo goes on sending runs, so these tests name what they look for, and compare the page only
+with what cannot change.
+"""
+
+import pytest
 from playwright.sync_api import expect
 
-from collector_process import eventually
-from operator_steps import press, sign_in
+from collector_process import Collector, eventually
+from operator_steps import dialog, go, press, region, sign_in
 
 
-def test_a_tour_of_the_demo(start_collector, page):
-    collector = start_collector(None, "--demo")
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """A collector that has judged the demo's last day."""
+    config = {"gate": {"hold_timeout": "1d"}}
+    with Collector(tmp_path_factory.mktemp("demo"), config, "--demo") as collector:
+        # The demo asks the gate only after it has sent the day.
+        eventually(lambda: collector.get("/api/v1/holds")["holds"], "the demo's hold", 300)
+        collector.flush()
+        yield collector
 
-    def go(title):
-        page.get_by_role("navigation").get_by_role("link", name=title).click()
 
-    page.goto(collector.api)
-    page.get_by_role("region", name="Waiting for approval").locator("a.waiting").first.click()
-    expect(page.get_by_role("button", name="Deny")).to_be_visible()
+def test_a_hold_is_waiting(demo, page):
+    page.goto(demo.api)
+    region(page, "Waiting for approval").get_by_role("link", name="code-fixer wants").click()
+    expect(region(page, "Your decision").get_by_role("button", name="Deny")).to_be_visible()
 
-    go("Alerts")
+
+def test_alerts_are_listed_and_silenced(demo, page):
+    page.goto(demo.api)
+    go(page, "Alerts")
+    expect(region(page, "Pending and firing")).to_contain_text("ops-triage")
     press(page, "New silence")
-    page.get_by_label("Matchers").fill('agent="ops-triage"')
-    press(page, "Silence")
+    form = dialog(page, "Silence alerts")
+    form.get_by_label("Matchers").fill('agent="ops-triage"')
+    press(form, "Silence")
     sign_in(page)
+    expect(form).to_be_hidden()
+
     press(page, "Silences")
-    expect(page.get_by_role("region", name="Silences")).to_contain_text('agent="ops-triage"')
-    press(page, "End now")
-    expect(page.get_by_role("button", name="End now")).to_have_count(0)
+    silences = region(page, "Silences")
+    expect(silences).to_contain_text('agent="ops-triage"')
+    press(silences, "End now")
+    expect(silences).to_contain_text("No silences")
+
     press(page, "Rules")
-    rules = collector.get("/api/v1/alerts/rules")["rules"]
-    expect(page.locator("tbody tr")).to_contain_text([rule["name"] for rule in rules])
+    rules = demo.get("/api/v1/alerts/rules")["rules"]
+    expect(region(page, "Rules").locator("tbody tr")).to_contain_text([it["name"] for it in rules])
 
-    drifts = eventually(lambda: collector.get("/api/v1/drift/current")["drifts"], "drift")
-    go("Drift")
-    page.get_by_role("region", name="Drifting now").get_by_role("link").first.click()
-    change = drifts[0]["changes"][0]
-    moved = page.get_by_role("region", name="What moved")
-    expect(moved).to_contain_text(change["summary"].replace("`", "").split(" from ")[0])
 
-    pattern = eventually(lambda: collector.get("/api/v1/patterns")["patterns"], "a pattern")[0]
-    go("Patterns")
-    page.locator(f'a[href="/patterns/{pattern["id"]}"]').click()
+def test_drift_shows_what_moved(demo, page):
+    page.goto(f"{demo.api}/drift")
+    region(page, "Drifting now").get_by_role("link", name="docs-assistant, version 2.4.0").click()
+    expect(region(page, "Comparison")).to_contain_text("drifted")
+    expect(region(page, "What moved")).to_contain_text("updated_after of search_docs went from")
+
+
+def test_a_pattern_has_a_brief_and_can_be_ignored(demo, page):
+    page.goto(f"{demo.api}/patterns")
+    page.get_by_role("link", name="issue_refund: ledger is locked").click()
     press(page, "Fix brief")
-    expect(page.get_by_role("dialog").locator(".passage")).to_contain_text(pattern["id"])
-    press(page, "Close")
+    pattern_id = page.url.rpartition("/")[2]
+    brief = dialog(page, "Fix brief")
+    expect(brief).to_contain_text(pattern_id)
+    press(brief, "Close")
     press(page, "Ignore")
+    sign_in(page)
     expect(page.get_by_role("button", name="Reopen")).to_be_visible()
-    assert collector.get(f"/api/v1/patterns/{pattern['id']}")["state"] == "ignored"
+    assert demo.get(f"/api/v1/patterns/{pattern_id}")["state"] == "ignored"
 
+
+def test_a_behaviour_leads_to_its_runs(demo, page):
+    page.goto(demo.api)
+    expect(region(page, "Agents")).to_be_visible()
     page.keyboard.type("gb")
-    page.locator(".behaviour a.mono").first.click()
+    # Any example will do.
+    region(page, "ops-triage").locator(".behaviour a.mono").first.click()
+    expect(region(page, "Steps")).to_be_visible()
+    expect(page.locator(".vitals")).to_contain_text("ops-triage")
     expect(page.locator(".vitals")).to_contain_text("demo")

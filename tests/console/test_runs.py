@@ -3,19 +3,20 @@ import re
 from playwright.sync_api import expect
 
 from made_runs import send_long_run, send_run
-from operator_steps import press, sign_in
+from operator_steps import dialog, press, region, sign_in
 
 
 def test_a_run_of_ten_thousand_steps_draws_only_what_is_in_view(collector, page):
     trace_id = send_long_run(collector, 10_000)
     collector.flush()
     page.goto(f"{collector.api}/runs/{trace_id}")
-    expect(page.get_by_text("10,000 steps")).to_be_visible()
-    assert 10 < page.locator("button.step-row").count() < 60
+    expect(page.locator(".playback")).to_contain_text("10,000 steps")
+    expect(page.locator("button.step-row").nth(10)).to_be_visible()
+    assert page.locator("button.step-row").count() < 60
 
     page.get_by_role("slider").press("End")
     expect(page.locator(".step-row[aria-current=true]")).to_contain_text("9999")
-    expect(page.get_by_role("region", name="Result")).to_contain_text("record 9999")
+    expect(region(page, "Result")).to_contain_text("record 9999")
     press(page, "Flow")
     expect(page.locator(".flow-node")).to_contain_text(["2,000"] * 5)
     press(page, "Sequence")
@@ -37,13 +38,14 @@ def test_a_loop_is_a_cycle_that_plays_back_and_can_be_reviewed(collector, page):
     assert node.bounding_box()["width"] > width
 
     page.keyboard.press("1")
+    expect(page.locator(".step-line")).to_have_count(8)
     press(page, "Next step")
     expect(page.locator(".step-line.future")).to_have_count(7)
     press(page, "Play back")
-    expect(page.get_by_text("8 of 8")).to_be_visible()
+    expect(page.locator(".playback")).to_contain_text("8 of 8")
     expect(page).to_have_url(re.compile(f"step={9:016x}"))
     page.reload()
-    expect(page.get_by_text("8 of 8")).to_be_visible()
+    expect(page.locator(".playback")).to_contain_text("8 of 8")
 
     press(page, "Back to the run's summary")
     with page.expect_download() as saved:
@@ -54,7 +56,7 @@ def test_a_loop_is_a_cycle_that_plays_back_and_can_be_reviewed(collector, page):
         return collector.get("/api/v1/overview/attention", agent="looper")["runs"] != []
 
     assert needs_attention()
-    press(page.locator(".finding").first, "False alarm")
+    press(page.locator(".finding"), "False alarm")
     press(page, "Mark as false")
     sign_in(page)
     expect(page.get_by_text("Marked as false by on-call")).to_be_visible()
@@ -81,7 +83,7 @@ def test_runs_are_paged_searched_and_summed_up(collector, page):
     page.goto(f"{collector.api}/conversations?agent=grocer")
     expect(page.locator("a.row")).to_have_text([re.compile("Order 1.*65"), re.compile("Order 0")])
     page.goto(f"{collector.api}/?agent=grocer")
-    expect(page.get_by_role("region", name="Reported success")).to_contain_text("of 130 runs")
+    expect(region(page, "Reported success")).to_contain_text("of 130 runs")
     overview = collector.get("/api/v1/overview", agent="grocer", since="1h")
     assert sum(point["runs"] for point in overview["series"]) == 130
     assert (overview["total"]["tool_calls"], overview["previous"]["runs"]) == (130, 0)
@@ -98,4 +100,4 @@ def test_an_unhealthy_behaviour_shows_its_advice(collector, page):
     action = behaviour["advice"][0]["action"].replace("`", "")
     expect(page.locator(".advice").first).to_contain_text(action)
     press(page, "Fix brief")
-    expect(page.get_by_role("dialog").locator(".passage")).to_contain_text("search")
+    expect(dialog(page, "Fix brief").locator(".passage")).to_contain_text("search")

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from collector_process import OPERATOR_TOKEN, ApiError
 from made_runs import send_run
-from operator_steps import press
+from operator_steps import press, region
 
 MARKUP = '<img src=x onerror="document.title=1"><b id="made">bold</b>'
 
@@ -33,7 +33,7 @@ def test_markup_in_a_span_stays_text(collector, page):
         assert page.locator("main img, #made").count() == 0
 
     # What is approved must be what was seen: no reversed text, and no rounded number.
-    arguments = page.get_by_role("region", name="Arguments")
+    arguments = region(page, "Arguments")
     expect(arguments).to_contain_text("U+202E")
     expect(arguments).to_contain_text(str(2**63 - 1))
 
@@ -46,13 +46,13 @@ class BlankPage(BaseHTTPRequestHandler):
         self.wfile.write(b"<p>Another site</p>")
 
 
-def test_another_origin_cannot_read_act_or_frame(collector, browser):
+def test_another_origin_cannot_read_act_or_frame(collector, context):
     hold = f"/api/v1/holds/{hold_a_push(collector, 'f' * 32, 'pusher')}"
     attempt = """([url, options]) =>
         fetch(url, options).then((reply) => reply.text(), () => "refused")"""
     allow = {"method": "POST", "body": '{"decision": "allow"}'}
     with_token = allow | {"headers": {"authorization": f"Bearer {OPERATOR_TOKEN}"}}
-    with ThreadingHTTPServer(("127.0.0.1", 0), BlankPage) as site, browser.new_context() as context:
+    with ThreadingHTTPServer(("127.0.0.1", 0), BlankPage) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         page = context.new_page()
         page.goto(f"http://127.0.0.1:{site.server_port}/")
@@ -74,7 +74,7 @@ def test_another_origin_cannot_read_act_or_frame(collector, browser):
         # The same request from the console's own origin does act.
         page.goto(collector.api)
         page.evaluate(attempt, [collector.api + hold, with_token])
-        assert collector.get(hold)["decision"] == "allow"
+        assert collector.get(hold, wait=60)["decision"] == "allow"
 
 
 def test_a_read_token_is_asked_for_and_the_stream_survives_a_restart(start_collector, page):
@@ -87,7 +87,7 @@ def test_a_read_token_is_asked_for_and_the_stream_survives_a_restart(start_colle
     page.goto(collector.api)
     page.get_by_label("Read token").fill(token)
     press(page, "Continue")
-    expect(page.get_by_role("region", name="Connect an agent")).to_contain_text(collector.otlp_http)
+    expect(region(page, "Connect an agent")).to_contain_text(collector.otlp_http)
     expect(page.get_by_role("status")).to_have_text("Live")
 
     with page.expect_request(lambda request: "last-event-id" in request.headers):
@@ -96,5 +96,6 @@ def test_a_read_token_is_asked_for_and_the_stream_survives_a_restart(start_colle
     collector.start()
     expect(page.get_by_role("status")).to_have_text("Live")
     send_run(collector, "first", "Say hello", [("greet", {}, "hello")])
-    expect(page.get_by_role("region", name="Agents")).to_contain_text("first")
+    collector.flush()
+    expect(region(page, "Agents")).to_contain_text("first")
     assert all(url.startswith(collector.api) and token not in url for url in asked)
