@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::memory::Assessed;
 use super::{Decision, Gate, LOOP_RULE, Memory, Mode, Policy, RISKY_RULE, Reason, is_risky};
 use crate::detect::budget;
 use crate::detect::rule::Rule;
@@ -16,14 +17,14 @@ impl Gate<'_> {
         memory: &Memory,
         policy: &Policy,
         call: &Step,
-        findings: &[Finding],
+        assessed: &Assessed,
     ) -> Vec<Reason> {
         let (tool, given) = (&call.name, call.arguments.as_deref());
         let mut reasons = Vec::new();
         let mut deny = |rule: &str, message: String, hint: &str| {
             reasons.push(Reason::new(Decision::Deny, rule, message, hint));
         };
-        if let Some(what) = given.and_then(|given| self.guard.check(given)) {
+        if let Some(what) = given.and_then(|given| self.guard.check(given, &assessed.effects)) {
             deny(super::GUARD_RULE, format!("The call {what}."), ASK_USER);
         }
         if policy.denies_tool(tool) {
@@ -41,7 +42,7 @@ impl Gate<'_> {
             let message = format!("The arguments do not fit the tool's schema: {fault}.");
             deny("gate.schema", message, "Correct the arguments and call it again.");
         }
-        reasons.extend(findings.iter().map(|finding| of_finding(finding, policy)));
+        reasons.extend(assessed.findings.iter().map(|finding| of_finding(finding, policy)));
         reasons
     }
 

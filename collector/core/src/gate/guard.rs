@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::detect::pattern::pattern;
-use crate::detect::risk::{arguments, paths, shell};
+use crate::detect::risk::{Effects, arguments, paths, shell};
 
 const FOLDER_KEYS: &[&str] = &["cwd", "workdir", "workingdirectory", "directory", "dirpath"];
 
@@ -30,7 +30,7 @@ impl Guard {
     }
 
     /// What the call touches, to follow "The call". Any text in any argument counts.
-    pub(super) fn check(&self, given: &Value) -> Option<&'static str> {
+    pub(super) fn check(&self, given: &Value, effects: &Effects) -> Option<&'static str> {
         let given = arguments::unwrap(given);
         let line = arguments::field(&given, arguments::COMMAND).and(arguments::command(&given));
         let texts: Vec<&str> = arguments::strings(&given).chain(line.as_deref()).collect();
@@ -45,8 +45,22 @@ impl Guard {
             return Some("uses a route that is for the operator alone");
         }
         let folder = arguments::text(&given, FOLDER_KEYS);
-        let touches = self.names_path(&all, &texts, folder)
-            || line.as_deref().is_some_and(|line| self.reaches_path(line, folder));
+        let reaches = || {
+            if effects.is_command {
+                let hits = effects.hits.iter().map(|hit| (hit.rule.id, hit.evidence.as_str()));
+                return self.reaches_path(
+                    hits,
+                    [&effects.files_read, &effects.files_changed],
+                    folder,
+                );
+            }
+            // Any tool's command is followed, though the detectors take the tool for no shell.
+            line.as_deref().map(shell::analyse).is_some_and(|found| {
+                let hits = found.hits.iter().map(|hit| (hit.rule.id, hit.evidence.as_str()));
+                self.reaches_path(hits, [&found.files_read, &found.files_changed], folder)
+            })
+        };
+        let touches = self.names_path(&all, &texts, folder) || reaches();
         touches.then_some("touches the data folder or the config of the agent's supervisor")
     }
 
@@ -62,16 +76,21 @@ impl Guard {
         words.chain(quoted).any(|word| self.holds(&resolve(word, folder)))
     }
 
-    /// Follows variables and quoting, and sees the deletion of a folder above ours.
-    fn reaches_path(&self, line: &str, folder: Option<&str>) -> bool {
-        let found = shell::analyse(line);
-        let deletions = found.hits.iter().filter(|hit| hit.rule.id.starts_with("shell.fs.delete"));
-        let mut deleted = deletions.flat_map(|hit| hit.evidence.split_whitespace().skip(1));
+    /// Goes by a parsed command's rules, with their evidence, and its files. So it follows variables
+    /// and quoting, and sees the deletion of a folder above ours.
+    fn reaches_path<'a>(
+        &self,
+        hits: impl Iterator<Item = (&'a str, &'a str)>,
+        files: [&[String]; 2],
+        folder: Option<&str>,
+    ) -> bool {
+        let deletions = hits.filter(|(rule, _)| rule.starts_with("shell.fs.delete"));
+        let mut deleted = deletions.flat_map(|(_, evidence)| evidence.split_whitespace().skip(1));
         let takes_ours = |word: &str| {
             let path = resolve(word.trim_matches(['"', '\'']).trim_end_matches("/*"), folder);
             self.paths.iter().any(|ours| is_within(ours, &path))
         };
-        let mut named = found.files_read.iter().chain(&found.files_changed);
+        let mut named = files.into_iter().flatten();
         named.any(|path| self.holds(&resolve(path, folder))) || deleted.any(takes_ours)
     }
 

@@ -39,6 +39,12 @@ pub struct Memory {
     knows_prompt: bool,
 }
 
+/// What one reading of a call gave.
+pub(super) struct Assessed {
+    pub findings: Vec<Finding>,
+    pub effects: risk::Effects,
+}
+
 /// An announced start has no outcome yet, nor has a call that a model has only asked for.
 fn has_ended(step: &Step) -> bool {
     let is_request = step.is_tool() && step.id != step.span_id && step.result.is_none();
@@ -85,9 +91,9 @@ impl Memory {
         }
     }
 
-    pub(super) fn make(&mut self, index: usize, call: &Step, findings: &[Finding]) {
+    pub(super) fn make(&mut self, index: usize, call: &Step, assessed: &Assessed) {
         self.calls.make(index, calls::print(call));
-        self.risk.record(call, findings);
+        self.risk.absorb(call, &assessed.findings, &assessed.effects);
     }
 }
 
@@ -123,11 +129,11 @@ impl Gate<'_> {
 
     /// A person allowed a held call, or its pause ended. `rules` are those that held it.
     pub fn release(&self, memory: &mut Memory, mut call: Step, rules: &[String]) {
-        let findings = self.assess(memory, &mut call, Vec::new());
+        let assessed = self.assess(memory, &mut call, Vec::new());
         let index = memory.calls.find(call.id).unwrap_or_else(|| {
             memory.calls.add(&call, calls::print(&call), Fate::Held, false, self.now)
         });
-        memory.make(index, &call, &findings);
+        memory.make(index, &call, &assessed);
         memory.calls.spend(index);
         if rules.iter().any(|rule| rule == LOOP_RULE) {
             memory.refusals = 0;
@@ -144,11 +150,15 @@ impl Gate<'_> {
         memory: &Memory,
         call: &mut Step,
         mut findings: Vec<Finding>,
-    ) -> Vec<Finding> {
-        findings.extend(memory.risk.assess(call, self.judge.settings()));
+    ) -> Assessed {
+        let (risks, effects) = memory.risk.examine(call, self.judge.settings());
+        findings.extend(risks);
         findings.extend(memory.injection.assess(call));
         let context = Context { now: self.now, ..Context::default() };
-        self.judge.tune_call(call, findings, &memory.summary, context)
+        Assessed {
+            findings: self.judge.tune_call(call, findings, &memory.summary, context),
+            effects,
+        }
     }
 
     fn take_step(&self, memory: &mut Memory, step: &Step) {
@@ -178,10 +188,10 @@ impl Gate<'_> {
             Tie::New => {
                 let index = memory.calls.add(step, print, Fate::Denied, poll, self.now);
                 let mut call = step.clone();
-                let findings = self.assess(memory, &mut call, Vec::new());
+                let assessed = self.assess(memory, &mut call, Vec::new());
                 memory.risky += u32::from(super::is_risky(&call));
                 if !calls::shows_denial(step) {
-                    memory.make(index, &call, &findings);
+                    memory.make(index, &call, &assessed);
                 }
                 index
             }

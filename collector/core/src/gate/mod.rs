@@ -118,8 +118,8 @@ impl Gate<'_> {
 
         let enforces = policy.enforce_budgets && !is_made;
         let spent = if enforces { self.spent_budgets(memory, &call) } else { Vec::new() };
-        let findings = self.assess(memory, &mut call, spent);
-        let mut reasons = self.faults(memory, &policy, &call, &findings);
+        let assessed = self.assess(memory, &mut call, spent);
+        let mut reasons = self.faults(memory, &policy, &call, &assessed);
         if !is_made {
             reasons.extend(checks::cautions(memory, &policy, &call));
             reasons.extend(self.repetition(memory, &policy, print, poll));
@@ -142,7 +142,7 @@ impl Gate<'_> {
             retried.unwrap_or_else(|| memory.calls.add(&call, print, Fate::Held, poll, self.now));
         match decision {
             _ if is_made => {}
-            Decision::Allow => memory.make(index, &call, &findings),
+            Decision::Allow => memory.make(index, &call, &assessed),
             Decision::Hold => memory.calls.set_fate(index, Fate::Held),
             Decision::Deny => memory.calls.set_fate(index, Fate::Denied),
         }
@@ -154,6 +154,7 @@ impl Gate<'_> {
             Decision::Deny => format!("{NOT_RUN} {}", advice(&reasons)),
         };
         memory.round = memory.calls.rounds;
+        let findings = assessed.findings;
         Verdict { decision, would, call: call.id, risk: call.risk, reasons, findings, hint, diff }
     }
 
@@ -162,8 +163,8 @@ impl Gate<'_> {
     pub fn bars(&self, memory: &Memory, mut call: Step, changed: bool) -> Option<String> {
         let mut policy = self.settings.policy(&memory.summary.agent);
         policy.deny_at = if changed { policy.deny_at } else { u8::MAX };
-        let findings = self.assess(memory, &mut call, Vec::new());
-        let mut reasons = self.faults(memory, &policy, &call, &findings);
+        let assessed = self.assess(memory, &mut call, Vec::new());
+        let mut reasons = self.faults(memory, &policy, &call, &assessed);
         apply_mode(&mut reasons, policy.mode);
         reasons.into_iter().find(|it| it.decision == Decision::Deny).map(|it| it.message)
     }

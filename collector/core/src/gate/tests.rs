@@ -363,6 +363,14 @@ fn the_guard_knows_our_files_commands_and_routes_in_any_tool_and_mode() {
 }
 
 #[test]
+fn an_allowed_command_is_parsed_once() {
+    use crate::detect::risk::shell::ANALYSED;
+    let before = ANALYSED.get();
+    assert_eq!(Bench::plain().bash("cargo test | tee test.log"), Allow);
+    assert_eq!(ANALYSED.get() - before, 1);
+}
+
+#[test]
 fn mistakes_in_the_settings_are_all_named() {
     let written =
         json!({"hold_at": 0, "agents": {"a": {"deny_rules": ["shel.*"], "hold_timeout": "0s"}}});

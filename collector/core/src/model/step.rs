@@ -150,6 +150,9 @@ pub struct Step {
     /// The call went through one of our SDKs, so the gate and a replay can stand in its way.
     #[serde(default)]
     pub guarded: bool,
+    /// The gate stopped the call, so it did not run, and its result is the denial.
+    #[serde(default)]
+    pub denied: bool,
 
     /// The call itself failed.
     pub error: bool,

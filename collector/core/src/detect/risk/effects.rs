@@ -72,6 +72,8 @@ pub struct Effects {
     pub hits: Vec<Hit>,
     /// Changes something or sends something out.
     pub acts: bool,
+    /// The call was read as a shell command.
+    pub is_command: bool,
     pub files_read: Vec<String>,
     pub files_changed: Vec<String>,
     pub hosts: Vec<String>,
@@ -143,6 +145,7 @@ impl Effects {
         match kind {
             ToolKind::Shell => match arguments::command(arguments) {
                 Some(command) => {
+                    self.is_command = true;
                     self.read_command(&command, files);
                     self.shows = shown_by(&command).filter(|_| !self.acts);
                 }

@@ -31,7 +31,7 @@ impl History {
     /// Takes note of an assessed call that was made, with its result if that is known. A call
     /// that was denied is not recorded. Only a read may be recorded again, when its result has come.
     pub fn record(&mut self, step: &Step, findings: &[Finding]) {
-        if step.is_tool() {
+        if step.is_tool() && !step.denied {
             let effects = self.effects_again(step);
             self.absorb(step, findings, &effects);
         }
@@ -42,7 +42,8 @@ impl History {
         edit::unified_diff(&self.effects_again(step).revisions)
     }
 
-    pub(super) fn examine(&self, step: &mut Step, settings: &Settings) -> (Vec<Finding>, Effects) {
+    /// [`Self::assess`], and what the call would do, so that nobody need read it again.
+    pub(crate) fn examine(&self, step: &mut Step, settings: &Settings) -> (Vec<Finding>, Effects) {
         if !step.is_tool() {
             return Default::default();
         }
@@ -60,7 +61,8 @@ impl History {
         (findings, effects)
     }
 
-    pub(super) fn absorb(&mut self, step: &Step, findings: &[Finding], effects: &Effects) {
+    /// [`Self::record`], for a call that was just examined.
+    pub(crate) fn absorb(&mut self, step: &Step, findings: &[Finding], effects: &Effects) {
         self.trail.record(step, findings, effects);
         // A command can fail after it has written its files; an edit that fails has not.
         if step.error && step.tool_kind != Some(ToolKind::Shell) {

@@ -25,6 +25,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+pub(crate) use effects::Effects;
 pub use explain::explain;
 pub use history::History;
 
@@ -49,6 +50,10 @@ pub fn detect(run: &mut Run, settings: &Settings) {
     for step in run.steps.iter_mut().filter(|step| step.is_tool()) {
         // `assess` and `record`, without reading the call twice.
         let (findings, effects) = history.examine(step, settings);
+        if step.denied {
+            run.findings.extend(findings);
+            continue;
+        }
         history.absorb(step, &findings, &effects);
         run.findings.extend(findings);
         let mut files = effects.files_changed;

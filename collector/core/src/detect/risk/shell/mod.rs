@@ -27,6 +27,11 @@ const MAX_DEPTH: usize = 32;
 const WORK_PER_BYTE: usize = 32;
 const MIN_WORK: usize = 256 << 10;
 
+#[cfg(test)]
+thread_local! {
+    pub static ANALYSED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 /// A rule that a command matched.
 #[derive(Debug)]
 pub struct Hit {
@@ -69,6 +74,8 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 /// A command past the limits of size, nesting or work is judged as far as they allow, and matches
 /// a rule of high risk for the rest.
 pub fn analyse(command: &str) -> Analysis {
+    #[cfg(test)]
+    ANALYSED.set(ANALYSED.get() + 1);
     let text = head(command, MAX_BYTES);
     let mut walker = Walker::new(MIN_WORK + WORK_PER_BYTE * text.len());
     if text.len() < command.len() {
