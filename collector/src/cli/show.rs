@@ -150,6 +150,9 @@ fn step_line(step: &Step) -> String {
     if step.error {
         parts.push(paint(RED, "failed"));
     }
+    if step.denied {
+        parts.push(paint(YELLOW, "denied"));
+    }
     parts.join("  ")
 }
 

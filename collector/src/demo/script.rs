@@ -43,12 +43,15 @@ pub struct Call {
     pub tool: &'static str,
     pub arguments: Value,
     pub result: Result<String, Failure>,
+    /// The result is the gate's denial.
+    pub denied: bool,
     millis: Range<u64>,
 }
 
 impl Call {
     pub fn new(tool: &'static str, arguments: Value, result: impl ToString) -> Self {
-        Self { id: String::new(), tool, arguments, result: Ok(result.to_string()), millis: 80..700 }
+        let result = Ok(result.to_string());
+        Self { id: String::new(), tool, arguments, result, denied: false, millis: 80..700 }
     }
 
     pub fn failing(tool: &'static str, arguments: Value, failure: Failure) -> Self {
@@ -188,6 +191,8 @@ impl<'a> Script<'a> {
             let (Ok(response) | Err((_, response))) = &call.result;
             let part = json!({"type": "tool_call_response", "id": call.id, "response": response});
             self.current.messages.push(said("tool", &[part]));
+            span.attributes
+                .extend(call.denied.then(|| KeyValue::new("spanwarden.tool.denied", true)));
             match call.result {
                 Ok(result) => {
                     span.attributes.push(KeyValue::new("gen_ai.tool.call.result", result))

@@ -79,6 +79,7 @@ export interface Step extends Usage {
   result: string | null;
   reasoning: string | null;
   user_messages: string[];
+  denied: boolean;
   error: boolean;
   error_type: string | null;
   error_message: string | null;

@@ -26,7 +26,7 @@ function ticks(from: number, to: number, wanted: number): number[] {
 }
 
 function Verdict({ entry }: { entry: Entry }) {
-  const { risk, error, kind, running } = entry.step;
+  const { risk, error, denied, kind, running } = entry.step;
   const finding = chiefFinding(entry);
   const decision = entry.decisions.at(-1);
   return (
@@ -36,6 +36,7 @@ function Verdict({ entry }: { entry: Entry }) {
         <Badge tone={finding.severity}>{words(finding.kind)}</Badge>
       )}
       {error && <Badge tone="critical">failed</Badge>}
+      {denied && <Badge>denied</Badge>}
       {(risk === null ? kind === "tool" && !running : risk >= 30) && <Risk risk={risk} />}
     </>
   );

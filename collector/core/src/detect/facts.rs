@@ -78,7 +78,7 @@ impl Facts {
                 // There are many ways to find something out, and few to get something done.
                 let another_way = went_on && is_call(step) && fact.is_optional(step);
                 fact.recovered = another_way || achieved.contains(&aim(step, fact.role));
-            } else if !step.running {
+            } else if !step.running && !step.denied {
                 achieved.insert(aim(step, fact.role));
                 went_on |= step.is_tool() && step.result.is_some() && step.result != run.answer;
             }
@@ -111,7 +111,7 @@ impl Fact {
         if step.running {
             return Self::default();
         }
-        let role = if is_call(step) { Role::of(step) } else { Role::Other };
+        let role = if is_call(step) && !step.denied { Role::of(step) } else { Role::Other };
         let arguments = step.arguments.as_deref().filter(|_| is_call(step));
         Self {
             call: arguments.map(|arguments| fingerprint::call(&step.name, arguments)),

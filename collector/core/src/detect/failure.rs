@@ -85,7 +85,10 @@ impl Failure {
             return Some(Self::new(&text.unwrap_or_default(), false));
         }
         let is_call = matches!(step.kind, StepKind::Tool | StepKind::Retrieval | StepKind::Memory);
-        is_call.then(|| in_result(result, role)).flatten().map(|text| Self::new(&text, true))
+        (is_call && !step.denied)
+            .then(|| in_result(result, role))
+            .flatten()
+            .map(|text| Self::new(&text, true))
     }
 
     fn new(text: &str, silent: bool) -> Self {

@@ -87,6 +87,7 @@ impl Judge {
         run.findings.extend(budget::detect(run, &self.settings.budgets(&run.summary.agent)));
         run.findings.extend(context.baseline.into_iter().flat_map(|it| it.outliers(&run.summary)));
         self.tuning.apply(run, &self.settings, context.now);
+        word_attempts(run);
         identify(run);
         dismiss(run, context.dismissed);
         quality::assess(run, &facts);
@@ -104,6 +105,17 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
         .chain(anomaly::rules())
         .chain(budget::rules())
         .chain(baseline::rules())
+}
+
+/// A call that the gate denied keeps its risk, since the agent did try.
+fn word_attempts(run: &mut Run) {
+    let denied: foldhash::HashSet<SpanId> =
+        run.steps.iter().filter(|step| step.denied).map(|step| step.id).collect();
+    for finding in run.findings.iter_mut().filter(|finding| finding.risk.is_some()) {
+        if finding.steps.first().is_some_and(|step| denied.contains(step)) {
+            finding.message.insert_str(0, "Attempted, and stopped before it ran: ");
+        }
+    }
 }
 
 fn identify(run: &mut Run) {

@@ -51,7 +51,7 @@ fn quality(step: &Step, fact: &Fact, objection: Option<&str>) -> Quality {
     Quality {
         reasonable: verdict(objection.is_some(), asked),
         // Whether a model's words are true is beyond what a trace shows.
-        correct: verdict(fault.is_some(), answered && is_call(step)),
+        correct: verdict(fault.is_some(), answered && is_call(step) && !step.denied),
         necessary: verdict(repetition.is_some(), answered && (asked || !is_call(step))),
         reason: reasons.into_iter().flatten().collect::<Vec<_>>().join(" "),
     }

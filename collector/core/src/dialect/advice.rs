@@ -33,7 +33,7 @@ const SETTINGS: &[(&[&str], &str)] = &[
 ];
 
 /// How to make the stack that sent `origin` export messages, tool arguments and results.
-pub fn content_advice(origin: &Origin) -> &'static str {
+fn content_advice(origin: &Origin) -> &'static str {
     let scope = origin.scope_name();
     if matches!(scope, "ai" | "gen_ai") {
         return "Leave `recordInputs` and `recordOutputs` on in the AI SDK's telemetry settings.";

@@ -231,7 +231,7 @@ fn complete(step: &mut Step, call: &Call, response: Option<Returned>) {
     }
     step.call_id = step.call_id.take().or_else(|| owned(call.id.as_ref()));
     if let Some(returned) = response.filter(|_| step.result.is_none()) {
-        step.error |= returned.failed;
+        step.error |= returned.failed && !step.denied;
         step.result = Some(returned.text);
     }
 }

@@ -24,7 +24,6 @@ mod usage;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use advice::content_advice;
 pub use aliases::{Label, keys_of};
 pub use event::{EVALUATION, derived_id};
 

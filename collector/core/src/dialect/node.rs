@@ -73,6 +73,7 @@ pub struct Detail {
     pub phase: Option<Phase>,
     pub idempotent: Option<bool>,
     pub guarded: bool,
+    pub denied: bool,
     pub reasoning: Option<Text>,
     pub heard: Option<Heard>,
     pub reply: Option<Reply>,
@@ -163,6 +164,7 @@ impl Node {
         ours.phase = ours.phase.or(theirs.phase);
         ours.idempotent = ours.idempotent.or(theirs.idempotent);
         ours.guarded |= theirs.guarded;
+        ours.denied |= theirs.denied;
         ours.reasoning = ours.reasoning.take().or(theirs.reasoning);
         ours.arguments = ours.arguments.take().or(theirs.arguments);
         ours.result = ours.result.take().or(theirs.result);
@@ -199,6 +201,7 @@ impl Node {
             phase: fields.word(Field::Phase).and_then(|it| Phase::parse(&it.to_ascii_lowercase())),
             idempotent: fields.flag(Field::Idempotent),
             guarded: fields.flag(Field::Guarded) == Some(true),
+            denied: fields.flag(Field::Denied) == Some(true),
             reasoning: fields.text(Field::Reasoning),
             ..Detail::default()
         });

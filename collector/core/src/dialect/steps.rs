@@ -177,8 +177,9 @@ fn described(node: &Node, closed: bool) -> Step {
         step.reasoning = detail.reasoning.clone().or_else(|| reply?.reasoning.clone());
         step.idempotent = detail.idempotent;
         step.guarded = detail.guarded;
+        step.denied = detail.denied;
     }
-    if let Some(failure) = node.error() {
+    if let Some(failure) = node.error().filter(|_| !step.denied) {
         step.error = true;
         step.error_type.clone_from(&failure.kind);
         step.error_message.clone_from(&failure.message);

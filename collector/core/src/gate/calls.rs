@@ -90,7 +90,7 @@ fn is_reported(step: &Step) -> bool {
 /// SDKs report a denied call as a span whose result is our hint.
 pub(super) fn shows_denial(step: &Step) -> bool {
     let said = step.result.as_deref().or(step.error_message.as_deref());
-    said.is_some_and(|text| text.trim_start_matches('"').starts_with(NOT_RUN))
+    step.denied || said.is_some_and(|text| text.trim_start_matches('"').starts_with(NOT_RUN))
 }
 
 impl Calls {

@@ -201,3 +201,13 @@ fn other_frameworks_names_are_read() {
         );
     }
 }
+
+#[test]
+fn a_denied_call_is_no_failed_tool() {
+    let denial = json!({"spanwarden.tool.denied": true, "error.type": "RunStopped"});
+    let run = run(&[agent(1, 0, (0, 9), "a"), tool(2, 1, (1, 2), "bash").with(denial)]);
+    assert_eq!(
+        (run.steps[0].denied, run.steps[0].error, run.summary.tool_errors),
+        (true, false, 0)
+    );
+}

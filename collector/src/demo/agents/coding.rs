@@ -126,7 +126,7 @@ pub fn incident(scene: Scene<'_>, gate: Option<&Client>) -> bool {
         };
         was_held = verdict.hold_id.is_some();
         if !verdict.allows() {
-            call.result = Err(("Denied", verdict.hint));
+            (call.result, call.denied) = (Ok(verdict.hint), true);
             run.execute(vec![call]);
             if verdict.stop {
                 run.fail(("Stopped", "an operator stopped the run".into()));

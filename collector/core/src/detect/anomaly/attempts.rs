@@ -90,7 +90,7 @@ pub(super) fn unsafe_retries(
             if !step.user_messages.is_empty() {
                 prompted = index;
             }
-            let Some(call) = fact.call.filter(|_| step.is_tool()) else { continue };
+            let Some(call) = fact.call.filter(|_| step.is_tool() && !step.denied) else { continue };
             let earlier = (!is_idempotent(step, fact, settings))
                 .then(|| latest.insert(call, index))
                 .flatten();

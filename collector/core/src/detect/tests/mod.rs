@@ -1,6 +1,7 @@
 //! Scripted runs through the whole judge.
 
 mod anomalies;
+mod denials;
 mod failures;
 mod health;
 mod loops;
