@@ -213,14 +213,12 @@ fn start_tuning(
         Some(key) => key.expose().to_owned(),
         None => data_dir::keep(&data_dir.join("fingerprint-key.json"), data_dir::random_secret)?,
     };
-    let tuning = Live::new(Tuning::new(config.clone(), &key)?);
+    let demo_until = crate::demo::believed_until(data_dir, flags.demo)?;
+    let tune = move |config| Ok(Tuning { demo_until, ..Tuning::new(config, &key)? });
+    let tuning = Live::new(tune(config.clone())?);
     if let Some(path) = flags.config.clone() {
         let flags = flags.clone();
-        tokio::spawn(tuning.clone().follow(
-            path,
-            move || Tuning::new(flags.config()?, &key),
-            status.clone(),
-        ));
+        tokio::spawn(tuning.clone().follow(path, move || tune(flags.config()?), status.clone()));
     }
     Ok(tuning)
 }
@@ -270,7 +268,7 @@ async fn run_on_clickhouse(
         let retention = collector.tuning.get().config.retention;
         store.persist(|| store.migrate(&retention)).await?;
     }
-    collector.status.clickhouse_up.set(1);
+    collector.status.set_clickhouse_up(true);
     tokio::spawn(crate::learn::follow(collector.clone()));
     tokio::spawn(crate::learn::inspection::follow(collector.clone()));
     baselines.refresh(store).await;
@@ -284,7 +282,7 @@ async fn run_on_clickhouse(
 async fn drain(collector: &Collector, servers: &TaskTracker) {
     let _ = timeout(REQUESTS_GRACE, servers.wait()).await;
     tokio::join!(collector.journal.seal(), collector.control.close());
-    let reachable = collector.status.clickhouse_up.get() == 1 || collector.store.is_absent();
+    let reachable = collector.status.is_clickhouse_up() || collector.store.is_absent();
     if !reachable || !matches!(timeout(DRAIN_GRACE, collector.pipeline.store()).await, Ok(Ok(()))) {
         tracing::warn!(
             "stopping before all is in ClickHouse; the next start resumes from the journal"

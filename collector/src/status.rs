@@ -39,7 +39,7 @@ pub struct Status {
     pub journal_limit_bytes: Gauge,
     pub open_runs: Gauge,
     pub open_runs_bytes: Gauge,
-    pub clickhouse_up: Gauge,
+    clickhouse_up: Gauge,
     /// When the oldest request that is not yet in ClickHouse arrived; 0 if there is none.
     pub oldest_unstored: Gauge<u64, AtomicU64>,
     lag_seconds: Gauge<f64, AtomicU64>,
@@ -209,6 +209,15 @@ impl Status {
         }
     }
 
+    /// Whether ClickHouse answered last time.
+    pub fn is_clickhouse_up(&self) -> bool {
+        self.clickhouse_up.get() == 1
+    }
+
+    pub fn set_clickhouse_up(&self, up: bool) {
+        self.clickhouse_up.set(up.into());
+    }
+
     pub fn lag_seconds(&self) -> f64 {
         match self.oldest_unstored.get() {
             0 => 0.0,
@@ -224,7 +233,7 @@ impl Status {
         let seen = self.seen.lock();
         Report {
             version: env!("CARGO_PKG_VERSION").into(),
-            clickhouse_up: self.clickhouse_up.get() == 1,
+            clickhouse_up: self.is_clickhouse_up(),
             journal_bytes: self.journal_bytes.get(),
             lag_seconds: self.lag_seconds(),
             open_runs: self.open_runs.get(),

@@ -21,6 +21,8 @@ pub struct Tuning {
     pub judge: Judge,
     pub prices: Prices,
     pub masker: Masker,
+    /// A run that says it is demo data is believed if it arrived before this second.
+    pub demo_until: u32,
 }
 
 impl Tuning {
@@ -35,7 +37,7 @@ impl Tuning {
         let masker = Masker::new(key, &config.masking).map_err(|found| problems.extend(found));
         match (judge, prices, masker) {
             (Ok(judge), Ok(prices), Ok(masker)) if problems.is_empty() => {
-                Ok(Self { config, judge, prices, masker })
+                Ok(Self { config, judge, prices, masker, demo_until: 0 })
             }
             _ => Err(anyhow!("{}", problems.join("\n"))),
         }

@@ -23,8 +23,9 @@ use self::export::Exporters;
 use self::script::{Pace, Scene};
 use crate::collector::Collector;
 use crate::config::Listen;
-use crate::data_dir;
+use crate::data_dir::{self, DataDir};
 
+const CALENDAR_FILE: &str = "demo.json";
 /// The backfill has one run a slot.
 const SLOT: Duration = Duration::from_mins(4);
 const SLOTS_A_DAY: u64 = 360;
@@ -38,6 +39,9 @@ const PAUSE_WITHOUT_HOLD: Duration = Duration::from_mins(30);
 struct Calendar {
     format: u32,
     first_start: u64,
+    /// The first start without the demo since it last played.
+    #[serde(default)]
+    ended: Option<u32>,
 }
 
 struct Demo {
@@ -47,12 +51,28 @@ struct Demo {
     stopping: CancellationToken,
 }
 
+/// Until when this data folder's arrivals may call themselves demo data. Alerts on such data are
+/// not sent, so an agent's word for it counts only while the demo plays.
+pub fn believed_until(data_dir: &DataDir, playing: bool) -> anyhow::Result<u32> {
+    let path = data_dir.join(CALENDAR_FILE);
+    let Some(mut calendar) = data_dir::read_json::<Calendar>(&path)? else {
+        return Ok(if playing { u32::MAX } else { 0 });
+    };
+    let next_second = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() as u32 + 1;
+    let ended = (!playing).then(|| calendar.ended.unwrap_or(next_second));
+    if ended != calendar.ended {
+        calendar.ended = ended;
+        data_dir::write_json(&path, &calendar)?;
+    }
+    Ok(ended.unwrap_or(u32::MAX))
+}
+
 /// The demo has threads of its own, because the SDK's exporters block.
 pub fn start(collector: &Collector, bound: Listen) -> anyhow::Result<()> {
     let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
     let Calendar { first_start, .. } =
-        data_dir::keep(&collector.data_dir.join("demo.json"), || {
-            Ok(Calendar { format: 1, first_start: now })
+        data_dir::keep(&collector.data_dir.join(CALENDAR_FILE), || {
+            Ok(Calendar { format: 1, first_start: now, ended: None })
         })?;
     let (config, stopping) = (collector.tuning.get().config.clone(), collector.stopping.clone());
     thread::Builder::new().name("demo".into()).spawn(move || {

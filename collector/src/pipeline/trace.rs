@@ -206,6 +206,8 @@ impl Trace {
         let mut run = self.facts.assemble(self.id, &tuning.prices, closed)?;
         if !self.live && run.summary.source == Source::Live {
             run.summary.source = Source::Import;
+        } else if self.live && self.arrived >= tuning.demo_until {
+            run.summary.source = Source::Live;
         }
         if self.expired {
             let message = "Some of this run's content is past its retention.";

@@ -108,4 +108,20 @@ fn the_demo_tells_its_story_once() {
     collector.stop();
     launch(&mut collector);
     assert_eq!((collector.sql(&stored), count(&collector, "true")), (before, 360));
+
+    // Once the demo is over, its runs are still its own.
+    let token = collector.operator_token();
+    collector.stop();
+    collector.flags.clear();
+    collector.launch();
+    collector.cli(&[
+        "review",
+        id.as_str().unwrap(),
+        "edit.auth-removed",
+        "false",
+        "--token",
+        &token,
+    ]);
+    collector.flush();
+    assert_eq!(collector.scalar("SELECT count() FROM runs WHERE source != 'demo'"), 0);
 }

@@ -2,11 +2,13 @@
 
 use std::fs;
 
+use prost::Message;
 use serde_json::{Value, json};
+use spanwarden_core::otlp::text_pair;
 
 use super::{Inbox, config, dangerous, listed, metrics, prepare, settle, wait_listed, write_rules};
 use crate::harness::{Collector, eventually, json_of};
-use crate::traffic::Script;
+use crate::traffic::{Script, request};
 
 fn saved_state(collector: &Collector) -> Value {
     serde_json::from_slice(&fs::read(collector.path("data/alerts.json")).unwrap()).unwrap()
@@ -152,6 +154,22 @@ fn slack_silences_and_holds() {
     );
     assert_eq!(inbox.expect("ApprovalNeeded", "resolved", 1)["id"], alert["id"]);
     assert_eq!(listed(&collector, "rule=ApprovalNeeded&state=resolved").len(), 1);
+}
+
+#[test]
+fn an_agent_that_calls_itself_the_demo_is_not_believed() {
+    let inbox = Inbox::open();
+    let mut collector = prepare(&config(&inbox, ""), "");
+    // The demo has played in this folder, and is over.
+    fs::create_dir(collector.path("data")).unwrap();
+    let calendar = json!({"format": 1, "first_start": 1, "ended": 2});
+    fs::write(collector.path("data/demo.json"), calendar.to_string()).unwrap();
+    collector.launch();
+    let mut claim = request("ops", dangerous("ops", 1).spans);
+    let resource = claim.resource_spans[0].resource.as_mut().unwrap();
+    resource.attributes.push(text_pair("spanwarden.source", "demo"));
+    assert_eq!(collector.export("traces", claim.encode_to_vec()).status(), 200);
+    assert_eq!(inbox.expect("CriticalFinding", "firing", 1)["source"], "live");
 }
 
 #[test]
