@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use foldhash::HashSet;
 use futures_util::future::join_all;
+use spanwarden_core::model::TraceId;
 
 use super::history::{self, Selection};
 use super::model::{Alert, AlertState, Silence};
@@ -13,6 +15,7 @@ use super::report::{AlertSetup, ReceiverReport, RuleReport, TestResult};
 use super::{dispatch, election};
 use crate::clock;
 use crate::collector::Collector;
+use crate::store::IDS_PER_QUERY;
 
 const MAX_SILENCES: usize = 1000;
 const TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -21,7 +24,7 @@ async fn from_clickhouse<T>(
     collector: &Collector,
     call: impl Future<Output = anyhow::Result<T>>,
 ) -> Option<T> {
-    if collector.status.clickhouse_up.get() != 1 {
+    if !collector.status.is_clickhouse_up() {
         return None;
     }
     let outcome = tokio::time::timeout(TIME_LIMIT, call).await.ok()?;
@@ -125,4 +128,30 @@ async fn keep(collector: &Collector, silence: Silence) {
         state.sweep(&setup.settings, now);
     });
     from_clickhouse(collector, election::store_changes(collector)).await;
+}
+
+/// Drops the alerts that quote these runs or patterns, but for the stored ones on runs, which go
+/// with the runs' other rows.
+pub async fn forget(
+    collector: &Collector,
+    runs: &[TraceId],
+    patterns: &[String],
+) -> anyhow::Result<()> {
+    let runs: HashSet<String> = runs.iter().map(TraceId::to_string).collect();
+    let quotes = |alert: &Alert| {
+        runs.contains(&alert.trace_id)
+            || alert.labels.get("pattern").is_some_and(|id| patterns.contains(id))
+    };
+    collector.alerts.update(|state, _, _| {
+        state.active.retain(|_, tracked| !quotes(&tracked.alert));
+        state.unstored.retain(|_, alert| !quotes(alert));
+        state.outboxes.values_mut().for_each(|outbox| outbox.withdraw(quotes));
+        state.dirty = true;
+    });
+    for ids in patterns.chunks(IDS_PER_QUERY) {
+        for query in collector.store.on_each_node(include_str!("queries/drop_pattern_alerts.sql")) {
+            query.param("ids", ids).execute().await?;
+        }
+    }
+    Ok(())
 }

@@ -165,11 +165,15 @@ async fn erase(
         collector.store.query("SELECT 1").execute().await?;
         collector.pipeline.store().await?;
         let ids = collector.store.traces_of(&subject).await?;
-        if !dry_run {
-            collector.pipeline.forget(ids.clone()).await?;
-            collector.control.forget(&ids).await?;
+        if dry_run {
+            return collector.store.erase(&subject, &ids, true).await;
         }
-        let rows = collector.store.erase(&subject, &ids, dry_run).await;
+        collector.pipeline.forget(ids.clone()).await?;
+        collector.control.forget(&ids).await?;
+        collector.learner.runs_changed();
+        let (_no_pass, patterns) = crate::learn::erase::forget(&collector, &ids).await?;
+        crate::alert::operate::forget(&collector, &ids, &patterns).await?;
+        let rows = collector.store.erase(&subject, &ids, false).await;
         collector.learner.runs_changed();
         rows
     };

@@ -9,6 +9,7 @@
 
 pub mod behaviours;
 pub mod edit;
+pub mod erase;
 pub mod inspection;
 mod pass;
 pub mod patterns;

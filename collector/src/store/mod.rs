@@ -21,7 +21,7 @@ use serde::de::DeserializeOwned;
 
 pub use batch::Batch;
 pub use cluster::Cluster;
-pub use traces::StoredTrace;
+pub use traces::{IDS_PER_QUERY, StoredTrace};
 
 use crate::config::{self, Secret};
 use crate::status::Status;
@@ -215,7 +215,7 @@ impl Store {
         if self.is_absent() {
             return;
         }
-        self.status.clickhouse_up.set(error.is_none().into());
+        self.status.set_clickhouse_up(error.is_none());
         let problem =
             error.map(|error| format!("exports wait in the journal, because of this: {error:#}"));
         self.status.report("clickhouse", problem);

@@ -8,7 +8,7 @@ use super::rows::{ContentRow, LogRow, SpanRow};
 use super::{Batch, Store};
 
 /// ClickHouse takes a parameter of up to 128 KiB.
-pub(super) const IDS_PER_QUERY: usize = 3000;
+pub const IDS_PER_QUERY: usize = 3000;
 
 /// A trace's rows. A row may be there twice.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use reqwest::blocking::Response;
 use serde_json::{Value, json};
 use spanwarden_core::model::Time;
 
-use crate::harness::{Collector, json_of};
+use crate::harness::{Collector, eventually, json_of};
 use crate::traffic::Script;
 
 fn failing(trace: u128, tool: &str, message: &str) -> Script {
@@ -117,17 +117,6 @@ fn errors_become_a_pattern_that_is_announced_once_and_again_when_it_returns() {
     assert_eq!(news.next().unwrap(), "An error pattern that was marked fixed is back: No VAT");
     collector.cli(&["patterns", "edit", id, "--state", "ignored", "--token", &token]);
     assert_eq!(news.next().unwrap(), "An error pattern is no longer open: No VAT");
-
-    // Erasing a pattern's runs takes its text too.
-    for trace in 11..=13 {
-        let subject = json!({"subject": {"run": format!("{trace:032x}")}});
-        json_of(collector.http.post(collector.url("erase")).bearer_auth(&token).json(&subject));
-    }
-    assert_eq!(errors_by_name(&collector), json!({"No VAT": 7, "Out of turns": 3}));
-    assert_eq!(
-        collector.scalar("SELECT count() FROM pattern_rows WHERE definition LIKE '%mailbox%'"),
-        0
-    );
 
     drop(news);
     collector.stop();
@@ -240,4 +229,39 @@ fn behaviours_get_advice_and_experience_keeps_to_its_tenant() {
     assert_eq!(get(question, "nobody").send().unwrap().status(), 401);
     assert_eq!(get("behaviours", "agent").send().unwrap().status(), 401);
     assert_eq!(json_of(get("experience?agent=new", "agent"))["text"], "");
+}
+
+#[test]
+fn erasing_runs_takes_their_words_out_of_patterns_and_of_the_alerts_on_them() {
+    let collector = Collector::start();
+    let token = collector.operator_token();
+    let tools = ["untouched", "ignored", "merged", "renamed"];
+    for (tool, first) in tools.into_iter().zip([10, 20, 30, 40]) {
+        for trace in first..first + 3 {
+            let script = failing(trace, tool, &format!("no {tool} account for zebedee"));
+            collector.send(&script.with("user.id", "z"));
+        }
+    }
+    (1..=3).for_each(|trace| collector.send(&failing(trace, "refund", "the till is empty")));
+    collector.flush();
+    assert_eq!(errors_by_name(&collector).as_object().unwrap().len(), 5);
+    let id = |tool: &str| {
+        let id = collector.scalar(&format!("SELECT id FROM patterns WHERE name LIKE '{tool}:%'"));
+        id.as_str().unwrap().to_owned()
+    };
+    let operate = |arguments: &[&str]| {
+        collector.cli(&[&["patterns"], arguments, &["--token", &token]].concat());
+    };
+    operate(&["edit", &id("ignored"), "--state", "ignored"]);
+    operate(&["edit", &id("renamed"), "--name", "No account"]);
+    operate(&["merge", &id("refund"), &id("merged")]);
+    let quoting = |table: &str, column: &str| {
+        collector.scalar(&format!("SELECT count() FROM {table} WHERE {column} LIKE '%zebedee%'"))
+    };
+    eventually("an alert", || (quoting("alert_rows", "summary") != 0).then_some(()));
+
+    collector.cli(&["erase", "--user", "z", "--token", &token]);
+    assert_eq!(errors_by_name(&collector), json!({"refund: the till is empty": 3}));
+    assert_eq!([quoting("pattern_rows", "definition"), quoting("alert_rows", "summary")], [0, 0]);
+    assert!(!collector.get("alerts").to_string().contains("zebedee"));
 }
