@@ -35,9 +35,21 @@ pub fn parse<T: DeserializeOwned + Default>(
     let text = substitute(text.trim_start_matches('\u{feff}'), env)?;
     // A snippet would print the neighbouring lines, passwords included.
     let options = serde_saphyr::options! { with_snippet: false };
-    let value: Option<T> =
-        serde_saphyr::from_str_with_options(&text, options).map_err(|error| anyhow!("{error}"))?;
+    let value: Option<T> = serde_saphyr::from_str_with_options(&text, options)
+        .map_err(|error| anyhow!("{error}{}", odd_space(&text).unwrap_or_default()))?;
     Ok(value.unwrap_or_default())
+}
+
+/// Text pasted from a page may hold spaces that YAML takes for letters, and that nobody can see.
+fn odd_space(text: &str) -> Option<String> {
+    text.lines().enumerate().find_map(|(index, line)| {
+        let is_odd = |c: &char| !c.is_ascii() && c.is_whitespace();
+        let space = u32::from(line.split('#').next()?.chars().find(is_odd)?);
+        Some(format!(
+            "; line {} has a no-break or other special space (U+{space:04X}), which is no space in YAML: retype it",
+            index + 1
+        ))
+    })
 }
 
 /// Fills in each scalar on its own, so that a value stays text whatever it holds, comments are
@@ -149,6 +161,9 @@ mod tests {
                 && !unknown.contains("hunter2"),
             "{unknown}"
         );
+        for pasted in ["runs:\n  close_after:\u{a0}5s", "runs:\n\u{a0}\u{a0}close_after: 5s"] {
+            assert!(error(pasted).contains("line 2 has a no-break"), "{}", error(pasted));
+        }
         assert_eq!(
             error("\npublic_url: ${env:UNSET}"),
             "line 2: the environment variable UNSET is not set"
