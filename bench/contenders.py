@@ -1,7 +1,6 @@
 """The collectors compared. Each writes to a fresh engine of the same build and settings."""
 
 import json
-import os
 import socket
 import subprocess
 import tempfile
@@ -12,23 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from collector_process import ROOT, Collector, eventually
+from collector_process import ROOT, Collector, Process, eventually
 
 BUILT = ROOT / "target/bench"
-
-
-@dataclass
-class Process:
-    pid: int
-
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    def megabytes(self, field: str) -> float:
-        """`VmHWM` is the peak of resident memory, and `VmRSS` its present size."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
 
 
 class Engine:
@@ -39,8 +24,7 @@ class Engine:
         self.url = f"http://127.0.0.1:{access['http_port']}"
         self.native = f"tcp://127.0.0.1:{access['tcp_port']}"
         self.password: str = access["writer_password"]
-        tasks = Path(f"/proc/{host.process.pid}/task").glob("*/children")
-        self.process = Process(int("".join(children.read_text() for children in tasks)))
+        self.process = Process(host.process.pid).only_child()
 
     def sql(self, statement: str) -> str:
         login = {"X-ClickHouse-User": "writer", "X-ClickHouse-Key": self.password}

@@ -9,7 +9,8 @@ from pathlib import Path
 import contenders
 import traffic
 from balance import balance
-from contenders import Engine, Process
+from collector_process import Process
+from contenders import Engine
 from measure import Figures, measure, post_each
 
 

@@ -9,6 +9,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -40,6 +41,27 @@ class ApiError(Exception):
         super().__init__(f"HTTP {status}: {body}")
         self.status = status
         self.body = body
+
+
+@dataclass
+class Process:
+    """What Linux says of a running process."""
+
+    pid: int
+
+    def only_child(self) -> "Process":
+        """Of a collector, this is its embedded engine."""
+        tasks = Path(f"/proc/{self.pid}/task").glob("*/children")
+        return Process(int("".join(children.read_text() for children in tasks)))
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self, field: str) -> float:
+        """`VmHWM` is the peak of resident memory, and `VmRSS` its present size."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
 
 
 class Collector:

@@ -12,7 +12,7 @@ import urllib.request
 from pathlib import Path
 
 from browser import Browser
-from collector_process import BINARY, Collector
+from collector_process import BINARY, Collector, Process
 
 WEEK = 7 * 86_400
 # Each is a part, so that FINAL has several to merge, as it has in use.
@@ -34,25 +34,18 @@ def fill(collector: Collector, runs: int) -> None:
             urllib.request.urlopen(urllib.request.Request(url, statement.encode(), login)).close()
 
 
-def engine_seconds(collector: Collector) -> float:
-    """The CPU time that the embedded engine has used."""
-    threads = Path(f"/proc/{collector.process.pid}/task").iterdir()
-    (engine,) = (pid for it in threads for pid in (it / "children").read_text().split())
-    fields = Path(f"/proc/{engine}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def measure(collector: Collector, browser: Browser, names: list[str]) -> None:
     (span,) = collector.sql("SELECT toUnixTimestamp(max(start_time)) AS end FROM runs")
+    engine = Process(collector.process.pid).only_child()
     walls, cpus = [], []
     print(" wall s  CPU s  panel")
     for name in names:
         page = browser.open(name, seconds=(span["end"] - WEEK, span["end"]))
         for title in page.panels:
-            wall, cpu = time.monotonic(), engine_seconds(collector)
+            wall, cpu = time.monotonic(), engine.cpu_seconds()
             page.frames(title)
             walls.append(time.monotonic() - wall)
-            cpus.append(engine_seconds(collector) - cpu)
+            cpus.append(engine.cpu_seconds() - cpu)
             print(f"{walls[-1]:7.2f}{cpus[-1]:7.2f}  {name}: {title}", flush=True)
     for label, summary in (("median", statistics.median), ("slowest", max)):
         print(f"{summary(walls):7.2f}{summary(cpus):7.2f}  {label} of {len(walls)}")

@@ -101,7 +101,7 @@ pub async fn heartbeat(collector: Shared) {
                     "collector": collector.alerts.name,
                     "url": collector.public_url,
                     "time": clock::now(),
-                    "clickhouse_up": collector.status.clickhouse_up.get() == 1,
+                    "clickhouse_up": collector.status.is_clickhouse_up(),
                     "lag_seconds": collector.status.lag_seconds(),
                 });
                 let failure = notify::beat(heartbeat, &body).await.err();

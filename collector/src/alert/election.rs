@@ -49,7 +49,7 @@ pub async fn members(store: &Store) -> anyhow::Result<Vec<Member>> {
 pub async fn take_part(collector: Shared) {
     let mut next_beat = Instant::now();
     loop {
-        if collector.status.clickhouse_up.get() == 1 {
+        if collector.status.is_clickhouse_up() {
             let round = async {
                 if Instant::now() >= next_beat {
                     let pause = beat(&collector).await?;

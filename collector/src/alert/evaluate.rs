@@ -82,7 +82,7 @@ pub async fn run(collector: Shared) {
             Some(name) = running.next() => busy.retain(|it| *it != name),
             () = tokio::time::sleep(TICK) => {}
         }
-        if !alerts.leads() || collector.status.clickhouse_up.get() != 1 {
+        if !alerts.leads() || !collector.status.is_clickhouse_up() {
             continue;
         }
         let setup = alerts.setup();

@@ -85,7 +85,7 @@ pub async fn catch_up(collector: Shared) {
     let alerts = &collector.alerts;
     loop {
         let gaps = alerts.gaps.load(Ordering::SeqCst);
-        if gaps > 0 && collector.status.clickhouse_up.get() == 1 {
+        if gaps > 0 && collector.status.is_clickhouse_up() {
             let outcome = raise_lost(&collector).await;
             alerts.standing.lock().barrier = None;
             if outcome.is_ok() {

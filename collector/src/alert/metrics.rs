@@ -109,7 +109,7 @@ pub async fn refresh(collector: Shared) {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         let interval = alerts.setup().settings.evaluation_interval.min(Duration::from_mins(1));
-        if !alerts.leads() || collector.status.clickhouse_up.get() != 1 {
+        if !alerts.leads() || !collector.status.is_clickhouse_up() {
             if last.take().is_some() {
                 alerts.metrics.show(&[]);
             }

@@ -176,7 +176,7 @@ impl Running {
         self.tasks.shutdown().await;
         alerts.sends.close();
         let _ = timeout(STOP_GRACE, alerts.sends.wait()).await;
-        if self.collector.status.clickhouse_up.get() == 1 {
+        if self.collector.status.is_clickhouse_up() {
             let _ = timeout(STOP_GRACE, election::leave(&self.collector)).await;
         }
         if let Err(error) = upkeep::save(alerts) {

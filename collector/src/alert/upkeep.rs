@@ -65,7 +65,7 @@ fn look_for(trouble: Trouble, collector: &Collector) -> Option<Case> {
     let full = collector.journal.bytes() as f64 / status.journal_limit_bytes.get().max(1) as f64;
     let percent = (100.0 * full).floor().min(100.0);
     let summary = match trouble {
-        Trouble::ClickhouseDown if status.clickhouse_up.get() == 0 => format!(
+        Trouble::ClickhouseDown if !status.is_clickhouse_up() => format!(
             "ClickHouse does not answer, so runs are not being judged. \
              Exports wait in the journal, which is {percent}% full."
         ),

@@ -108,7 +108,7 @@ impl Control {
         if self.orders.has_unsaved() {
             self.orders.save_quietly();
         }
-        if self.parts.status.clickhouse_up.get() == 1 {
+        if self.parts.status.is_clickhouse_up() {
             let _ = promptly(self.flush()).await;
         }
     }
@@ -191,7 +191,7 @@ impl Control {
 
     /// Settles those of our holds on which another collector has recorded a ruling.
     pub(super) async fn take_rulings(&self, waiting: &[Arc<Record>]) {
-        if waiting.is_empty() || self.parts.status.clickhouse_up.get() == 0 {
+        if waiting.is_empty() || !self.parts.status.is_clickhouse_up() {
             return;
         }
         let ids: Vec<&str> = waiting.iter().map(|record| record.hold.hold_id.as_str()).collect();

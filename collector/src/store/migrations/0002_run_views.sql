@@ -1,18 +1,21 @@
 -- Runs, steps and findings as users read them: the latest revision of each run.
 
 -- An agent that sends both would otherwise be counted from its logs and again from its trace.
-CREATE OR REPLACE VIEW covered_runs AS
-SELECT DISTINCT logged.trace_id AS trace_id
+CREATE OR REPLACE VIEW run_covers AS
+SELECT logged.trace_id AS trace_id, traced.trace_id AS covered_by
 FROM (
     SELECT trace_id, conversation_id, start_time, duration FROM run_rows
     WHERE derived AND conversation_id != ''
 ) AS logged
 INNER JOIN (
-    SELECT conversation_id, start_time, duration FROM run_rows
+    SELECT trace_id, conversation_id, start_time, duration FROM run_rows
     WHERE NOT derived AND conversation_id IN (SELECT conversation_id FROM run_rows WHERE derived AND conversation_id != '')
 ) AS traced ON logged.conversation_id = traced.conversation_id
 WHERE logged.start_time <= addNanoseconds(traced.start_time, traced.duration)
     AND traced.start_time <= addNanoseconds(logged.start_time, logged.duration);
+
+CREATE OR REPLACE VIEW covered_runs AS
+SELECT DISTINCT trace_id FROM run_covers;
 
 CREATE OR REPLACE VIEW runs AS
 SELECT
