@@ -34,6 +34,19 @@ pub struct Access {
     pub tcp_port: u16,
     writer_password: String,
     pub reader_password: String,
+    /// Where the data folder was at its last start.
+    #[serde(default)]
+    data_dir: Option<String>,
+}
+
+fn are_free(http_port: &u16) -> bool {
+    (0..2).all(|next| TcpListener::bind((Ipv4Addr::LOCALHOST, http_port + next)).is_ok())
+}
+
+/// The first of two, below those that the system hands out, so that no passing connection takes one.
+fn free_ports() -> anyhow::Result<u16> {
+    let mut tries = std::iter::repeat_with(|| 2 * fastrand::u16(10_000..16_000)).take(1000);
+    tries.find(are_free).context("no free port for the engine")
 }
 
 impl Access {
@@ -42,19 +55,38 @@ impl Access {
         let folder = data_dir.join(FOLDER);
         fs::create_dir_all(&folder)?;
         data_dir::keep(&folder.join(ACCESS_FILE), || {
-            // Below the ports that the system hands out, so that no passing connection takes one.
-            let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();
-            let http_port = std::iter::repeat_with(|| 2 * fastrand::u16(10_000..16_000))
-                .take(1000)
-                .find(|port| is_free(port) && is_free(&(port + 1)))
-                .context("no free port for the engine")?;
+            let http_port = free_ports()?;
             Ok(Self {
                 http_port,
                 tcp_port: http_port + 1,
                 writer_password: data_dir::random_secret()?,
                 reader_password: data_dir::random_secret()?,
+                data_dir: None,
             })
         })
+    }
+
+    /// A copy of a data folder gets a password of its own, and ports too if its own are taken.
+    /// Otherwise its collector would take the original's engine for its own, and write there.
+    fn claim(data_dir: &Path) -> anyhow::Result<Self> {
+        let mut access = Self::of(data_dir)?;
+        let here = data_dir.display().to_string();
+        match access.data_dir.replace(here.clone()) {
+            Some(before) if before == here => return Ok(access),
+            Some(_) => {
+                access.writer_password = data_dir::random_secret()?;
+                if !are_free(&access.http_port) {
+                    access.http_port = free_ports()?;
+                    access.tcp_port = access.http_port + 1;
+                    tracing::warn!(
+                        "this data folder was copied and its engine's ports are taken, so it has new ones: provision Grafana again"
+                    );
+                }
+            }
+            None => {}
+        }
+        data_dir::write_json(&data_dir.join(FOLDER).join(ACCESS_FILE), &access)?;
+        Ok(access)
     }
 
     pub fn connection(&self) -> Connection {
@@ -82,7 +114,7 @@ impl Engine {
     /// Fetches the library if need be, and writes the engine's config.
     pub fn prepare(data_dir: &Path, settings: &config::ClickHouse) -> anyhow::Result<Self> {
         let library = library::find(settings.library.as_deref())?;
-        let (folder, access) = (data_dir.join(FOLDER), Access::of(data_dir)?);
+        let (folder, access) = (data_dir.join(FOLDER), Access::claim(data_dir)?);
         let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
         let hosts = match settings.reader_host {
             Some(host) if host.is_unspecified() => vec![host],
