@@ -18,8 +18,8 @@ rules:
     severity: high
 
   - alert: SecretExposed
-    finding: {kind: secret, severity: high}
-    severity: high
+    finding: {kind: secret, severity: [warning, high]}
+    severity: warning
 
   - alert: SilentFailure
     finding: {kind: silent_failure, severity: high}

@@ -52,7 +52,8 @@ fn a_finding_is_sent_once_whatever_befalls_the_collector() {
         metrics(&collector).contains(r#"notifications_total{receiver="hook",result="sent"} 1"#)
     );
     eventually("the outbox on disk", || {
-        (saved_state(&collector)["outboxes"]["hook"]["queue"].as_array()?.len() == 1).then_some(())
+        let queue = saved_state(&collector)["outboxes"]["hook"]["queue"].to_string();
+        (queue.contains(&format!("{:032x}", 4)) && !queue.contains(&first.id())).then_some(())
     });
     collector.kill();
     inbox.refuse(false);
@@ -180,7 +181,15 @@ fn the_demo_raises_alerts_that_reach_nobody() {
       - {alert: AnyRow, sql: SELECT count() AS value FROM runs HAVING value > 0}";
     let mut collector = prepare(&config(&inbox, ""), rules);
     crate::demo::launch(&mut collector);
-    for rule in ["RiskyStep", "AnyRun", "BehaviourDrift"] {
+    for rule in [
+        "RiskyStep",
+        "AgentHijacked",
+        "SecretExposed",
+        "SilentFailure",
+        "RunLoop",
+        "AnyRun",
+        "BehaviourDrift",
+    ] {
         assert_eq!(wait_listed(&collector, &format!("rule={rule}"))["source"], "demo");
     }
     let drift = wait_listed(&collector, "rule=BehaviourDrift");
