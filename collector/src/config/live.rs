@@ -1,6 +1,7 @@
 //! The part of the config that changes without a restart.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,9 +11,22 @@ use spanwarden_core::mask::Masker;
 use spanwarden_core::price::Prices;
 use tokio::sync::watch;
 
-use super::Config;
+use super::{Config, yaml};
 use crate::status::Status;
 
+/// The sections that are read only at a start.
+const FIXED: [&str; 10] = [
+    "data_dir",
+    "public_url",
+    "listen",
+    "tls",
+    "auth",
+    "clickhouse",
+    "forward",
+    "retention",
+    "limits",
+    "fingerprint_key",
+];
 const POLL: Duration = Duration::from_millis(500);
 
 /// A config that is known to be good, compiled.
@@ -65,6 +79,7 @@ impl Live {
         status: Arc<Status>,
     ) {
         let read = || std::fs::read(&path).ok();
+        let at_start = fixed_sections(&path);
         let mut applied = read();
         let mut previous = applied.clone();
         loop {
@@ -74,15 +89,31 @@ impl Live {
             if current == previous && current != applied {
                 applied.clone_from(&current);
                 let outcome = load().map(|tuning| self.0.send_replace(Arc::new(tuning)));
-                if outcome.is_ok() {
-                    tracing::info!("reloaded {}", path.display());
-                }
-                status.report(
-                    "config",
-                    outcome.err().map(|error| format!("the old settings still apply: {error:#}")),
-                );
+                let problem = match outcome {
+                    Ok(_) => {
+                        tracing::info!("reloaded {}", path.display());
+                        awaiting_restart(&at_start, &fixed_sections(&path))
+                    }
+                    Err(error) => Some(format!("the old settings still apply: {error:#}")),
+                };
+                status.report("config", problem);
             }
             previous = current;
         }
     }
+}
+
+type Sections = BTreeMap<String, serde_json::Value>;
+
+fn fixed_sections(path: &Path) -> Sections {
+    let mut sections: Sections = yaml::load(path).unwrap_or_default();
+    sections.retain(|name, _| FIXED.contains(&name.as_str()));
+    sections
+}
+
+/// Whoever has just added a token must not take the API for locked.
+fn awaiting_restart(at_start: &Sections, now: &Sections) -> Option<String> {
+    let changed: Vec<&str> =
+        FIXED.into_iter().filter(|it| at_start.get(*it) != now.get(*it)).collect();
+    (!changed.is_empty()).then(|| format!("the change to {} takes a restart", changed.join(", ")))
 }

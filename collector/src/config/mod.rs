@@ -195,7 +195,11 @@ impl Config {
     }
 
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
-        self.data_dir.clone().map_or_else(crate::data_dir::default_path, Ok)
+        let Some(path) = &self.data_dir else { return crate::data_dir::default_path() };
+        Ok(match (path.strip_prefix("~"), dirs::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.clone(),
+        })
     }
 
     /// The signals that are passed on.

@@ -16,6 +16,9 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+static NO_INTEGER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"invalid [iu](\d+|size)").expect("the pattern is valid"));
+
 /// Errors name the file and the line. An empty file gives the default.
 pub fn load<T: DeserializeOwned + Default>(path: &Path) -> anyhow::Result<T> {
     let read = || {
@@ -36,8 +39,16 @@ pub fn parse<T: DeserializeOwned + Default>(
     // A snippet would print the neighbouring lines, passwords included.
     let options = serde_saphyr::options! { with_snippet: false };
     let value: Option<T> = serde_saphyr::from_str_with_options(&text, options)
-        .map_err(|error| anyhow!("{error}{}", odd_space(&text).unwrap_or_default()))?;
+        .map_err(|error| explain(&error, &text))?;
     Ok(value.unwrap_or_default())
+}
+
+/// The error in `text`, in words for whoever wrote that.
+pub fn explain(error: &serde_saphyr::Error, text: &str) -> anyhow::Error {
+    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let message =
+        NO_INTEGER.replace(&message, "expected a whole number within range, without quotes,");
+    anyhow!("{message}{}", odd_space(text).unwrap_or_default())
 }
 
 /// Text pasted from a page may hold spaces that YAML takes for letters, and that nobody can see.
@@ -148,6 +159,8 @@ mod tests {
                 .masking
                 .personal_data
         );
+        let at_home = parse::<Config>("data_dir: ~/data", &env).unwrap().data_dir().unwrap();
+        assert_eq!(at_home, dirs::home_dir().unwrap().join("data"));
         assert!(parse::<Config>("# nothing yet\n", &env).unwrap().data_dir.is_none());
     }
 
@@ -161,6 +174,8 @@ mod tests {
                 && !unknown.contains("hunter2"),
             "{unknown}"
         );
+        let quoted = error("gate: {hold_at: '70'}");
+        assert!(quoted.starts_with("expected a whole number"), "{quoted}");
         for pasted in ["runs:\n  close_after:\u{a0}5s", "runs:\n\u{a0}\u{a0}close_after: 5s"] {
             assert!(error(pasted).contains("line 2 has a no-break"), "{}", error(pasted));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use spanwarden_core::model::{FindingKind, Outcome, Step, Usage};
@@ -221,7 +221,8 @@ fn from_yaml<T: serde::de::DeserializeOwned>(text: &str) -> anyhow::Result<T> {
             max_depth: 140,
         },
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!("{error}"))
+    serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| crate::config::yaml::explain(&error, text))
 }
 
 impl Recording {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -169,6 +170,12 @@ fn rules_change_without_a_restart_and_people_have_the_last_word() {
     assert!(collector.cli(&["rescan", "--token", &token]).contains("1 of 1 runs changed"));
     assert_eq!(flags(), json!([]));
 
+    fs::write(collector.path("config.yaml"), "auth: {read_token: new}").unwrap();
+    let problem = eventually("the notice", || {
+        collector.get("status")["problems"]["config"].as_str().map(str::to_owned)
+    });
+    assert_eq!(problem, "the change to auth takes a restart");
+
     let healthy = collector.scalar("SELECT health FROM runs").as_f64().unwrap();
     collector.post(
         &format!("runs/{}/evaluations", script.id()),
@@ -192,6 +199,21 @@ fn baselines_and_retention_survive_a_restart() {
             .as_writer("SHOW CREATE content_rows")
             .contains("arrived + toIntervalSecond(172800)")
     );
+}
+
+#[test]
+fn a_backup_starts_beside_its_original_and_keeps_to_its_own_data() {
+    let mut original = Collector::start();
+    original.judge(&risky(1));
+    original.stop();
+    let mut restored = Collector::prepare("");
+    let copy =
+        Command::new("cp").arg("-a").args([original.path("data"), restored.path("data")]).status();
+    assert!(copy.unwrap().success());
+    original.launch();
+    restored.launch();
+    restored.judge(&risky(2));
+    assert_eq!([&original, &restored].map(|it| it.scalar("SELECT count() FROM runs")), [1, 2]);
 }
 
 #[test]
