@@ -21,7 +21,8 @@ mod system;
 mod transfer;
 
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{Method, StatusCode, Uri};
 use axum::middleware;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -77,8 +78,25 @@ pub fn router(collector: Shared) -> Router {
             axum::routing::get(async || ([("content-type", "application/json")], document)),
         )
         .merge(console::router())
-        .fallback(async || ApiError::not_found("no such route; see /api/v1/openapi.json"))
+        .fallback(no_such_route)
+        .method_not_allowed_fallback(async |method: Method| {
+            let message = format!("this route takes no {method}; see /api/v1/openapi.json");
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, message)
+        })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(collector.clone(), access::keep_out_other_origins))
         .with_state(collector)
+}
+
+/// An exporter seldom shows its reply to anyone, so `doctor` is told of its mistake too.
+async fn no_such_route(State(collector): State<Shared>, uri: Uri) -> ApiError {
+    let path = uri.path();
+    let is_export = ["/v1/traces", "/v1/logs", "/v1/metrics"].iter().any(|it| path.ends_with(it));
+    if !is_export || path.starts_with("/api/v1/") {
+        return ApiError::not_found("no such route; see /api/v1/openapi.json");
+    }
+    let port = collector.addresses.otlp_http.port();
+    let message = format!("an export came to the API's port; OTLP/HTTP is on port {port}");
+    collector.status.refused("wrong_path", &message, 1);
+    ApiError::not_found(message)
 }

@@ -227,6 +227,12 @@ fn mistakes_are_named_and_good_spans_beside_bad_ones_are_kept() {
     assert_eq!(status_of(collector.export("traces/v1/traces", Vec::new())).0, 404);
     assert_eq!(status_of(collector.export_as("traces", "text/plain").send().unwrap()).0, 415);
 
+    let astray = collector.http.post(format!("{}/v1/traces", collector.api)).send().unwrap();
+    assert!(astray.text().unwrap().contains(collector.otlp.rsplit(':').next().unwrap()));
+    let misused = collector.http.delete(collector.url("runs")).send().unwrap();
+    assert_eq!(misused.status(), 405);
+    assert!(misused.json::<Value>().unwrap()["error"].is_string());
+
     let good = plain(1).spans.remove(0);
     let bad = [
         Span { trace_id: vec![0; 16], ..good.clone() },
@@ -246,7 +252,7 @@ fn mistakes_are_named_and_good_spans_beside_bad_ones_are_kept() {
 
     let doctor = collector.cli(&["doctor"]);
     assert!(
-        ["web", "malformed", "invalid_id", "wrong_path", "none is a run"]
+        ["web", "malformed", "invalid_id", "wrong_path", "the API's port", "none is a run"]
             .iter()
             .all(|it| doctor.contains(it)),
         "{doctor}"
@@ -256,7 +262,10 @@ fn mistakes_are_named_and_good_spans_beside_bad_ones_are_kept() {
 #[test]
 fn a_full_journal_tells_clients_to_retry_and_keeps_what_it_took() {
     let mut collector = Collector::prepare("limits: {journal_size: 2KiB}");
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    // Bound and not listening, so the port refuses connections and no other test is given it.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let closed = socket.local_addr().unwrap();
     collector.flags = vec!["--clickhouse-url".into(), format!("http://{closed}")];
     collector.launch();
     let (accepted, refusal) = (1..)
