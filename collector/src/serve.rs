@@ -310,14 +310,25 @@ fn print_welcome(
     println!("                         (gRPC exporters: {})", config.url_of(bound.otlp_grpc));
     println!("  Open                   {bold}{}{bold:#}", collector.public_url);
     println!("  Or in a terminal       spanwarden runs, spanwarden tail, spanwarden doctor");
+    if bound.api.port() != Listen::default().api.port() || config.tls.is_some() {
+        println!(
+            "                         after export SPANWARDEN_API={}",
+            config.url_of(bound.api)
+        );
+    }
     println!("  Data                   {} (ClickHouse: {place})", collector.data_dir.display());
     // Only a person sees the token: it must not land in a log.
     if !collector.auth.has_operator() && std::io::stdout().is_terminal() {
         let token = auth::new_operator_token(&collector.data_dir)?;
         println!("  Operator token         {token} (approves and stops; shown once)");
-    } else {
+    } else if config.auth.operate_token_sha256.is_none() {
+        let folder = config
+            .data_dir
+            .as_ref()
+            .map(|_| format!(" --data-dir {}", collector.data_dir.display()));
+        let command = format!("spanwarden token{}", folder.unwrap_or_default());
         println!(
-            "  Operator token         `spanwarden token` makes a new one, for approving and stopping"
+            "  Operator token         `{command}` makes a new one, for approving and stopping"
         );
     }
     println!();

@@ -23,8 +23,10 @@ pub struct AlertFilter {
     /// pending, firing, resolved, or active for the first two
     #[arg(long)]
     pub state: Option<String>,
+    /// Alerts of this rule
     #[arg(long)]
     pub rule: Option<String>,
+    /// Alerts on this agent
     #[arg(long)]
     pub agent: Option<String>,
     /// info, warning, high or critical

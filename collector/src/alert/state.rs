@@ -176,7 +176,7 @@ impl State {
         }
     }
 
-    pub fn answers_for(&self, alert: &Alert) -> bool {
+    fn answers_for(&self, alert: &Alert) -> bool {
         self.leading || !alert.kind.is_shared()
     }
 

@@ -8,7 +8,9 @@ use reqwest::Method;
 use spanwarden_core::model::{Source, Time};
 
 use super::client::Client;
-use super::terminal::{self as term, BOLD, DIM, Failed, GREEN, RED, YELLOW, line, paint, say};
+use super::terminal::{
+    self as term, BOLD, DIM, Failed, GREEN, RED, YELLOW, counted, line, paint, say,
+};
 use crate::alert::backtest::Backtest;
 use crate::alert::history::AlertFilter;
 use crate::alert::matcher::{Matcher, Matchers};
@@ -25,7 +27,7 @@ const SHOWN_A_RULE: usize = 10;
 #[derive(clap::Args)]
 pub struct Alerts {
     #[command(subcommand)]
-    action: Action,
+    action: Option<Action>,
     #[command(flatten)]
     client: Client,
 }
@@ -37,6 +39,7 @@ enum Action {
         /// Rule files; without any, those that the config names
         #[arg(required_unless_present = "config")]
         files: Vec<PathBuf>,
+        /// Check the rule files that this config names
         #[arg(long, value_name = "FILE", env = "SPANWARDEN_CONFIG")]
         config: Option<PathBuf>,
     },
@@ -68,6 +71,7 @@ enum Action {
         /// Such as agent=support or 'alertname=~Run.*'; a bare word is a rule's name
         #[arg(required = true, value_name = "MATCHER", value_parser = matcher)]
         matchers: Vec<Matcher>,
+        /// How long it lasts
         #[arg(long = "for", value_name = "TIME", default_value = "2h", value_parser = humantime::parse_duration)]
         duration: Duration,
         /// Why
@@ -80,7 +84,10 @@ enum Action {
     /// List the silences that have not ended
     Silences,
     /// End a silence (needs the operator token)
-    Unsilence { id: String },
+    Unsilence {
+        /// As `alerts silences` lists it
+        id: String,
+    },
 }
 
 fn matcher(text: &str) -> Result<Matcher, String> {
@@ -90,7 +97,7 @@ fn matcher(text: &str) -> Result<Matcher, String> {
 impl Alerts {
     pub async fn run(self) -> anyhow::Result<()> {
         let client = &self.client;
-        match self.action {
+        match self.action.unwrap_or_else(|| Action::List(AlertFilter::default())) {
             Action::Check { files, config } => check(files, config, client.json),
             Action::List(filter) => list(client, &filter).await,
             Action::Rules => rules(client).await,
@@ -138,10 +145,6 @@ fn check(files: Vec<PathBuf>, config: Option<PathBuf>, json: bool) -> anyhow::Re
     print_rules(&reports)?;
     say!("Valid: {}.", counted(reports.len(), "rule"));
     Ok(())
-}
-
-fn counted(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn minute(time: Time) -> String {

@@ -72,6 +72,7 @@ fn print_advice(behaviour: &Behaviour) -> anyhow::Result<()> {
 
 #[derive(clap::Args)]
 pub struct Experience {
+    /// Whose runs to draw on
     #[arg(long)]
     agent: String,
     /// Draw only on this tenant's runs

@@ -30,7 +30,7 @@ pub struct Client {
 }
 
 /// An address as `serve` takes it is a URL too.
-pub fn base_url(address: &str) -> String {
+fn base_url(address: &str) -> String {
     let scheme = if address.contains("://") { "" } else { "http://" };
     format!("{scheme}{}", address.trim_end_matches('/'))
 }
@@ -66,10 +66,12 @@ impl Client {
             return Ok(response);
         }
         let body: serde_json::Value = response.json().await.unwrap_or_default();
-        let advice = if status == reqwest::StatusCode::UNAUTHORIZED {
-            " (pass it with --token)"
-        } else {
-            ""
+        let advice = match (status, &self.token) {
+            (reqwest::StatusCode::UNAUTHORIZED, None) => " (pass it with --token)",
+            (reqwest::StatusCode::UNAUTHORIZED, Some(_)) => {
+                " (the token that was given is another)"
+            }
+            _ => "",
         };
         match body["error"].as_str() {
             Some(message) => bail!("{}{advice}", plain(message)),

@@ -27,12 +27,12 @@ impl Doctor {
 
 fn print(report: &Report) -> anyhow::Result<()> {
     say!(
-        "Spanwarden {} · ClickHouse {} · journal {} · {:.1}s behind · {} open runs",
+        "Spanwarden {} · ClickHouse {} · journal {} · {:.1}s behind · {}",
         line(&report.version, 20),
         if report.clickhouse_up { paint(GREEN, "up") } else { paint(RED, "away") },
         ByteSize(report.journal_bytes as u64),
         report.lag_seconds,
-        report.open_runs,
+        term::counted(report.open_runs, "open run"),
     );
     for (part, problem) in &report.problems {
         say!("{} {}", paint(RED, format!("{}:", line(part, 30))), term::plain(problem));
@@ -64,7 +64,11 @@ fn print(report: &Report) -> anyhow::Result<()> {
     for (title, list) in [("Refused", &report.refusals), ("Missing from runs", &report.notices)] {
         say!("\n{}{}", paint(BOLD, title), if list.is_empty() { ": nothing" } else { "" });
         for it in list {
-            let when = format!("{} times, last {}", it.tally.count, term::ago(it.tally.last_seen));
+            let when = format!(
+                "{}, last {}",
+                term::counted(it.tally.count, "time"),
+                term::ago(it.tally.last_seen)
+            );
             say!("{} ({when})\n  {}", paint(YELLOW, line(&it.subject, 50)), line(&it.detail, 800));
         }
     }

@@ -74,10 +74,13 @@ struct Whose {
     /// A run's id, or enough of its start
     #[arg(long)]
     run: Option<String>,
+    /// A conversation or session id
     #[arg(long)]
     conversation: Option<String>,
+    /// A user id
     #[arg(long)]
     user: Option<String>,
+    /// A tenant id
     #[arg(long)]
     tenant: Option<String>,
 }

@@ -37,6 +37,7 @@ pub struct Fix {
     /// Only write the brief and its recordings, into this folder
     #[arg(long, short, value_name = "DIR", conflicts_with = "repo")]
     output: Option<PathBuf>,
+    /// A config file with a `fix:` section, detection settings and prices
     #[arg(long, value_name = "FILE", env = "SPANWARDEN_CONFIG")]
     config: Option<PathBuf>,
     #[command(flatten)]

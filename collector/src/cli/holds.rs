@@ -18,6 +18,7 @@ pub struct Holds {
     /// List decided holds too
     #[arg(long)]
     all: bool,
+    /// Only this agent's
     #[arg(long)]
     agent: Option<String>,
     /// How many holds
@@ -178,6 +179,7 @@ impl Decide {
 pub struct Decisions {
     /// Only this run's: its id, or enough of its start
     run: Option<String>,
+    /// Only this agent's
     #[arg(long)]
     agent: Option<String>,
     /// How many of the latest decisions

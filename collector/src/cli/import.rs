@@ -10,7 +10,7 @@ use reqwest::StatusCode;
 use serde::Serialize;
 
 use super::client::Client;
-use super::terminal::{self as term, Failed, plain, say};
+use super::terminal::{self as term, Failed, counted, plain, say};
 use crate::receive::ExportResponse;
 use crate::wire::{Envelope, Signal, file};
 
@@ -158,8 +158,11 @@ fn print(result: &Imported) -> anyhow::Result<()> {
         Signal::ALL.map(|signal| result.items.get(&signal).copied().unwrap_or(0));
     let spans = spans as i64 - result.rejected_spans;
     say!(
-        "Imported {spans} spans, {logs} log records and {metrics} metrics from {} files.",
-        result.files
+        "Imported {}, {} and {} from {}.",
+        counted(spans, "span"),
+        counted(logs, "log record"),
+        counted(metrics, "metric"),
+        counted(result.files, "file")
     );
     Ok(())
 }

@@ -33,9 +33,12 @@ use crate::control::Action;
 use crate::serve;
 use crate::store::engine;
 
+const FIRST_STEPS: &str =
+    "To start: `spanwarden serve --demo`, and then `spanwarden runs --flag any`.";
+
 /// An OpenTelemetry collector that understands AI agents.
 #[derive(Parser)]
-#[command(name = "spanwarden", version)]
+#[command(name = "spanwarden", version, after_help = FIRST_STEPS)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -189,5 +192,22 @@ impl Command {
             Self::FetchEngine(command) => command.run(),
             Self::Engine { .. } => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_argument_has_help() {
+        let (mut commands, mut bare) = (vec![super::Cli::command()], Vec::new());
+        while let Some(command) = commands.pop() {
+            let lacking =
+                command.get_arguments().filter(|it| it.get_help().is_none() && !it.is_hide_set());
+            bare.extend(lacking.map(|it| format!("{} {}", command.get_name(), it.get_id())));
+            commands.extend(command.get_subcommands().filter(|it| !it.is_hide_set()).cloned());
+        }
+        assert!(bare.is_empty(), "{bare:?}");
     }
 }

@@ -18,6 +18,7 @@ const SHORT_ID: usize = 10;
 pub struct Patterns {
     #[command(subcommand)]
     action: Option<Action>,
+    /// Count only this agent's runs
     #[arg(long)]
     agent: Option<String>,
     /// Count only runs that started at or after: a time, a date, or an age such as 2h
@@ -42,41 +43,56 @@ pub struct Patterns {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show a pattern, with its rules, versions and examples
-    Show { id: String },
+    Show {
+        /// The pattern's id, or enough of its start
+        id: String,
+    },
     /// Make a pattern from a rule, and match it against history
     #[command(mut_arg("name", |name| name.required(true)))]
     Create(Fields),
     /// Change a pattern, or mark it fixed or ignored
     Edit {
+        /// The pattern's id, or enough of its start
         id: String,
         #[command(flatten)]
         fields: Fields,
     },
     /// Merge other patterns into the first
     Merge {
+        /// The pattern that stays
         id: String,
+        /// The patterns to merge into it
         #[arg(required = true)]
         others: Vec<String>,
     },
     /// Delete a pattern, which also undoes its merges
-    Delete { id: String },
+    Delete {
+        /// The pattern's id, or enough of its start
+        id: String,
+    },
 }
 
 #[derive(clap::Args)]
 struct Fields {
+    /// What to call it
     #[arg(long)]
     name: Option<String>,
+    /// Whose fault it is
     #[arg(long, value_parser = named(Category::ALL.iter().map(|it| it.as_str()), Category::parse))]
     category: Option<Category>,
+    /// A fixed pattern opens again if its error returns
     #[arg(long, value_parser = named(State::ALL.iter().map(|it| it.as_str()), State::parse))]
     state: Option<State>,
+    /// A remark to keep with it
     #[arg(long)]
     note: Option<String>,
     /// A regular expression, found in the template or in a bucket's first message
     #[arg(long, help_heading = "Match rule (replaces the pattern's rules)")]
     message: Option<String>,
+    /// Errors of this tool
     #[arg(long, help_heading = "Match rule (replaces the pattern's rules)")]
     tool: Option<String>,
+    /// Errors of this model provider
     #[arg(long, help_heading = "Match rule (replaces the pattern's rules)")]
     provider: Option<String>,
     /// Such as KeyError

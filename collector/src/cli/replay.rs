@@ -59,7 +59,11 @@ impl Record {
                 if is_file { self.output.clone() } else { self.output.join(recording.file_name()) };
             self.save(recording, &path).with_context(|| path.display().to_string())?;
             if !self.client.json {
-                say!("Recorded {} steps in {}", recording.steps.len(), path.display());
+                say!(
+                    "Recorded {} in {}",
+                    term::counted(recording.steps.len(), "step"),
+                    path.display()
+                );
                 for note in &recording.notes {
                     say!("  {note}");
                 }

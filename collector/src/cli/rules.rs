@@ -188,6 +188,7 @@ pub struct Review {
     run: String,
     /// The finding's rule, or the start of its id
     finding: String,
+    /// What you make of it
     verdict: Verdict,
     /// Why
     #[arg(long)]

@@ -44,7 +44,7 @@ impl List {
             return term::print_json(&page);
         }
         if page.runs.is_empty() {
-            say!("No runs. `spanwarden doctor` says what is arriving.");
+            say!("No run was found. `spanwarden doctor` says what is arriving.");
             return Ok(());
         }
         let header = [
@@ -109,7 +109,7 @@ impl Rescan {
         say!("{} of {} runs {verb}.", all.changes.len(), all.scanned);
         if all.skipped > 0 {
             say!(
-                "{} kept their verdicts, because their spans or content have expired.",
+                "{} skipped, for spans or content that have expired or are still arriving.",
                 all.skipped
             );
         }

@@ -13,6 +13,7 @@ use crate::{auth, data_dir, listen};
 pub enum ConfigCommand {
     /// Check a config file without starting anything
     Check {
+        /// The config file
         #[arg(required_unless_present = "config")]
         file: Option<PathBuf>,
         /// The file, as `serve` takes it

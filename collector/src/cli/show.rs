@@ -38,7 +38,13 @@ impl Show {
         let DecisionList { mut decisions } = self.client.get("decisions", &of_run).await?;
         if !decisions.is_empty() {
             let routine = decisions.iter().filter(|it| it.is_routine()).count();
-            say!("\n{} allowed without remark: {routine}", paint(BOLD, "Gate"));
+            let calls = term::counted(routine, "call");
+            let passed = if routine > 0 {
+                format!(" allowed {calls} without remark")
+            } else {
+                String::new()
+            };
+            say!("\n{}{passed}", paint(BOLD, "Gate"));
         }
         decisions.retain(|it| self.full || !it.is_routine());
         if decisions.is_empty() { Ok(()) } else { print_decisions(&decisions, false) }

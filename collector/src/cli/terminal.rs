@@ -105,6 +105,12 @@ pub fn count(number: u64) -> String {
     }
 }
 
+/// Such as "1 run" and "2 runs".
+pub fn counted(number: impl std::fmt::Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
 pub fn cost(usd: Option<f64>) -> String {
     usd.map_or_else(
         || paint(DIM, "unknown"),

@@ -20,6 +20,7 @@ const DAY: Duration = Duration::from_hours(24);
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct Question {
+    /// Whose runs to compare
     #[arg(long)]
     pub agent: Option<String>,
     /// What tells the two sides apart: version (the default), prompt_version, model or time
@@ -31,10 +32,16 @@ pub struct Question {
     /// The later value, or FROM..TO such as 6h..now. By default the newest value, or the last day
     #[arg(long, requires = "agent")]
     pub candidate: Option<String>,
+    /// Only runs in this environment
     #[arg(long)]
     pub environment: Option<String>,
     /// Only runs of this version
-    #[arg(long = "agent-version", id = "agent_version", requires = "agent")]
+    #[arg(
+        long = "agent-version",
+        id = "agent_version",
+        value_name = "VERSION",
+        requires = "agent"
+    )]
     pub version: Option<String>,
     /// Only runs of this prompt version
     #[arg(long, requires = "agent")]

@@ -48,7 +48,7 @@ impl PatternEdit {
 }
 
 /// Stores what `change` makes of all the patterns, and returns the id of the first that it gives.
-pub(super) async fn revise(
+async fn revise(
     collector: &Collector,
     change: impl FnOnce(&[Definition]) -> ApiResult<Vec<Definition>>,
 ) -> ApiResult<String> {

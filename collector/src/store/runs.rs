@@ -20,21 +20,28 @@ use crate::clock;
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct RunFilter {
+    /// Runs of this agent
     #[arg(long)]
     pub agent: Option<String>,
-    /// The agent's version
-    #[arg(long = "agent-version", id = "agent_version")]
+    /// Runs of this version of the agent
+    #[arg(long = "agent-version", id = "agent_version", value_name = "VERSION")]
     pub version: Option<String>,
+    /// Runs with this prompt version
     #[arg(long)]
     pub prompt_version: Option<String>,
+    /// Runs with this model
     #[arg(long)]
     pub model: Option<String>,
+    /// Runs in this environment, such as production
     #[arg(long)]
     pub environment: Option<String>,
+    /// Runs of this user id
     #[arg(long)]
     pub user: Option<String>,
+    /// Runs of this tenant id
     #[arg(long)]
     pub tenant: Option<String>,
+    /// Runs of this conversation or session id
     #[arg(long)]
     pub conversation: Option<String>,
     /// running, success, error or incomplete
@@ -50,7 +57,7 @@ pub struct RunFilter {
     #[arg(long)]
     pub rule: Option<String>,
     /// Runs with an error of this pattern, by its id or the start of it
-    #[arg(long = "error-pattern", id = "error_pattern")]
+    #[arg(long = "error-pattern", id = "error_pattern", value_name = "ID")]
     pub pattern: Option<String>,
     /// Runs that called this tool
     #[arg(long)]
@@ -71,7 +78,7 @@ pub struct RunFilter {
     #[arg(skip)]
     pub id: Option<String>,
     /// Text anywhere in the run's messages, arguments or results, in any letter case
-    #[arg(long = "search", short = 'q')]
+    #[arg(long = "search", short = 'q', value_name = "TEXT")]
     pub q: Option<String>,
 }
 
