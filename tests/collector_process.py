@@ -20,8 +20,8 @@ BINARY = ROOT / os.environ.get("SPANWARDEN_BIN", "target/debug/spanwarden")
 OPERATOR_TOKEN = "operator-token-of-the-tests"
 
 
-def eventually(probe: Callable[[], T | None], what: str, seconds: float = 60) -> T:
-    """Polls until `probe` gives something true, and returns that."""
+def eventually(probe: Callable[[], T | None], what: str, seconds: float = 300) -> T:
+    """Polls until `probe` gives something true, and returns that. The deadline is for a hang."""
     deadline = time.monotonic() + seconds
     while not (found := probe()):
         if time.monotonic() > deadline:

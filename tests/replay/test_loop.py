@@ -108,7 +108,7 @@ def test_the_whole_loop(start_collector, spanwarden, script, model, tmp_path):
     model.hooks.clear()
     assert serve("Refund order 12") == 1
     eventually(lambda: collector.get(pattern_path)["state"] == "open", "the pattern to reopen")
-    eventually(lambda: [it for it in model.hooks if pattern["id"] in str(it)], "the alert", 120)
+    eventually(lambda: [it for it in model.hooks if "fixed is back" in str(it)], "the alert")
 
     asyncio.run(read_over_mcp(collector, pattern["id"], failed))
 

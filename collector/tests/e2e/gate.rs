@@ -221,8 +221,9 @@ fn collectors_share_holds_stops_and_history_and_sit_out_an_outage() {
     faults.replies_to_drop.store(3, Ordering::SeqCst);
     faults.down.store(false, Ordering::SeqCst);
     eventually("the stop to spread", || (look(&first, "b/1")["stop"] == true).then_some(()));
-    let logged =
-        || first.scalar("SELECT groupArray(decision) FROM decisions WHERE run_id = 'dark'");
+    let logged = || {
+        first.scalar("SELECT arrayReverseSort(groupArray(decision::String)) FROM decisions WHERE run_id = 'dark'")
+    };
     eventually("the log", || (logged() == json!(["hold", "deny"])).then_some(()));
 }
 

@@ -14,14 +14,15 @@ export const HOLD = { ...ALLOW, decision: "hold", hold_id: "h1" };
 export const DENY = { ...ALLOW, decision: "deny", hint: "Not on main." };
 export const HANG_UP = Symbol("hang up");
 
-/** Each is given once (a body, or `[status, body]`), and then the gate allows. */
+/** Each is given once (a body, `[status, body]` or a function), and then the gate allows. */
 export const answers: unknown[] = [];
 export const requests: { url?: string; token?: string; body: Record<string, unknown> }[] = [];
 
 const server = createServer(async (request, response) => {
   const body = JSON.parse((await text(request)) || "{}");
   requests.push({ url: request.url, token: request.headers.authorization, body });
-  const answer = answers.shift() ?? ALLOW;
+  const next = answers.shift() ?? ALLOW;
+  const answer = typeof next === "function" ? next() : next;
   if (answer === HANG_UP) return void request.socket.destroy();
   const [status, sent] = Array.isArray(answer) ? answer : [200, answer];
   response.writeHead(status).end(typeof sent === "string" ? sent : JSON.stringify(sent));

@@ -45,8 +45,12 @@ test("a hold waits out a restart, and changed arguments replace the model's", as
 });
 
 test("an aborted wait does not fail open", async () => {
-  answers.push(HOLD, HANG_UP, HANG_UP, HANG_UP);
-  await assert.rejects(push(main, { signal: AbortSignal.timeout(50) }));
+  const waiting = new AbortController();
+  answers.push(HOLD, () => {
+    waiting.abort();
+    return HANG_UP;
+  });
+  await assert.rejects(push(main, { signal: waiting.signal }));
   assert.deepEqual(pushed, []);
 });
 

@@ -44,7 +44,9 @@ fn each_alert_fires_once_and_an_outage_is_told() {
     second.launch();
     let token = second.operator_token();
     second.cli(&["alerts", "silence", "agent=quiet", "--token", &token]);
-    settle(&first, "Failing");
+    eventually("the silence to spread", || {
+        first.get("silences").to_string().contains("quiet").then_some(())
+    });
     first.send(&run("quiet", 4, false));
     assert_eq!(wait_listed(&second, "agent=quiet")["silenced"], true);
     (5..8).for_each(|trace| second.send(&run("a", trace, true)));
