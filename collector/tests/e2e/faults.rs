@@ -10,6 +10,7 @@ use std::time::Duration;
 use prost::encoding::{WireType, encode_key, encode_varint};
 use serde_json::json;
 
+use crate::engine::{engine_pid, refusal_to_start};
 use crate::harness::{Collector, eventually, send_signal};
 use crate::load::{Load, SPANS, script};
 use crate::proxy;
@@ -25,28 +26,6 @@ fn metric(collector: &Collector, name: &str) -> f64 {
         .unwrap()
 }
 
-/// The collector's one child.
-fn engine_pid(collector: &Collector) -> u32 {
-    let is_child = |pid: &u32| {
-        fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| {
-            status.contains(&format!("\nPPid:\t{}\n", collector.pid()))
-                && !status.contains("zombie")
-        })
-    };
-    eventually("the engine", || {
-        fs::read_dir("/proc")
-            .unwrap()
-            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-            .find(is_child)
-    })
-}
-
-fn refusal_to_start(collector: &Collector) -> String {
-    let output = collector.serve_command().output().unwrap();
-    assert!(!output.status.success());
-    String::from_utf8(output.stderr).unwrap()
-}
-
 /// `SPANWARDEN_KILLS=100` is the long form.
 #[test]
 fn kill_9_of_the_collector_or_the_engine_at_random_moments() {
@@ -60,7 +39,7 @@ fn kill_9_of_the_collector_or_the_engine_at_random_moments() {
         if kill % 3 == 1 {
             send_signal("KILL", engine_pid(&collector));
         } else {
-            collector.kill();
+            load.kill(&mut collector);
             collector.launch();
             load.follow(&collector);
         }
@@ -71,6 +50,7 @@ fn kill_9_of_the_collector_or_the_engine_at_random_moments() {
 #[test]
 fn clickhouse_down_slow_or_silent_after_a_commit() {
     let host = Collector::start();
+    host.flush();
     host.as_writer("SYSTEM STOP MERGES");
     let (url, faults) = proxy::start(&host.clickhouse_url());
     faults.down.store(true, SeqCst);
@@ -94,7 +74,7 @@ fn clickhouse_down_slow_or_silent_after_a_commit() {
 }
 
 #[test]
-fn a_full_disk() {
+fn a_full_disk_under_the_journal() {
     let host = Collector::start();
     let mut collector = Collector::prepare("");
     collector.flags = vec!["--clickhouse-url".into(), host.clickhouse_url()];
@@ -108,7 +88,7 @@ fn a_full_disk() {
     load.wait_for_more(10);
     let filler = format!("/proc/{}/cwd/data/journal/filler", collector.pid());
     assert!(fs::write(&filler, vec![1; 8 << 20]).is_err());
-    load.wait_for_a_refusal();
+    eventually("a 503", || load.was_refused().then_some(()));
     assert!(collector.cli(&["doctor"]).contains("No space left"));
     fs::remove_file(filler).unwrap();
     load.wait_for_more(10);
@@ -121,7 +101,7 @@ fn a_torn_journal_tail_and_a_second_process() {
     let load = Load::start(&collector);
     assert!(refusal_to_start(&collector).contains("another collector is using"));
     load.wait_for_more(30);
-    collector.kill();
+    load.kill(&mut collector);
     let last = fs::read_dir(collector.path("data/journal"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
@@ -145,6 +125,7 @@ fn a_refused_batch_and_a_panicking_detector_block_nothing() {
     let mut collector = Collector::prepare("");
     collector.wrapper = vec!["SPANWARDEN_PANIC_ON_AGENT=cursed".into()];
     collector.launch();
+    collector.flush();
     collector.as_writer("ALTER TABLE span_rows ADD CONSTRAINT picky CHECK name != 'poison'");
     let load = Load::start(&collector);
     load.wait_for_more(10);
@@ -178,10 +159,13 @@ fn field(number: u32, bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn hostile_requests_and_slow_clients_under_a_memory_cap() {
     let host = Collector::start();
-    let collector = Collector::on_server(
-        &host.clickhouse_url(),
-        "limits: {request_size: 8MiB, open_runs_memory: 16MiB}",
-    );
+    let mut collector = Collector::prepare("limits: {request_size: 8MiB, open_runs_memory: 16MiB}");
+    collector.flags = vec!["--clickhouse-url".into(), host.clickhouse_url()];
+    // Past 512 MiB of writable memory, used or not, an allocation fails and the process aborts.
+    // Threads' stacks count, so their number must not depend on the machine.
+    let cap = "TOKIO_WORKER_THREADS=2 RAYON_NUM_THREADS=2 prlimit --data=536870912";
+    collector.wrapper = cap.split(' ').map(String::from).collect();
+    collector.launch();
     let load = Load::start(&collector);
     let slow_client = |_| {
         let mut socket = TcpStream::connect(collector.otlp.trim_start_matches("http://")).unwrap();
@@ -239,16 +223,8 @@ fn hostile_requests_and_slow_clients_under_a_memory_cap() {
         names as u64
     );
     let status = fs::read_to_string(format!("/proc/{}/status", collector.pid())).unwrap();
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .unwrap()
-        .trim()
-        .trim_end_matches(" kB");
-    assert!(
-        peak.parse::<u64>().unwrap() < 512 << 10,
-        "the cap is 512 MiB, and the peak was {peak} kB"
-    );
+    let is_memory = |line: &&str| line.starts_with("VmHWM") || line.starts_with("VmData");
+    status.lines().filter(is_memory).for_each(|line| eprintln!("{line}"));
 }
 
 #[test]

@@ -30,11 +30,13 @@ pub fn script(trace: u64) -> Script {
 
 #[derive(Default)]
 struct State {
-    endpoint: RwLock<String>,
+    /// `None` while the collector is away.
+    endpoint: RwLock<Option<String>>,
     started: AtomicU64,
     acknowledged: AtomicU64,
     refused: AtomicU64,
     stop: AtomicBool,
+    abandoned: AtomicBool,
 }
 
 pub struct Load {
@@ -54,7 +56,13 @@ impl Load {
 
     /// Sends to where the collector listens now.
     pub fn follow(&self, collector: &Collector) {
-        *self.state.endpoint.write().unwrap() = format!("{}/v1/traces", collector.otlp);
+        *self.state.endpoint.write().unwrap() = Some(format!("{}/v1/traces", collector.otlp));
+    }
+
+    /// Kills the collector in mid-request, and leaves its port alone, since another test may get it.
+    pub fn kill(&self, collector: &mut Collector) {
+        *self.state.endpoint.write().unwrap() = None;
+        collector.kill();
     }
 
     pub fn wait_for_more(&self, requests: u64) {
@@ -64,8 +72,9 @@ impl Load {
         });
     }
 
-    pub fn wait_for_a_refusal(&self) {
-        eventually("a 503", || (self.state.refused.load(SeqCst) > 0).then_some(()));
+    /// Whether any request got a 503.
+    pub fn was_refused(&self) -> bool {
+        self.state.refused.load(SeqCst) > 0
     }
 
     /// Lets the senders finish their runs, then checks that each is stored once and judged alike.
@@ -93,7 +102,7 @@ impl Load {
 impl Drop for Load {
     fn drop(&mut self) {
         self.state.stop.store(true, SeqCst);
-        self.state.endpoint.write().unwrap().clear();
+        self.state.abandoned.store(true, SeqCst);
     }
 }
 
@@ -104,8 +113,8 @@ fn send(state: &State) {
         for spans in script(state.started.fetch_add(1, SeqCst) + 1).spans.chunks(3) {
             let body = request("loaded", spans.to_vec()).encode_to_vec();
             eventually("an acknowledgement", || {
-                let url = state.endpoint.read().unwrap().clone();
-                assert!(!url.is_empty(), "the test has ended");
+                assert!(!state.abandoned.load(SeqCst), "the test has ended");
+                let url = state.endpoint.read().unwrap().clone()?;
                 let reply = client
                     .post(url)
                     .header("content-type", "application/x-protobuf")

@@ -5,6 +5,7 @@
 mod alerts;
 mod delivery;
 mod demo;
+mod engine;
 mod faults;
 mod formats;
 mod gate;

@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 
 use anyhow::{Context, bail};
@@ -12,27 +14,57 @@ type ResultError = unsafe extern "C" fn(*mut c_void) -> *const c_char;
 
 unsafe extern "C" {
     safe fn _exit(status: c_int) -> !;
+    fn dup2(from: c_int, to: c_int) -> c_int;
 }
 
-/// The library serves only while a query runs, so the last one never ends.
-const SERVE: &str = "SYSTEM START LISTEN HTTP; SYSTEM START LISTEN TCP; \
+/// The library serves only while a query runs, so the last one never ends. HTTP is opened last,
+/// since an answer there is taken to mean that the engine is up.
+const SERVE: &str = "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP; \
                      SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size=1 FORMAT Null";
+
+/// Unless it is interactive, this engine aborts on any exception in a connection's thread: a client
+/// that resets its socket, or gives a wrong password over the native protocol. The other flags keep
+/// it off the user's own terminal and history. ClickHouse's pull request 115715 mends the cause.
+const INTERACTIVE: [&str; 5] = [
+    "--interactive",
+    "--progress=off",
+    "--progress-table=off",
+    "--disable_suggestion",
+    "--history_file=/dev/null",
+];
+
+/// The engine is interactive only if its input is a terminal, so it gets one that nobody types on.
+fn read_from_a_terminal() -> std::io::Result<()> {
+    let terminal = File::options().write(true).open("/dev/ptmx")?;
+    // SAFETY: both descriptors are open, and nothing in this process reads stdin.
+    match unsafe { dup2(terminal.as_raw_fd(), std::io::stdin().as_raw_fd()) } {
+        -1 => Err(std::io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
 
 /// Returns only if the engine fails.
 pub fn run(library: &Path, folder: &Path) -> anyhow::Result<()> {
     // The collector holds the other end of stdin, so the engine never outlives it. Inserts are
     // synced, and running the engine's destructors under its live threads would crash it.
-    std::thread::spawn(|| {
-        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+    let mut lifeline = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    std::thread::spawn(move || {
+        let _ = std::io::copy(&mut lifeline, &mut std::io::sink());
         _exit(0);
     });
-    let arguments = [
+    let mut arguments = vec![
         "clickhouse".to_owned(),
         format!("--config-file={}", folder.join("config.xml").display()),
         format!("--path={}", folder.join("db").display()),
         format!("--query={SERVE}"),
     ];
-    let arguments = arguments.map(CString::new).into_iter().collect::<Result<Vec<_>, _>>()?;
+    match read_from_a_terminal() {
+        Ok(()) => arguments.extend(INTERACTIVE.map(str::to_owned)),
+        Err(error) => {
+            tracing::warn!("a client's broken connection may end the engine: /dev/ptmx: {error}")
+        }
+    }
+    let arguments = arguments.into_iter().map(CString::new).collect::<Result<Vec<_>, _>>()?;
     let mut argv: Vec<*mut c_char> =
         arguments.iter().map(|argument| argument.as_ptr().cast_mut()).collect();
     argv.push(std::ptr::null_mut());

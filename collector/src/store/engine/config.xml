@@ -4,6 +4,9 @@
     <http_port>{http_port}</http_port>
     <tcp_port>{tcp_port}</tcp_port>
     <users_config>users.xml</users_config>
+    <!-- Why it crashed goes to stderr, which is engine.log. -->
+    <logger><console>1</console></logger>
+    <log-level>fatal</log-level>
     <timezone>UTC</timezone>
     <!-- Longer than clients keep an idle connection. -->
     <keep_alive_timeout>30</keep_alive_timeout>

@@ -23,6 +23,7 @@ pub const READER: &str = "reader";
 const WRITER: &str = "writer";
 const FOLDER: &str = "engine";
 const ACCESS_FILE: &str = "access.json";
+const LOG_FILE: &str = "engine.log";
 /// The engine of a collector that was just killed may still hold the ports and the data.
 const START_ATTEMPTS: u32 = 10;
 const START_TIMEOUT: Duration = Duration::from_mins(5);
@@ -45,8 +46,9 @@ fn are_free(http_port: &u16) -> bool {
 
 /// The first of two, below those that the system hands out, so that no passing connection takes one.
 fn free_ports() -> anyhow::Result<u16> {
-    let mut tries = std::iter::repeat_with(|| 2 * fastrand::u16(10_000..16_000)).take(1000);
-    tries.find(are_free).context("no free port for the engine")
+    // A port is free until its engine starts, so each process begins its search elsewhere.
+    let ports = (std::process::id()..).map(|number| 20_000 + 2 * (number % 6000) as u16);
+    ports.take(1000).find(are_free).context("no free port for the engine")
 }
 
 impl Access {
@@ -145,7 +147,6 @@ impl Engine {
 
     /// Returns once the engine answers.
     pub async fn start(&self) -> anyhow::Result<Child> {
-        let log = self.folder.join("engine.log");
         for _ in 0..START_ATTEMPTS {
             // /proc/self/exe still runs after an upgrade has replaced the file.
             let this_program = if cfg!(target_os = "linux") {
@@ -160,7 +161,7 @@ impl Engine {
                 .current_dir(&self.folder)
                 .stdin(Stdio::piped())
                 .stdout(Stdio::null())
-                .stderr(File::create(&log)?)
+                .stderr(File::create(self.folder.join(LOG_FILE))?)
                 // Ctrl-C is for the collector, which needs the engine while it drains.
                 .process_group(0)
                 .kill_on_drop(true)
@@ -176,16 +177,21 @@ impl Engine {
             self.access.http_port,
             self.access.tcp_port,
             self.folder.join(ACCESS_FILE).display(),
-            fs::read_to_string(&log).unwrap_or_default().trim()
+            self.log().trim()
         )
     }
 
-    /// False if the engine ended first.
+    /// What the latest engine has complained of.
+    fn log(&self) -> String {
+        fs::read_to_string(self.folder.join(LOG_FILE)).unwrap_or_default()
+    }
+
+    /// False if the engine ended first, or could not listen, after which it waits at its prompt.
     async fn answers(&self, child: &mut Child) -> anyhow::Result<bool> {
         let connection = self.connection();
         let client = connection.client(&connection.writer);
         let deadline = Instant::now() + START_TIMEOUT;
-        while child.try_wait()?.is_none() {
+        while child.try_wait()?.is_none() && !self.log().contains("DB::Exception") {
             let ping =
                 tokio::time::timeout(Duration::from_secs(5), client.query("SELECT 1").execute());
             if matches!(ping.await, Ok(Ok(()))) {
@@ -209,7 +215,8 @@ impl Engine {
                 let _ = tokio::time::timeout(Duration::from_secs(5), child.wait()).await;
                 return;
             };
-            tracing::warn!("the embedded ClickHouse ended ({ended:?}); starting it again");
+            let why = self.log().lines().take(4).collect::<Vec<_>>().join("\n");
+            tracing::warn!("the embedded ClickHouse ended ({ended:?}); starting it again\n{why}");
             child = loop {
                 match stop.run_until_cancelled(self.start()).await {
                     None => return,
