@@ -25,6 +25,18 @@ const SHARD_KEYS: &[(&str, &str)] = &[
     ("metric_rows", "series"),
 ];
 
+/// For the collector's own queries and inserts.
+pub(super) const SETTINGS: [(&str, &str); 5] = [
+    // An insert returns once the shards have it, not once it is queued for them.
+    ("distributed_foreground_insert", "1"),
+    ("prefer_global_in_and_join", "1"),
+    // A run is judged on rows that were only just written, which another replica may still lack.
+    // So all collectors read and write the first replica of a shard that answers.
+    ("load_balancing", "in_order"),
+    ("prefer_localhost_replica", "0"),
+    ("use_hedged_requests", "0"),
+];
+
 /// `clickhouse.cluster` in the config.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

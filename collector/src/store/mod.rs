@@ -117,11 +117,8 @@ pub struct Store {
 impl Store {
     pub fn new(connection: &Connection, status: Arc<Status>) -> Self {
         let mut writer = connection.client(&connection.writer).with_database(DATABASE);
-        if connection.cluster.is_some() {
-            // An insert returns once the shards have it, not once it is queued for them.
-            writer = writer
-                .with_setting("distributed_foreground_insert", "1")
-                .with_setting("prefer_global_in_and_join", "1");
+        for (name, value) in connection.cluster.iter().flat_map(|_| cluster::SETTINGS) {
+            writer = writer.with_setting(name, value);
         }
         let reader = match &connection.reader {
             Some(login) => connection.client(login).with_database(DATABASE),

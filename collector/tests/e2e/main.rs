@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod alerts;
+mod cluster;
 mod delivery;
 mod demo;
 mod engine;

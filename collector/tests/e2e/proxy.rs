@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
+use axum::body::Bytes;
+use axum::http::{HeaderMap, StatusCode, Uri};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -87,9 +89,7 @@ pub fn with_tls(url: &str, cert: &Path, key: &Path) -> String {
         );
     let (acceptor, upstream) =
         (tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap())), upstream.to_owned());
-    listener.set_nonblocking(true).unwrap();
-    let serve = async move {
-        let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+    in_background(listener, async move |listener| {
         while let Ok((client, _)) = listener.accept().await {
             let (accepting, connecting) =
                 (acceptor.accept(client), tokio::net::TcpStream::connect(upstream.clone()));
@@ -97,9 +97,41 @@ pub fn with_tls(url: &str, cert: &Path, key: &Path) -> String {
                 tokio::io::copy_bidirectional(&mut accepting.await?, &mut connecting.await?).await
             });
         }
-    };
-    std::thread::spawn(|| {
-        tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap().block_on(serve)
     });
     proxied
+}
+
+/// Returns `url` behind a proxy that itself answers each `ALTER` of a table that holds a shard's rows.
+pub fn without_local_alters(url: &str) -> String {
+    let (login, upstream) = url.split_once('@').unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxied = format!("{login}@{}", listener.local_addr().unwrap());
+    let upstream = upstream.to_owned();
+    let _ = crate::harness::crypto().install_default();
+    let client = reqwest::Client::builder().tls_certs_only([]).no_proxy().build().unwrap();
+    let pass_on = move |uri: Uri, headers: HeaderMap, sql: String| async move {
+        let is_local = format!("{uri} {sql}").contains("spanwarden_local");
+        if is_local && sql.lines().any(|line| line.starts_with("ALTER TABLE")) {
+            return (StatusCode::OK, Bytes::new());
+        }
+        let request = client.post(format!("http://{upstream}{uri}")).headers(headers).body(sql);
+        let reply = request.send().await.unwrap();
+        (reply.status(), reply.bytes().await.unwrap())
+    };
+    in_background(listener, async |listener| {
+        axum::serve(listener, axum::Router::new().fallback(pass_on)).await.unwrap();
+    });
+    proxied
+}
+
+fn in_background(
+    listener: TcpListener,
+    serve: impl AsyncFnOnce(tokio::net::TcpListener) + Send + 'static,
+) {
+    listener.set_nonblocking(true).unwrap();
+    std::thread::spawn(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime
+            .block_on(async { serve(tokio::net::TcpListener::from_std(listener).unwrap()).await });
+    });
 }
