@@ -6,8 +6,8 @@ use axum::routing::{MethodRouter, get};
 
 use crate::collector::Shared;
 
-/// The script finds the view for each: see `DESTINATIONS` in console/src/shell/routes.tsx.
-const PAGES: [&str; 11] = [
+/// The script finds the view for each: see console/src/shell/routes.tsx.
+const PAGES: [&str; 12] = [
     "/",
     "/runs",
     "/runs/{trace_id}",
@@ -19,6 +19,7 @@ const PAGES: [&str; 11] = [
     "/patterns",
     "/patterns/{id}",
     "/behaviours",
+    "/licences",
 ];
 
 /// Nothing inline, nothing from elsewhere, no text turned into markup, and no framing, by which

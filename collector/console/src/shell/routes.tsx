@@ -12,6 +12,7 @@ import { ConversationsPage } from "../runs/conversations-page";
 import { RunsPage } from "../runs/runs-page";
 import type { IconName } from "../ui/icon";
 import { Empty, Page } from "../ui/page";
+import { LicencesPage } from "./licences-page";
 
 interface Destination {
   path: string;
@@ -63,6 +64,7 @@ export function destinationOf(path: string): Destination | undefined {
 export function Route({ path }: { path: string }) {
   const { List, Item } = destinationOf(path) ?? {};
   const id = path.split("/")[2];
+  if (path === "/licences") return <LicencesPage />;
   if (List && !id) return <List />;
   if (Item && id) return <Item key={id} id={id} />;
   return (
