@@ -12,9 +12,12 @@ STEP_NANOS = 10_000_000
 
 
 def send_run(
-    collector: Collector, agent: str, task: str, calls: list[tuple[str, Any, str]], **labels: str
+    collector: Collector, agent: str, task: str, calls: list[tuple[str, Any, Any]], **labels: str
 ) -> str:
-    """Sends a finished run of `calls`, each a tool, its arguments and its result. Gives its id."""
+    """Sends a finished run of `calls`, each a tool, its arguments and its result. Gives its id.
+
+    A result that is an exception fails its call.
+    """
     trace_id = secrets.token_hex(16)
     start = time.time_ns() - (len(calls) + 2) * STEP_NANOS
 
@@ -38,6 +41,10 @@ def send_run(
     spans = [span(0, len(calls) + 1, root | labels)]
     for number, (tool, arguments, result) in enumerate(calls, 1):
         call = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
+        if isinstance(result, Exception):
+            failure = {"status": {"code": 2, "message": str(result)}}
+            spans.append(span(number, 1, call) | failure)
+            continue
         if arguments is not None:
             call["gen_ai.tool.call.arguments"] = json.dumps(arguments)
             call["gen_ai.tool.call.result"] = result

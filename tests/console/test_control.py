@@ -98,15 +98,11 @@ def test_changed_arguments_reach_the_tool(page, agent):
     agent.call(EDIT)
     page.get_by_role("link", name="wants to call edit_file").click()
     press(page, "Change arguments")
-    editor = page.get_by_label("Arguments, as JSON")
-    arguments = json.loads(editor.input_value())
-    editor.fill("{not json")
-    press(page, "Approve with these")
-    expect(page.get_by_role("alert").filter(has_text="not JSON")).to_be_visible()
-
+    form = dialog(page, "Call edit_file with other arguments")
+    expect(form.get_by_label("old_string")).to_have_value(EDIT["old_string"])
     mended = EDIT["old_string"].replace("user = ", "")
-    editor.fill(json.dumps(arguments | {"new_string": mended}))
-    press(page, "Approve with these")
+    form.get_by_label("new_string").fill(mended)
+    press(form, "Approve with these")
     sign_in(page)
     assert agent.heard() == {"ran": "edit_file", "path": EDIT["path"], "new_string": mended}
     expect(region(page, "Changed arguments")).to_contain_text("require_admin")
@@ -136,3 +132,29 @@ def test_pause_message_resume_and_stop(collector, page, agent):
     assert agent.heard() == {"stopped": True}
     eventually(lambda: collector.runs(agent.name)[0]["outcome"] == "incomplete", "the run's end")
     expect(page.locator(".vitals")).to_contain_text("incomplete")
+
+
+def test_arguments_that_are_not_changed_stay_exact(collector, page):
+    """The command is only text for the gate: nothing runs it."""
+    kept = {"id": 2**63 - 1, "input": " a\r\nb\n", "flags": {"dry": False}}
+    arguments = kept | {"command": "git push --force origin main"}
+    call = {"run_id": "exact", "agent": "exact", "tool": "bash", "arguments": arguments}
+    for as_json in [False, True]:
+        hold_id = collector.post("/api/v1/gate", call | {"run_id": f"exact-{as_json}"})["hold_id"]
+        page.goto(f"{collector.api}/approvals/{hold_id}")
+        press(page, "Change arguments")
+        form = dialog(page, "Call bash with other arguments")
+        form.get_by_label("command").fill("git push origin fix")
+        form.get_by_label("flags, as JSON").fill("{dry")
+        press(form, "Approve with these")
+        expect(form.get_by_role("alert")).to_contain_text("flags is not JSON")
+        form.get_by_label("flags, as JSON").fill('{"dry": false}')
+        if as_json:
+            press(form, "Edit all as JSON")
+            expect(form.get_by_role("textbox")).to_have_count(1)
+        press(form, "Approve with these")
+        if not as_json:
+            sign_in(page)
+        expect(region(page, "Changed arguments")).to_be_visible()
+        approved = collector.get(f"/api/v1/holds/{hold_id}")["arguments"]
+        assert approved == kept | {"command": "git push origin fix"}

@@ -31,17 +31,22 @@ def test_a_hold_is_waiting(demo, page):
 def test_alerts_are_listed_and_silenced(demo, page):
     page.goto(demo.api)
     go(page, "Alerts")
-    expect(region(page, "Pending and firing")).to_contain_text("ops-triage")
+    # The gravest comes first, though many are newer.
+    expect(region(page, "Pending and firing").locator(".item").first).to_contain_text("critical")
     press(page, "New silence")
     form = dialog(page, "Silence alerts")
     form.get_by_label("Matchers").fill('agent="ops-triage"')
+    form.get_by_label("For how long").fill("a while")
     press(form, "Silence")
     sign_in(page)
-    expect(form).to_be_hidden()
+    expect(form.get_by_role("alert")).to_contain_text("duration")
+    form.get_by_label("For how long").fill("7d")
+    press(form, "Silence")
 
-    press(page, "Silences")
     silences = region(page, "Silences")
     expect(silences).to_contain_text('agent="ops-triage"')
+    expect(silences).to_contain_text("ends in 7 d")
+    expect(page.get_by_role("button", name="New silence")).to_be_focused()
     press(silences, "End now")
     expect(silences).to_contain_text("No silences")
 
@@ -80,3 +85,19 @@ def test_a_behaviour_leads_to_its_runs(demo, page):
     expect(region(page, "Steps")).to_be_visible()
     expect(page.locator(".vitals")).to_contain_text("ops-triage")
     expect(page.locator(".vitals")).to_contain_text("demo")
+
+
+def test_a_phone_has_room_for_what_the_lists_say(demo, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    texts = {
+        "/approvals": "a.waiting > .grow",
+        "/alerts": ".item > .grow",
+        "/patterns": "td.wide",
+        "/runs": "a.row > .wide",
+    }
+    for path, text in texts.items():
+        page.goto(demo.api + path)
+        # One reading in the page, since these lists change.
+        page.wait_for_function("it => document.querySelector(it)?.offsetWidth > 230", arg=text)
+        assert page.locator(".page").evaluate("it => it.scrollWidth <= it.clientWidth")
+        expect(page.get_by_role("navigation").get_by_title("Behaviours")).to_be_in_viewport()

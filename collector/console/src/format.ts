@@ -43,11 +43,12 @@ export function duration(ms: number): string {
 export function age(time: string, now: number): string {
   const ahead = Date.parse(time) - now;
   const minutes = Math.abs(ahead) / 60_000;
-  if (minutes < 1) return "just now";
+  // A browser's clock may be a little behind the collector's.
+  if (minutes < 1) return ahead > 20_000 ? "in under a minute" : "just now";
   if (minutes > 30 * 1440) return day.format(new Date(time));
   const [size, unit] = minutes < 60 ? [1, "min"] : minutes < 2880 ? [60, "h"] : [1440, "d"];
-  const amount = `${Math.floor(minutes / size)} ${unit}`;
-  return ahead > 0 ? `in ${amount}` : `${amount} ago`;
+  const amount = minutes / size;
+  return ahead > 0 ? `in ${Math.round(amount)} ${unit}` : `${Math.floor(amount)} ${unit} ago`;
 }
 
 export function exactTime(time: string): string {

@@ -5,8 +5,8 @@ import { setQuery, useQuery } from "../router";
 import { Select, Tabs } from "../ui/controls";
 import { Icon } from "../ui/icon";
 import { Callout, Card, Empty, Loaded, Page } from "../ui/page";
-import { AlertLine, useAlerts } from "./alert-list";
-import { Rules } from "./rules";
+import { AlertLine, urgentFirst, useAlerts } from "./alert-list";
+import { Rules, type Setup } from "./rules";
 import { SilenceDialog, Silences } from "./silences";
 
 const TABS = { active: "Active", history: "History", silences: "Silences", rules: "Rules" };
@@ -28,11 +28,10 @@ function Alerts({
     limit: SHOWN,
   });
   const agents = useApi<Labels>("/overview/labels").data?.agent ?? [];
+  const rules = useApi<Setup>("/alerts/rules").data?.rules.map((it) => it.name) ?? [];
   const filters = (
     <>
-      {rule && (
-        <Select label="Rule" value={rule} options={[]} onChange={(rule) => setQuery({ rule })} />
-      )}
+      <Select label="Rule" value={rule} options={rules} onChange={(rule) => setQuery({ rule })} />
       <Select
         label="Agent"
         value={agent}
@@ -58,24 +57,33 @@ function Alerts({
               </Callout>
             )}
             {alerts.length === 0 && (
-              <Empty icon="alert" title={history ? "No alerts so far" : "No alert is active"} />
+              <Empty
+                icon="alert"
+                title={
+                  agent || severity || rule
+                    ? "No alert matches these filters"
+                    : history
+                      ? "No alerts so far"
+                      : "No alert is active"
+                }
+              />
             )}
-            {alerts.map((alert) => (
+            {(history ? alerts : alerts.toSorted(urgentFirst)).map((alert) => (
               <AlertLine key={alert.id} alert={alert}>
-                {alert.state !== "resolved" && !alert.silenced && (
-                  <button
-                    type="button"
-                    onClick={() =>
-                      onSilence({ alertname: alert.rule, agent: alert.labels.agent ?? "" })
-                    }
-                  >
-                    Silence
-                  </button>
-                )}
+                <button
+                  type="button"
+                  class="slot"
+                  aria-label={`Silence ${alert.rule}${alert.agent && ` for ${alert.agent}`}`}
+                  onClick={() =>
+                    onSilence({ alertname: alert.rule, agent: alert.labels.agent ?? "" })
+                  }
+                >
+                  Silence
+                </button>
               </AlertLine>
             ))}
             {alerts.length === SHOWN && (
-              <p class="item muted">These are the first {SHOWN}; filter to see others.</p>
+              <p class="item muted">These are the latest {SHOWN}; filter to see others.</p>
             )}
           </>
         )}

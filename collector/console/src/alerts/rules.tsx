@@ -6,7 +6,7 @@ import { Badge } from "../ui/badges";
 import { Callout, Card, Empty, Loaded } from "../ui/page";
 import { Ago } from "../ui/time";
 
-interface Setup {
+export interface Setup {
   rules: {
     name: string;
     kind: string;
@@ -41,7 +41,7 @@ export function Rules() {
               <div key={it.name} class="item">
                 <div class="grow">
                   {it.name} <span class="faint">{it.kind}</span>
-                  {it.error && <p class="tinted critical">{it.error}</p>}
+                  {it.error && <p class="tinted critical">Sending fails: {it.error}</p>}
                 </div>
                 {it.queued > 0 && <Badge tone="warning">{plural(it.queued, "alert")} queued</Badge>}
                 <span class="muted">
@@ -60,9 +60,11 @@ export function Rules() {
             <table>
               <thead>
                 <tr>
-                  {["Rule", "Severity", "Kind", "Condition", "From"].map((name) => (
-                    <th key={name}>{name}</th>
-                  ))}
+                  <th>Rule</th>
+                  <th class="spare">Severity</th>
+                  <th class="optional">Kind</th>
+                  <th>Fires on</th>
+                  <th class="spare">From</th>
                 </tr>
               </thead>
               <tbody>
@@ -71,15 +73,17 @@ export function Rules() {
                     <td>
                       <a href={href("/alerts", { tab: "history", rule: rule.name })}>{rule.name}</a>
                     </td>
-                    <td>
+                    <td class="spare">
                       <Badge tone={rule.severity}>{rule.severity}</Badge>
                     </td>
-                    <td class="muted">{rule.kind}</td>
+                    <td class="muted optional">{rule.kind}</td>
                     <td class="wide">
-                      <p class="mono">{rule.condition}</p>
+                      <p class={["threshold", "sql"].includes(rule.kind) ? "mono" : undefined}>
+                        {rule.condition}
+                      </p>
                       {rule.error && <p class="tinted critical">{rule.error}</p>}
                     </td>
-                    <td class="muted">{rule.origin}</td>
+                    <td class="muted spare">{rule.origin}</td>
                   </tr>
                 ))}
               </tbody>

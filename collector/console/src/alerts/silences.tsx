@@ -1,6 +1,7 @@
 import { operate } from "../api/client";
 import { named, useApi } from "../api/use-api";
-import { Action, attempt, Dialog } from "../ui/controls";
+import { setQuery } from "../router";
+import { Action, Dialog } from "../ui/controls";
 import { Card, Empty, Loaded } from "../ui/page";
 import { Ago, useNow } from "../ui/time";
 
@@ -28,16 +29,17 @@ export function SilenceDialog({
       .map((line) => line.trim())
       .filter(Boolean);
     const silence = { matchers, duration: field("duration"), comment: field("comment") };
-    if (
-      await attempt(() =>
-        operate("POST", "/silences", (created_by) => ({ ...silence, created_by })),
-      )
-    )
-      onClose();
+    await operate("POST", "/silences", (created_by) => ({ ...silence, created_by }));
+    // Nothing in the list of alerts need show a silence that began from none of them.
+    if (given.length === 0) setQuery({ tab: "silences" });
   };
   return (
     <Dialog title="Silence alerts" onClose={onClose} submit={{ label: "Silence", run }}>
-      <p class="muted">An alert that meets every matcher is recorded, and not sent.</p>
+      <p class="muted">
+        An alert that meets every matcher is recorded, and not sent. Match on <code>alertname</code>
+        , <code>agent</code>, <code>severity</code> or any other label, with <code>=</code>,{" "}
+        <code>!=</code>, or <code>=~</code> for a regular expression.
+      </p>
       <label>
         Matchers, one a line
         <textarea
@@ -87,8 +89,10 @@ export function Silences() {
                       <code key={matcher}>{matcher}</code>
                     ))}
                   </div>
-                  <div class="muted title">
-                    {[silence.created_by, silence.comment].filter(Boolean).join(" · ")}
+                  <div class="muted clamped">
+                    {[silence.created_by && `by ${silence.created_by}`, silence.comment]
+                      .filter(Boolean)
+                      .join(" · ")}
                   </div>
                 </div>
                 {Date.parse(silence.starts_at) > now && (

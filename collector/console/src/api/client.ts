@@ -41,7 +41,7 @@ export async function read(path: string, init: RequestInit = {}): Promise<Respon
 
 /** Parses JSON. An integer too long for a double, such as an id among arguments, keeps its digits. */
 export function parseExactly<T>(text: string): T {
-  if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
+  if (!/(^|[:,[])\s*-?\d{16}/.test(text)) return JSON.parse(text);
   return JSON.parse(text, (_key, value, context?: { source?: string }) => {
     const rounded = Number.isInteger(value) && !Number.isSafeInteger(value);
     return rounded && context?.source && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
@@ -57,7 +57,7 @@ export async function operate(
   method: string,
   path: string,
   body: (by: string) => object | undefined,
-): Promise<void> {
+): Promise<Response> {
   let login = logins.operate.get() ?? (await askFor("operate", false));
   while (login) {
     const headers = { "content-type": "application/json" };
@@ -66,7 +66,7 @@ export async function operate(
       headers,
       body: JSON.stringify(body(login.name)),
     });
-    if (response.status !== 401) return;
+    if (response.status !== 401) return response;
     login = await askFor("operate", true);
   }
   throw new Declined();

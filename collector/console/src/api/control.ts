@@ -42,6 +42,7 @@ export interface Order {
   action: "pause" | "stop";
   run_id: string | null;
   agent: string | null;
+  message: string | null;
   by: string;
   time: string;
 }

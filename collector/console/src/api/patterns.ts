@@ -3,16 +3,25 @@ import type { RunSummary } from "./runs";
 export const STATES = ["open", "ignored", "fixed"];
 export const CATEGORIES = ["user", "provider", "harness", "model", "unknown"];
 
+export interface MatchRule {
+  tool?: string;
+  provider?: string;
+  error_type?: string;
+  status?: number;
+  template?: string;
+  message?: string;
+}
+
 export interface Pattern {
   id: string;
   name: string;
   category: string;
   state: string;
-  rules: Record<string, string | number>[];
+  rules: MatchRule[];
   labelled_by: "collector" | "model" | "person";
   note: string;
+  edited_at: string | null;
   returned_at: string | null;
-  merged_into: string | null;
   errors: number;
   runs: number;
   failed_runs: number;
@@ -31,6 +40,9 @@ export interface ErrorsInHour {
 export interface Bucket {
   id: string;
   tool: string;
+  provider: string;
+  error_type: string;
+  status: number;
   template: string;
   errors: number;
   last_seen: string;
@@ -56,6 +68,7 @@ export interface PatternDetail extends Pattern {
     message: string;
     silent: boolean;
   }[];
+  buckets: Bucket[];
   by_version: { agent: string; version: string; errors: number; last_seen: string }[];
   hours: ErrorsInHour[];
 }

@@ -35,16 +35,19 @@ export function askFor(role: Role, refused: boolean): Promise<Login | null> {
   asking[role] ??= new Promise((resolve) => {
     question.get()?.answer(null);
     logins[role].set(null);
-    question.set({
+    const asked: Question = {
       role,
       refused,
       answer(login) {
+        // The dialog also reports its closing, after the answer.
+        if (question.get() !== asked) return;
         delete asking[role];
         logins[role].set(login);
         question.set(null);
         resolve(login);
       },
-    });
+    };
+    question.set(asked);
   });
   return asking[role];
 }

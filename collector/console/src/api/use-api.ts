@@ -8,7 +8,7 @@ export interface Reply<T> {
   error?: ApiError;
 }
 
-export interface Refresh {
+export interface Refresh<T> {
   /** The events that change the answer. */
   on?: (happening: Happening) => boolean;
   /** The least time between two readings that events cause. */
@@ -16,6 +16,8 @@ export interface Refresh {
   /** For what changes without an event, or on another collector. */
   everyMs?: number;
   evenIfHidden?: boolean;
+  /** An answer that needs no more polling. */
+  until?: (data: T) => boolean;
 }
 
 /** An event can come before ClickHouse has its rows, so the answer is read once more after this. */
@@ -25,7 +27,7 @@ const SETTLE_MS = 2000;
 const BUSY_SHARE = 0.25;
 
 /** Reads `path` under `/api/v1`, and keeps the answer fresh. A null path reads nothing. */
-export function useApi<T>(path: string | null, refresh: Refresh = {}): Reply<T> {
+export function useApi<T>(path: string | null, refresh: Refresh<T> = {}): Reply<T> {
   const [state, setState] = useState<Reply<T> & { path?: string }>({});
   const options = useRef(refresh);
   options.current = refresh;
@@ -33,6 +35,7 @@ export function useApi<T>(path: string | null, refresh: Refresh = {}): Reply<T> 
   useEffect(() => {
     if (path === null) return;
     const stop = new AbortController();
+    let latest: T | undefined;
     let wanted = false;
     let busy = false;
     let resting: number | undefined;
@@ -49,6 +52,7 @@ export function useApi<T>(path: string | null, refresh: Refresh = {}): Reply<T> 
       );
       if (stop.signal.aborted) return;
       setState((old) => ({ path, data: old.path === path ? old.data : undefined, ...reply }));
+      latest = reply.data;
       busy = false;
       const fairRest = (performance.now() - began) * (1 / BUSY_SHARE - 1);
       resting = setTimeout(
@@ -71,9 +75,12 @@ export function useApi<T>(path: string | null, refresh: Refresh = {}): Reply<T> 
       clearTimeout(settling);
       if (happening.name !== "ready") settling = setTimeout(load, SETTLE_MS);
     };
-    const { everyMs, evenIfHidden } = options.current;
-    const polling =
-      everyMs && setInterval(() => (evenIfHidden || !document.hidden) && load(), everyMs);
+    const { everyMs, evenIfHidden, until } = options.current;
+    const poll = () => {
+      const final = latest !== undefined && until?.(latest);
+      if (!final && (evenIfHidden || !document.hidden)) void load();
+    };
+    const polling = everyMs && setInterval(poll, everyMs);
 
     listeners.add(listener);
     void load();

@@ -1,4 +1,4 @@
-import { type Hold, runPath } from "../api/control";
+import { type Hold, type Order, runPath } from "../api/control";
 import type { Labels } from "../api/runs";
 import { useApi } from "../api/use-api";
 import { setQuery, useQuery } from "../router";
@@ -10,6 +10,8 @@ import { Ago } from "../ui/time";
 import { DecisionBadge } from "./decisions";
 import { giveOrder, OrderBadge, OrderButtons, useOrders } from "./orders";
 import { useHolds, WaitingLine } from "./waiting";
+
+const SHOWN = 200;
 
 function Decided({ holds }: { holds: Hold[] }) {
   return (
@@ -24,7 +26,7 @@ function Decided({ holds }: { holds: Hold[] }) {
               {hold.tool} <span class="mono muted">{gist(hold.arguments)}</span>
             </div>
             <div class="muted title">
-              {hold.agent} · by {hold.by}
+              {hold.agent} · {hold.by === "timeout" ? "nobody answered in time" : `by ${hold.by}`}
               {hold.arguments_changed && ", with changed arguments"}
               {hold.message && ` · “${hold.message}”`}
             </div>
@@ -39,11 +41,48 @@ function Decided({ holds }: { holds: Hold[] }) {
   );
 }
 
+function Standing({ orders }: { orders: Order[] }) {
+  return (
+    <Card title="Paused and stopped">
+      {orders.map((order) => {
+        const { id, run_id, agent, message, time } = order;
+        return (
+          <div key={id} class="item">
+            <div class="grow">
+              <div class="title">
+                {run_id ? <a href={runPath(run_id)}>Run {run_id}</a> : `Every run of ${agent}`}
+              </div>
+              <div class="muted title">
+                <Ago time={time} />
+                {message && ` · “${message}”`}
+              </div>
+            </div>
+            <OrderBadge order={order} />
+            <Action
+              icon="play"
+              run={() => giveOrder(run_id ? { run_id } : { agent: agent ?? "" }, "resume")}
+            >
+              Resume
+            </Action>
+          </div>
+        );
+      })}
+    </Card>
+  );
+}
+
 export function ApprovalsPage() {
   const { agent } = useQuery();
-  const reply = useHolds({ agent, limit: 200 });
+  const reply = useHolds({ agent, limit: SHOWN });
   const orders = useOrders();
-  const agents = useApi<Labels>("/overview/labels").data?.agent ?? [];
+  // An order on one run does not name its agent, so no filter may hide it.
+  const standing = orders.filter((order) => !agent || order.run_id || order.agent === agent);
+  // An agent may ask the gate and send no runs.
+  const known = [
+    ...(useApi<Labels>("/overview/labels").data?.agent ?? []),
+    ...[...(reply.data?.holds ?? []), ...orders].flatMap((it) => it.agent || []),
+  ];
+  const agents = [...new Set(known)].sort();
   const actions = (
     <>
       {agent && <OrderButtons target={{ agent }} orders={orders} />}
@@ -69,43 +108,20 @@ export function ApprovalsPage() {
                   <WaitingLine key={hold.hold_id} hold={hold} />
                 ))}
                 {waiting.length === 0 && (
-                  <Empty icon="hold" title="Nothing is waiting for you">
-                    When an agent asks the gate about a risky call, the call waits here. To pause or
-                    stop a whole agent, choose it above.
+                  <Empty
+                    icon="hold"
+                    title={agent ? `No call of ${agent} is waiting` : "Nothing is waiting for you"}
+                  >
+                    When an agent asks the gate about a risky call, the call waits here.
+                    {!agent && " To pause or stop a whole agent, choose it above."}
                   </Empty>
                 )}
               </Card>
-              {orders.length > 0 && (
-                <Card title="Paused and stopped">
-                  {orders.map((order) => (
-                    <div key={order.id} class="item">
-                      <OrderBadge order={order} />
-                      <span class="grow title">
-                        {order.run_id ? (
-                          <a href={runPath(order.run_id)}>Run {order.run_id}</a>
-                        ) : (
-                          order.agent
-                        )}
-                      </span>
-                      <span class="muted">
-                        <Ago time={order.time} />
-                      </span>
-                      <Action
-                        icon="play"
-                        run={() =>
-                          giveOrder(
-                            order.run_id ? { run_id: order.run_id } : { agent: order.agent ?? "" },
-                            "resume",
-                          )
-                        }
-                      >
-                        Resume
-                      </Action>
-                    </div>
-                  ))}
-                </Card>
-              )}
+              {standing.length > 0 && <Standing orders={standing} />}
               {decided.length > 0 && <Decided holds={decided} />}
+              {holds.length === SHOWN && (
+                <p class="muted">These are the latest {SHOWN}; choose an agent to see others.</p>
+              )}
             </>
           );
         }}

@@ -1,20 +1,11 @@
 import { useState } from "preact/hooks";
-import { operate, parseExactly } from "../api/client";
+import { operate } from "../api/client";
 import type { Hold } from "../api/control";
-import { Action, attempt, Dialog } from "../ui/controls";
+import { Action } from "../ui/controls";
 import { Icon } from "../ui/icon";
 import { Card } from "../ui/page";
+import { ChangeDialog } from "./change-dialog";
 import { TimeLeft } from "./waiting";
-
-function parseArguments(text: string): unknown {
-  try {
-    return parseExactly(text);
-  } catch (error) {
-    throw new Error(
-      `The arguments are not JSON: ${error instanceof Error ? error.message : error}`,
-    );
-  }
-}
 
 export function Decide({ hold }: { hold: Hold }) {
   const [message, setMessage] = useState("");
@@ -26,13 +17,6 @@ export function Decide({ hold }: { hold: Hold }) {
       message: message.trim() || undefined,
       arguments: changed,
     }));
-  const approveChanged = (field: (name: string) => string) =>
-    attempt(() => {
-      // The collector would read null as "no change", and run the call as it was.
-      const changed = parseArguments(field("arguments"));
-      if (changed === null) throw new Error("The arguments must be a JSON object.");
-      return decide("allow", changed);
-    });
   return (
     <Card title="Your decision" aside={<TimeLeft hold={hold} />}>
       <div class="stack">
@@ -58,22 +42,11 @@ export function Decide({ hold }: { hold: Hold }) {
         </div>
       </div>
       {editing && (
-        <Dialog
-          title={`Call ${hold.tool} with other arguments`}
+        <ChangeDialog
+          hold={hold}
+          approve={(changed) => decide("allow", changed)}
           onClose={() => setEditing(false)}
-          submit={{ label: "Approve with these", run: approveChanged }}
-        >
-          <label>
-            Arguments, as JSON
-            <textarea
-              name="arguments"
-              class="mono"
-              rows={12}
-              spellcheck={false}
-              defaultValue={JSON.stringify(hold.arguments, null, 2)}
-            />
-          </label>
-        </Dialog>
+        />
       )}
     </Card>
   );

@@ -3,7 +3,7 @@ import { operate } from "../api/client";
 import type { Order } from "../api/control";
 import { named, useApi } from "../api/use-api";
 import { Badge } from "../ui/badges";
-import { Action, attempt, Dialog } from "../ui/controls";
+import { Action, Dialog } from "../ui/controls";
 import { Icon } from "../ui/icon";
 
 export type Target = { run_id: string } | { agent: string };
@@ -16,7 +16,7 @@ export function useOrders(): Order[] {
   );
 }
 
-export function giveOrder(target: Target, action: string, message?: string): Promise<void> {
+export function giveOrder(target: Target, action: string, message?: string): Promise<Response> {
   return operate("POST", "/controls", (by) => ({
     ...target,
     action,
@@ -41,11 +41,10 @@ export function OrderButtons({ target, orders }: { target: Target; orders: Order
   const standing = orders.find((order) =>
     isRun ? order.run_id === target.run_id : order.agent === target.agent,
   );
+  const whole = !isRun && " agent";
   const subject = isRun ? "this run" : `every run of ${target.agent}`;
-  const send = async (field: (name: string) => string) => {
-    if (asking && (await attempt(() => giveOrder(target, asking, field("message")))))
-      setAsking(null);
-  };
+  const send = (field: (name: string) => string) =>
+    asking && giveOrder(target, asking, field("message"));
   const stopping = asking === "stop";
   return (
     <>
@@ -55,11 +54,11 @@ export function OrderButtons({ target, orders }: { target: Target; orders: Order
       </button>
       {standing ? (
         <Action icon="play" run={() => giveOrder(target, "resume")}>
-          Resume
+          Resume{whole}
         </Action>
       ) : (
         <Action icon="pause" run={() => giveOrder(target, "pause")}>
-          Pause
+          Pause{whole}
         </Action>
       )}
       <button
@@ -68,7 +67,7 @@ export function OrderButtons({ target, orders }: { target: Target; orders: Order
         onClick={() => setAsking("stop")}
       >
         <Icon name="stop" />
-        Stop
+        Stop{whole}
       </button>
       {asking && (
         <Dialog

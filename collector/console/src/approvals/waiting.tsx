@@ -16,7 +16,7 @@ export function TimeLeft({ hold }: { hold: Hold }) {
   const seconds = Math.round((Date.parse(hold.expires_at) - useNow(1000)) / 1000);
   return (
     <span class="muted number">
-      {seconds > 0 ? `denied in ${duration(seconds * 1000)}` : "timing out"}
+      {seconds > 0 ? `auto-deny in ${duration(seconds * 1000)}` : "timing out"}
     </span>
   );
 }

@@ -1,5 +1,5 @@
-import { type Alert, AlertLine, useAlerts } from "../alerts/alert-list";
-import { type RunSummary, SEVERITIES } from "../api/runs";
+import { AlertLine, urgentFirst, useAlerts } from "../alerts/alert-list";
+import type { RunSummary } from "../api/runs";
 import { named, useApi } from "../api/use-api";
 import { useHolds, WaitingLine } from "../approvals/waiting";
 import { href, type Query } from "../router";
@@ -43,15 +43,13 @@ export function Waiting({ agent }: { agent?: string }) {
 }
 
 export function Firing({ agent }: { agent: Query[string] }) {
-  const worstFirst = (a: Alert, b: Alert) =>
-    SEVERITIES.indexOf(b.severity) - SEVERITIES.indexOf(a.severity);
   return (
     <Card title="Firing alerts" aside={<a href={href("/alerts", { agent })}>All alerts</a>}>
       <Loaded reply={useAlerts({ agent, state: "firing" })}>
         {({ alerts }) =>
           alerts.length ? (
             alerts
-              .toSorted(worstFirst)
+              .toSorted(urgentFirst)
               .slice(0, SHOWN)
               .map((alert) => <AlertLine key={alert.id} alert={alert} />)
           ) : (

@@ -1,5 +1,5 @@
 import { useApi } from "../api/use-api";
-import { plural } from "../format";
+import { plural, words } from "../format";
 import { Callout } from "../ui/page";
 
 interface Status {
@@ -18,7 +18,7 @@ export function Problems() {
     <>
       {Object.entries(data.problems).map(([part, problem]) => (
         <Callout key={part} tone="critical">
-          <strong>{part}:</strong> {problem}
+          <strong class="sentence">{words(part)}:</strong> {problem}
         </Callout>
       ))}
       {refusals.slice(0, 3).map(({ detail, count }) => (

@@ -1,19 +1,22 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
-import { CATEGORIES, type PatternDetail } from "../api/patterns";
+import type { PatternDetail } from "../api/patterns";
 import { named, useApi } from "../api/use-api";
 import { count, plural } from "../format";
 import { href } from "../router";
 import { Badge, SourceBadge } from "../ui/badges";
 import { Chart } from "../ui/chart";
-import { Action, attempt, Dialog } from "../ui/controls";
+import { Action } from "../ui/controls";
 import { Icon } from "../ui/icon";
-import { Callout, Card, Facts, Loaded, Page, Section } from "../ui/page";
-import { Arguments, visible } from "../ui/text";
+import { Callout, Card, Empty, Facts, Loaded, Page, Section } from "../ui/page";
+import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
 import { BriefButton } from "./brief";
+import { BucketLine } from "./buckets";
 import { evenly } from "./hours";
+import { DeleteDialog, EditDialog } from "./pattern-dialogs";
 import { PatternState } from "./patterns-page";
+import { RuleFacts } from "./rule-editor";
 
 const AUTHORS = {
   collector: "the collector",
@@ -22,24 +25,21 @@ const AUTHORS = {
 };
 
 function PatternActions({ pattern }: { pattern: PatternDetail }) {
-  const [editing, setEditing] = useState(false);
+  const [asking, setAsking] = useState<"edit" | "delete" | null>(null);
+  const close = () => setAsking(null);
   const edit = (changes: object) => operate("PATCH", `/patterns/${pattern.id}`, () => changes);
-  const save = async (field: (name: string) => string) => {
-    const changes = () => ({
-      name: field("name"),
-      category: field("category"),
-      note: field("note"),
-      rules: JSON.parse(field("rules")),
-    });
-    setEditing(!(await attempt(() => edit(changes()))));
-  };
   return (
     <>
       <BriefButton path={`/patterns/${pattern.id}/brief`} />
-      <button type="button" onClick={() => setEditing(true)}>
+      <button type="button" onClick={() => setAsking("edit")}>
         <Icon name="edit" />
         Edit
       </button>
+      {pattern.edited_at && (
+        <button type="button" onClick={() => setAsking("delete")}>
+          Delete
+        </button>
+      )}
       {pattern.state === "open" ? (
         <>
           <Action run={() => edit({ state: "ignored" })}>Ignore</Action>
@@ -54,43 +54,8 @@ function PatternActions({ pattern }: { pattern: PatternDetail }) {
       ) : (
         <Action run={() => edit({ state: "open" })}>Reopen</Action>
       )}
-      {editing && (
-        <Dialog
-          title="Edit the pattern"
-          onClose={() => setEditing(false)}
-          submit={{ label: "Save", run: save }}
-        >
-          <label>
-            Name
-            <input name="name" required defaultValue={pattern.name} />
-          </label>
-          <label>
-            Category
-            <select name="category">
-              {CATEGORIES.map((name) => (
-                <option key={name} selected={name === pattern.category}>
-                  {name}
-                </option>
-              ))}
-            </select>
-          </label>
-          <label>
-            Note
-            <textarea name="note" rows={2} defaultValue={pattern.note} />
-          </label>
-          <label>
-            Match rules, as JSON
-            <textarea
-              name="rules"
-              class="mono"
-              rows={7}
-              required
-              spellcheck={false}
-              defaultValue={JSON.stringify(pattern.rules, null, 2)}
-            />
-          </label>
-        </Dialog>
-      )}
+      {asking === "edit" && <EditDialog pattern={pattern} onClose={close} />}
+      {asking === "delete" && <DeleteDialog pattern={pattern} onClose={close} />}
     </>
   );
 }
@@ -114,14 +79,14 @@ function Examples({ examples }: { examples: PatternDetail["examples"] }) {
   );
 }
 
-function Details({ pattern }: { pattern: PatternDetail }) {
+function Details({ id, pattern }: { id: string; pattern: PatternDetail }) {
   const { times, errors } = evenly(pattern.hours);
   return (
     <div class="columns">
       <div class="stack">
-        {pattern.merged_into && (
+        {!pattern.id.startsWith(id.toLowerCase()) && (
           <Callout tone="accent">
-            This was merged into <a href={`/patterns/${pattern.merged_into}`}>another pattern</a>.
+            Pattern <code>{id}</code> was merged into this one.
           </Callout>
         )}
         {pattern.hours.length > 0 && (
@@ -135,7 +100,13 @@ function Details({ pattern }: { pattern: PatternDetail }) {
             />
           </Card>
         )}
-        <Examples examples={pattern.examples} />
+        {pattern.errors > 0 ? (
+          <Examples examples={pattern.examples} />
+        ) : (
+          <Empty icon="pattern" title="It takes no stored error">
+            None meets its rules, or those that do belong to a pattern with a closer rule.
+          </Empty>
+        )}
       </div>
       <div class="stack">
         <Card title="Pattern" aside={<PatternState pattern={pattern} />}>
@@ -154,24 +125,33 @@ function Details({ pattern }: { pattern: PatternDetail }) {
             />
             <Section title="Matches">
               {pattern.rules.map((rule) => (
-                <Arguments key={JSON.stringify(rule)} value={rule} />
+                <RuleFacts key={JSON.stringify(rule)} rule={rule} />
               ))}
             </Section>
           </div>
         </Card>
-        <Card title="Versions affected">
-          {pattern.by_version.map(({ agent, version, errors, last_seen }) => (
-            <a key={`${agent} ${version}`} class="item" href={href("/runs", { agent, version })}>
-              <span class="grow title">
-                {agent} <span class="faint">{version}</span>
-              </span>
-              <span class="number">{plural(errors, "error")}</span>
-              <span class="muted number">
-                <Ago time={last_seen} />
-              </span>
-            </a>
-          ))}
-        </Card>
+        {pattern.buckets.length > 0 && (
+          <Card title="Kinds of error that it takes">
+            {pattern.buckets.map((bucket) => (
+              <BucketLine key={bucket.id} bucket={bucket} />
+            ))}
+          </Card>
+        )}
+        {pattern.by_version.length > 0 && (
+          <Card title="Versions affected">
+            {pattern.by_version.map(({ agent, version, errors, last_seen }) => (
+              <a key={`${agent} ${version}`} class="item" href={href("/runs", { agent, version })}>
+                <span class="grow title">
+                  {agent} <span class="faint">{version}</span>
+                </span>
+                <span class="number">{plural(errors, "error")}</span>
+                <span class="muted number">
+                  <Ago time={last_seen} />
+                </span>
+              </a>
+            ))}
+          </Card>
+        )}
       </div>
     </div>
   );
@@ -189,7 +169,7 @@ export function PatternPage({ id }: { id: string }) {
       parent={{ title: "Patterns", href: "/patterns" }}
       actions={reply.data && <PatternActions pattern={reply.data} />}
     >
-      <Loaded reply={reply}>{(pattern) => <Details pattern={pattern} />}</Loaded>
+      <Loaded reply={reply}>{(pattern) => <Details id={id} pattern={pattern} />}</Loaded>
     </Page>
   );
 }

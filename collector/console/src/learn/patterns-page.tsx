@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import { CATEGORIES, type Pattern, type PatternList, STATES } from "../api/patterns";
 import type { Labels } from "../api/runs";
 import { named, useApi } from "../api/use-api";
@@ -6,10 +7,13 @@ import { href, setQuery, useQuery } from "../router";
 import { Badge, Meter } from "../ui/badges";
 import { Chart } from "../ui/chart";
 import { Select } from "../ui/controls";
+import { Icon } from "../ui/icon";
 import { Card, Empty, Loaded, Page } from "../ui/page";
 import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
+import { BucketLine } from "./buckets";
 import { evenly } from "./hours";
+import { BLANK, CreateDialog, type Draft, draftFor, MergeDialog } from "./pattern-dialogs";
 
 export function PatternState({ pattern: { state, returned_at } }: { pattern: Pattern }) {
   if (state === "open" && returned_at) return <Badge tone="critical">returned</Badge>;
@@ -50,6 +54,21 @@ function Explained({ list }: { list: PatternList }) {
 
 function PatternTable({ list: { patterns, total } }: { list: PatternList }) {
   const most = patterns[0]?.errors || 1;
+  const [ticked, setTicked] = useState<string[]>([]);
+  const [merging, setMerging] = useState<Pattern[] | null>(null);
+  const chosen = patterns.filter((it) => ticked.includes(it.id));
+  const tick = (id: string) =>
+    setTicked(ticked.includes(id) ? ticked.filter((it) => it !== id) : [...ticked, id]);
+  const merge = patterns.length > 1 && (
+    <>
+      <span class="muted spare">
+        {chosen.length < 2 ? "Tick patterns that share a cause" : `${chosen.length} ticked`}
+      </span>
+      <button type="button" disabled={chosen.length < 2} onClick={() => setMerging(chosen)}>
+        Merge
+      </button>
+    </>
+  );
   return (
     <Card
       title={
@@ -57,34 +76,45 @@ function PatternTable({ list: { patterns, total } }: { list: PatternList }) {
           ? `The largest ${patterns.length} of ${plural(total, "pattern")}`
           : plural(total, "pattern")
       }
+      aside={merge}
     >
+      {merging && <MergeDialog patterns={merging} onClose={() => setMerging(null)} />}
       <table>
         <thead>
           <tr>
-            {["Pattern", "State", "Category", "Agents"].map((name) => (
-              <th key={name}>{name}</th>
-            ))}
-            {["Errors", "Runs", "Last seen"].map((name) => (
-              <th key={name} class="number">
-                {name}
-              </th>
-            ))}
+            <th>Pattern</th>
+            <th class="spare">State</th>
+            <th class="optional">Category</th>
+            <th class="optional">Agents</th>
+            <th class="number">Errors</th>
+            <th class="number optional">Runs</th>
+            <th class="number spare">Last seen</th>
           </tr>
         </thead>
         <tbody>
           {patterns.map((pattern) => (
             <tr key={pattern.id}>
               <td class="wide">
-                <div class="title">
-                  <a href={`/patterns/${pattern.id}`}>{pattern.name}</a>
+                <div class="line">
+                  <input
+                    type="checkbox"
+                    aria-label={`Merge ${pattern.name}`}
+                    checked={ticked.includes(pattern.id)}
+                    onChange={() => tick(pattern.id)}
+                  />
+                  <div class="grow">
+                    <div class="title">
+                      <a href={`/patterns/${pattern.id}`}>{visible(pattern.name)}</a>
+                    </div>
+                    <div class="title mono faint">{visible(pattern.example.slice(0, 200))}</div>
+                  </div>
                 </div>
-                <div class="title mono faint">{visible(pattern.example.slice(0, 200))}</div>
               </td>
-              <td>
+              <td class="spare">
                 <PatternState pattern={pattern} />
               </td>
-              <td class="muted">{pattern.category}</td>
-              <td class="muted">
+              <td class="muted optional">{pattern.category}</td>
+              <td class="muted optional">
                 {pattern.agents.length > 1
                   ? plural(pattern.agents.length, "agent")
                   : pattern.agents[0]}
@@ -95,8 +125,10 @@ function PatternTable({ list: { patterns, total } }: { list: PatternList }) {
                   <Meter share={pattern.errors / most} tone="accent" />
                 </span>
               </td>
-              <td class="number">{count(pattern.runs)}</td>
-              <td class="number muted">{pattern.last_seen && <Ago time={pattern.last_seen} />}</td>
+              <td class="number optional">{count(pattern.runs)}</td>
+              <td class="number muted spare">
+                {pattern.last_seen && <Ago time={pattern.last_seen} />}
+              </td>
             </tr>
           ))}
         </tbody>
@@ -113,6 +145,7 @@ export function PatternsPage() {
     everyMs: 30_000,
   });
   const agents = useApi<Labels>("/overview/labels").data?.agent ?? [];
+  const [draft, setDraft] = useState<Draft | null>(null);
   const actions = (
     <>
       <Select
@@ -140,6 +173,10 @@ export function PatternsPage() {
         options={["24h", "7d", "30d"]}
         onChange={(since) => setQuery({ since })}
       />
+      <button type="button" onClick={() => setDraft(BLANK)}>
+        <Icon name="plus" />
+        New pattern
+      </button>
     </>
   );
   return (
@@ -159,20 +196,18 @@ export function PatternsPage() {
             {list.unexplained.length > 0 && (
               <Card title="Errors that no pattern explains yet">
                 {list.unexplained.map((bucket) => (
-                  <div key={bucket.id} class="item">
-                    {bucket.tool}
-                    <span class="grow mono muted title">{visible(bucket.template)}</span>
-                    <span class="number">{plural(bucket.errors, "error")}</span>
-                    <span class="muted number">
-                      <Ago time={bucket.last_seen} />
-                    </span>
-                  </div>
+                  <BucketLine key={bucket.id} bucket={bucket}>
+                    <button type="button" onClick={() => setDraft(draftFor(bucket))}>
+                      Make a pattern
+                    </button>
+                  </BucketLine>
                 ))}
               </Card>
             )}
           </>
         )}
       </Loaded>
+      {draft && <CreateDialog draft={draft} onClose={() => setDraft(null)} />}
     </Page>
   );
 }

@@ -4,7 +4,7 @@ import type { Finding, Verdict, Waste } from "../api/runs";
 import { duration, money, plural, short, words } from "../format";
 import { href, setQuery } from "../router";
 import { Badge, riskLevel } from "../ui/badges";
-import { Action, attempt, Dialog } from "../ui/controls";
+import { Action, Dialog } from "../ui/controls";
 import { Passage, Sentence } from "../ui/text";
 import { Ago } from "../ui/time";
 import type { Entry, Outline } from "./outline";
@@ -39,8 +39,7 @@ function Reviewing({ outline: { run }, finding }: { outline: Outline; finding: F
       </div>
     );
   }
-  const dispute = async (field: (name: string) => string) =>
-    setDisputing(!(await attempt(() => judge("false", field("note")))));
+  const dispute = (field: (name: string) => string) => judge("false", field("note"));
   return (
     <div class="line review">
       <a

@@ -11,7 +11,7 @@ import { Tabs } from "../ui/controls";
 import { Empty, Facts, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
 import { FlowView } from "./flow";
-import { outlineOf, type ViewProps } from "./outline";
+import { type Entry, outlineOf, type ViewProps } from "./outline";
 import { Playback } from "./playback";
 import { RunActions } from "./run-actions";
 import { RunDetails } from "./run-details";
@@ -69,6 +69,13 @@ function Workbench({ run }: { run: Run }) {
   const selected = outline.byId.get(step);
   const View = VIEWS.get(view) ?? Timeline;
   const show = (view: string) => setQuery({ view: view === "timeline" ? null : view });
+  const select = ({ step }: Entry) => {
+    setQuery({ step: step.id, replay: null });
+    // In a narrow window the details are below the steps.
+    requestAnimationFrame(() =>
+      document.querySelector(".inspector")?.scrollIntoView({ block: "nearest" }),
+    );
+  };
   useKeys({
     1: () => show("timeline"),
     2: () => show("flow"),
@@ -87,7 +94,7 @@ function Workbench({ run }: { run: Run }) {
             outline={outline}
             selected={selected}
             horizon={replay && selected ? selected.index : Infinity}
-            onSelect={(entry) => setQuery({ step: entry.step.id, replay: null })}
+            onSelect={select}
           />
         ) : (
           <Empty
@@ -109,6 +116,8 @@ export function RunView({ id }: { id: string }) {
   const traceId = id.toLowerCase();
   const reply = useApi<Run>(`/runs/${traceId}`, {
     on: ({ name, run }) => name === "hold" || run?.trace_id === traceId,
+    everyMs: 10_000,
+    until: (run) => run.outcome !== "running",
   });
   const holds = useHolds({ run_id: traceId, state: "waiting" }).data?.holds;
   const missing = !reply.data && reply.error?.status === 404;

@@ -42,7 +42,7 @@ function Sidebar({ path, onHelp }: { path: string; onHelp: () => void }) {
   }, [title, waiting]);
   return (
     <nav class="sidebar">
-      <a class="brand" href="/">
+      <a class="brand" href="/" aria-label="Spanwarden">
         <img src="/assets/icon.svg" alt="" width="22" height="22" />
         <span>Spanwarden</span>
       </a>
@@ -70,10 +70,15 @@ function Sidebar({ path, onHelp }: { path: string; onHelp: () => void }) {
           </div>
         )}
         <div class="line">
-          <output class={`grow legend ${tone}`}>{text}</output>
+          <output class={`grow legend ${tone}`} title={text}>
+            <span>{text}</span>
+          </output>
           <IconButton icon="keyboard" label="Keyboard shortcuts" onClick={onHelp} />
           <IconButton icon="theme" label="Switch between light and dark" onClick={switchTheme} />
         </div>
+        <a class="faint" href="/licences">
+          Licences
+        </a>
       </footer>
     </nav>
   );

@@ -25,6 +25,10 @@ interface Props {
   onPick?: (from: Date, to: Date) => void;
 }
 
+const WHOLE_STEPS = Array.from({ length: 15 }, (_, power) =>
+  [1, 2, 5].map((it) => it * 10 ** power),
+).flat();
+
 const clock = new Intl.DateTimeFormat(undefined, {
   hour: "2-digit",
   minute: "2-digit",
@@ -107,6 +111,8 @@ export function Chart({ label, times, lines, format, shares, bars, onPick }: Pro
           ...axis,
           size: 46,
           space: 28,
+          // Bars count things, and a line at 2.5 would be labelled 3.
+          ...(bars && { incrs: WHOLE_STEPS }),
           grid: { stroke: colour(element, "line"), width: 1 },
           values: (_plot, ticks) => ticks.map(format),
         },

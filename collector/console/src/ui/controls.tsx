@@ -5,19 +5,23 @@ import { announce } from "../api/events";
 import { Cell } from "../cell";
 import { words } from "../format";
 import { Icon, type IconName } from "./icon";
+import { Callout } from "./page";
 
 /** Why the last action failed, until the person dismisses it. */
 export const failure = new Cell<string | null>(null);
 
 /** Runs an action, reports its failure, and has the page read again. True if it was done. */
-export async function attempt(action: () => Promise<unknown>): Promise<boolean> {
-  failure.set(null);
+async function attempt(
+  action: () => unknown,
+  report: (problem: string | null) => void,
+): Promise<boolean> {
+  report(null);
   try {
     await action();
     return true;
   } catch (error) {
     if (!(error instanceof Declined))
-      failure.set(error instanceof Error ? error.message : String(error));
+      report(error instanceof Error ? error.message : String(error));
     return false;
   } finally {
     announce({ name: "acted" });
@@ -38,7 +42,7 @@ export function Action({ run, icon, look, title, disabled, children }: ActionPro
   const [busy, setBusy] = useState(false);
   const press = async () => {
     setBusy(true);
-    await attempt(run);
+    await attempt(run, (problem) => failure.set(problem));
     setBusy(false);
   };
   return (
@@ -130,8 +134,12 @@ export function Select({ label, value = "", options, none = label, named, onChan
 interface DialogProps {
   title: string;
   wide?: boolean;
+  tall?: boolean;
   onClose: () => void;
-  /** With this, the dialog is a form. `fields` gives the text of an input by its name. */
+  /**
+   * With this, the dialog is a form, which closes when `run` is done, or shows what it throws.
+   * `fields` gives the text of an input by its name.
+   */
   submit?: {
     label: string;
     look?: "primary" | "danger";
@@ -140,18 +148,32 @@ interface DialogProps {
   children: ComponentChildren;
 }
 
-export function Dialog({ title, wide, onClose, submit, children }: DialogProps) {
+export function Dialog({ title, wide, tall, onClose, submit, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const [busy, setBusy] = useState(false);
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const [problem, setProblem] = useState<string | null>(null);
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    dialog.current?.showModal();
+    // The browser gives the focus back when a dialog closes, but not when it is removed.
+    return () => queueMicrotask(() => opener instanceof HTMLElement && opener.focus());
+  }, []);
   const send = async (form: HTMLFormElement) => {
     const data = new FormData(form);
     setBusy(true);
-    await submit?.run((name) => String(data.get(name) ?? "").trim());
+    const field = (name: string) => String(data.get(name) ?? "").trim();
+    // The person may close the dialog before the answer comes.
+    const report = (text: string | null) => (dialog.current ? setProblem(text) : failure.set(text));
+    if (await attempt(() => submit?.run(field), report)) onClose();
     setBusy(false);
   };
   return (
-    <dialog ref={dialog} class={wide ? "wide" : undefined} aria-label={title} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      class={wide ? "wide tall" : tall ? "tall" : undefined}
+      aria-label={title}
+      onClose={onClose}
+    >
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -159,7 +181,12 @@ export function Dialog({ title, wide, onClose, submit, children }: DialogProps) 
         }}
       >
         <h2>{title}</h2>
-        {children}
+        <div class="stack">{children}</div>
+        {problem && (
+          <Callout tone="critical">
+            <span class={problem.includes("\n") ? "mono" : undefined}>{problem}</span>
+          </Callout>
+        )}
         <footer>
           <button type="button" onClick={onClose}>
             {submit ? "Cancel" : "Close"}
