@@ -12,10 +12,13 @@ use crate::model::{
     Evaluation, FindingKind, HealthPart, Outcome, Run, Severity, Step, StepKind, head,
 };
 
-/// What each doubling of a sign of strain costs. Effort and changes say most about failure.
-const EFFORT: f64 = 0.015;
+/// What each doubling of a sign of strain costs. Output and changes say most about failure.
+const DELIBERATION: f64 = 0.015;
+const EFFORT: f64 = 0.01;
 const CHANGES: f64 = 0.01;
 const SLIPS: f64 = 0.005;
+/// About the strain of a short run with tools, so that doing nothing is not the best score.
+const UNGROUNDED: f64 = 0.05;
 /// Output is counted in units of about a paragraph.
 const EFFORT_TOKENS: f64 = 100.0;
 const BYTES_A_TOKEN: u64 = 4;
@@ -35,12 +38,15 @@ fn part(name: &str, score: f64, reason: String) -> HealthPart {
 pub(super) fn assess(run: &mut Run, facts: &Facts) {
     let mut parts: Vec<HealthPart> =
         FindingKind::ALL.iter().filter_map(|kind| verdict(run, *kind)).collect();
+    let output = Output::of(run);
     let others = [
         outcome(run),
         evaluation(run),
         errors(facts),
         repetition(facts),
-        effort(run),
+        effort(output),
+        deliberation(output),
+        grounding(run),
         changes(facts),
         rework(run, facts),
         verification(run, facts),
@@ -132,16 +138,53 @@ fn repetition(facts: &Facts) -> Option<HealthPart> {
     })
 }
 
+/// What the model wrote in the run's finished calls.
+#[derive(Clone, Copy, Default)]
+struct Output {
+    tokens: u64,
+    replies: u64,
+}
+
+impl Output {
+    fn of(run: &Run) -> Self {
+        let written = |step: &Step| match step.usage.output_tokens {
+            0 => step.result.as_deref().map_or(0, str::len) as u64 / BYTES_A_TOKEN,
+            tokens => tokens,
+        };
+        let replies = run.steps.iter().filter(|step| step.kind == StepKind::Llm && !step.running);
+        replies.fold(Self::default(), |sum, step| Self {
+            tokens: sum.tokens.saturating_add(written(step)),
+            replies: sum.replies + 1,
+        })
+    }
+}
+
 /// A model writes more when it is lost.
-fn effort(run: &Run) -> Option<HealthPart> {
-    let written = |step: &Step| match step.usage.output_tokens {
-        0 => step.result.as_deref().map_or(0, str::len) as u64 / BYTES_A_TOKEN,
-        tokens => tokens,
-    };
-    let replies = run.steps.iter().filter(|step| step.kind == StepKind::Llm);
-    let tokens = replies.map(written).fold(0, u64::saturating_add);
+fn effort(Output { tokens, .. }: Output) -> Option<HealthPart> {
     strain("effort", EFFORT, tokens as f64 / EFFORT_TOKENS, || {
         format!("The model wrote about {tokens} tokens.")
+    })
+}
+
+/// Many brisk steps are a long job. Long thought at each step is a model that is unsure.
+fn deliberation(Output { tokens, replies }: Output) -> Option<HealthPart> {
+    let each = tokens.checked_div(replies)?;
+    strain("deliberation", DELIBERATION, each as f64 / EFFORT_TOKENS, || {
+        format!("The model wrote about {each} tokens a reply.")
+    })
+}
+
+/// An agent that only talks shows no other strain, and has seldom done the task.
+fn grounding(run: &Run) -> Option<HealthPart> {
+    let only_talks = |step: &Step| {
+        matches!(step.kind, StepKind::Llm | StepKind::Reflection) && step.requested_calls == 0
+    };
+    let ungrounded = run.summary.outcome == Outcome::Success
+        && !run.steps.is_empty()
+        && run.steps.iter().all(only_talks);
+    ungrounded.then(|| {
+        let reason = "The agent answered without looking anything up or calling any tool.";
+        part("grounding", 1.0 - UNGROUNDED, reason.to_owned())
     })
 }
 

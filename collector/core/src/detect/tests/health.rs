@@ -12,6 +12,10 @@ fn health(script: Script) -> f64 {
     script.judged().summary.health
 }
 
+fn names(script: Script) -> Vec<String> {
+    script.judged().health_parts.into_iter().map(|part| part.name).collect()
+}
+
 #[test]
 fn a_clean_run_is_healthy_and_wastes_nothing() {
     let run = clean().answer("Fixed, and all 12 tests pass.").judged();
@@ -52,10 +56,7 @@ fn each_verdict_makes_a_run_unhealthy_and_is_named() {
 
 #[test]
 fn strain_ranks_runs_that_have_no_verdict() {
-    let names = |script: Script| {
-        script.judged().health_parts.into_iter().map(|part| part.name).collect::<Vec<_>>()
-    };
-    assert_eq!(names(clean()), ["effort", "changes"]);
+    assert_eq!(names(clean()), ["effort", "deliberation", "changes"]);
     for (script, name) in [
         (clean().edit("b.py", "x = 2"), "verification"),
         (clean().shell("sed -i s/2/3/ a.py", "").shell("pytest", "12 passed"), "rework"),
@@ -64,6 +65,49 @@ fn strain_ranks_runs_that_have_no_verdict() {
     ] {
         assert!((0.8..health(clean())).contains(&health(script.clone())), "{name}");
         assert!(names(script).contains(&name.to_owned()), "{name}");
+    }
+}
+
+#[test]
+fn the_same_output_costs_more_in_a_few_long_replies() {
+    let searching = |replies: usize| {
+        script().times(replies, |it, at| {
+            it.ask(1).with(|step| step.usage.output_tokens = 4000 / replies as u64).tool(
+                "search_docs",
+                json!({"query": at}),
+                &format!("page {at}"),
+            )
+        })
+    };
+    assert!((0.8..health(searching(20))).contains(&health(searching(2))));
+
+    let under_way = searching(2).say("").with(|step| {
+        (step.running, step.usage.output_tokens) = (true, 0);
+    });
+    let parts = under_way.judged().health_parts;
+    let part = parts.iter().find(|part| part.name == "deliberation").unwrap();
+    assert_eq!(part.reason, "The model wrote about 2000 tokens a reply.");
+}
+
+#[test]
+fn an_answer_out_of_thin_air_ranks_below_one_that_was_looked_up() {
+    let guessed = script().answer("It ships on Monday.");
+    let looked_up = script().search("shipping", "Monday").answer("It ships on Monday.");
+    assert_eq!(names(guessed.clone())[0], "grounding");
+    assert!((0.9..health(looked_up.clone())).contains(&health(guessed.clone())));
+
+    let mut unfinished = guessed;
+    unfinished.run.summary.outcome = Outcome::Running;
+    let remembered = script().step(Step { kind: StepKind::Memory, ..Step::default() });
+    let tool_not_traced = script().ask(1);
+    for script in [
+        looked_up,
+        unfinished,
+        remembered.answer("Monday."),
+        tool_not_traced.answer("Monday."),
+        script(),
+    ] {
+        assert!(!names(script).contains(&"grounding".to_owned()));
     }
 }
 
