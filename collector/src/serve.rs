@@ -35,6 +35,8 @@ const REQUESTS_GRACE: Duration = Duration::from_secs(5);
 const DRAIN_GRACE: Duration = Duration::from_secs(15);
 /// How long a start waits for a ClickHouse server before it accepts exports without it.
 const FIRST_CONTACT: Duration = Duration::from_secs(20);
+/// The embedded engine has just answered, so it is not away, however slow the machine is.
+const OWN_MIGRATION: Duration = Duration::from_mins(5);
 
 #[derive(Clone, clap::Args)]
 pub struct Flags {
@@ -132,7 +134,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop_engine = CancellationToken::new();
     let (connection, engine) = connect(&config, &data_dir, &stop_engine).await?;
     let store = Store::new(&connection, status.clone());
-    let migrated = first_contact(&store, &config).await?;
+    let migrated = first_contact(&store, &config, connection.place).await?;
     let parts = Parts {
         data_dir: data_dir.path().to_owned(),
         journal: journal.clone(),
@@ -242,11 +244,12 @@ async fn connect(
 
 /// Migrates, and returns false if the server is away. A server that answers with a refusal ends the
 /// start, since waiting would not mend a wrong password or a newer schema.
-async fn first_contact(store: &Store, config: &Config) -> anyhow::Result<bool> {
+async fn first_contact(store: &Store, config: &Config, place: Place) -> anyhow::Result<bool> {
     if store.is_absent() {
         return Ok(false);
     }
-    match timeout(FIRST_CONTACT, store.migrate(&config.retention)).await {
+    let patience = if matches!(place, Place::Embedded) { OWN_MIGRATION } else { FIRST_CONTACT };
+    match timeout(patience, store.migrate(&config.retention)).await {
         Ok(Ok(())) => Ok(true),
         Ok(Err(error)) if store::is_refusal(&error) => Err(error).context("cannot use ClickHouse"),
         _ => Ok(false),

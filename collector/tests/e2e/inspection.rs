@@ -89,6 +89,8 @@ fn a_model_labels_merges_and_reviews_and_its_hostile_replies_change_nothing() {
         })
     });
     let collector = Collector::with_config(&endpoint.config("buckets: 20"));
+    // The schedule counts from the last call, so this keeps its first round an hour away.
+    collector.as_writer("INSERT INTO inspection_rows (arrived, id) SELECT now(), 'earlier'");
     let mut news = announcements(collector.http.get(collector.url("events")).send().unwrap());
     let secret = format!("ghp_{}", "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hL2nR4");
     fail(&collector, 1, "pay", "the ledger is locked by a backup");

@@ -191,6 +191,7 @@ fn baselines_and_retention_survive_a_restart() {
     let mut collector = Collector::with_config("retention: {content: 2days}");
     let run = |trace, tokens| Script::new("a", trace).llm("gpt-4o", tokens, 10).end();
     (1..=40).for_each(|trace| collector.send(&run(trace, 1000)));
+    collector.flush();
     collector.stop();
     collector.launch();
     assert_eq!(collector.judge(&run(99, 90_000))["flags"], json!(["outlier"]));
