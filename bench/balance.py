@@ -3,7 +3,9 @@
 import argparse
 import json
 import random
+import re
 import threading
+import urllib.request
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -59,6 +61,19 @@ def workload() -> tuple[list[bytes], list[str]]:
     return list(traffic.requests(spans)), [run[0].trace_id.hex() for run in risky]
 
 
+def watch(collector: Collector) -> set[bytes]:
+    """Fills with the ids of the runs that the collector judges."""
+    events = urllib.request.urlopen(f"{collector.api}/api/v1/events")
+    judged: set[bytes] = set()
+
+    def follow() -> None:
+        for line in events:
+            judged.update(re.findall(rb'"trace_id":"(\w+)"', line))
+
+    threading.Thread(target=follow, daemon=True).start()
+    return judged
+
+
 def send_balanced(collectors: list[Collector], bodies: list[bytes]) -> None:
     balancer = {
         "routing_key": "traceID",
@@ -105,15 +120,16 @@ def balance(_: argparse.Namespace) -> None:
             engine = Engine(first)
             server = {"url": engine.url, "user": "writer", "password": engine.password}
             with contenders.collector({"alerts": alerts, "clickhouse": server}) as second:
+                one, other = watch(first), watch(second)
                 send_balanced([first, second], bodies)
                 wait_for_alerts([first, second])
-                judged = [it.get("/api/v1/status")["runs_seen"] for it in (first, second)]
         webhook.shutdown()
-    if sum(judged) != RUNS or 0 in judged:
-        raise SystemExit(f"each run should be judged by one collector, and they judged {judged}")
+    shares = f"{len(one)} on one collector, {len(other)} on the other"
+    if one & other or len(one | other) != RUNS or not (one and other):
+        raise SystemExit(f"each of {RUNS} runs should be judged by one collector, not {shares}")
     fired = Counter(webhook.fired)
     due = Counter([("AllRuns", ""), *(("ForcePush", trace) for trace in risky)])
     if fired != due:
         raise SystemExit(f"alerts missing: {due - fired}; sent in excess: {fired - due}")
-    print(f"{RUNS} whole runs: {judged[0]} on one collector, {judged[1]} on the other")
+    print(f"{RUNS} whole runs: {shares}")
     print(f"{len(risky)} alerts on findings and 1 on a threshold, each sent once")
