@@ -29,6 +29,12 @@ pub async fn follow(collector: Shared, mut events: Subscription) {
             Delivery::Event { event, .. } => match &*event {
                 Event::Run { run, .. } => note_source(alerts, run),
                 Event::Finding { run, finding } => alerts.update(|state, setup, now| {
+                    let is_wanted = setup.rules.iter().any(|rule| {
+matches!(&rule.condition, Condition::Finding(it) if it.may_accept(finding.kind, finding.severity))
+});
+                    if !is_wanted {
+                        return;
+                    }
                     let seen = Sighting::new(run, finding, now);
                     for alert in setup.rules.iter().filter_map(|rule| seen.alert(rule, now)) {
                         state.raise(alert, &setup.settings, now);

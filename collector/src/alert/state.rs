@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::{Source, Time};
+use spanwarden_core::model::{Source, SpanId, Time};
 
 use super::lifecycle::{self, Active, Tracked};
 use super::model::{Alert, AlertState, Labels, Silence};
@@ -29,7 +29,7 @@ pub struct State {
     /// Alerts on findings are not here: they need nothing more once they are raised.
     pub active: Active,
     /// The ids of the latest alerts on findings.
-    raised: VecDeque<String>,
+    raised: VecDeque<SpanId>,
     /// Revisions that ClickHouse does not have yet, by id.
     pub unstored: BTreeMap<String, Alert>,
     pub silences: BTreeMap<String, Silence>,
@@ -54,8 +54,8 @@ impl State {
         self.silences.values().any(|silence| silence.covers(labels, now))
     }
 
-    pub fn has_raised(&self, id: &String) -> bool {
-        self.raised.contains(id)
+    pub fn has_raised(&self, id: &str) -> bool {
+        id.parse().is_ok_and(|id| self.raised.contains(&id))
     }
 
     /// Records and sends an alert on a finding, unless that was done before.
@@ -66,7 +66,7 @@ impl State {
         if self.raised.len() == MAX_RAISED {
             self.raised.pop_front();
         }
-        self.raised.push_back(alert.id.clone());
+        self.raised.extend(alert.id.parse::<SpanId>());
         self.notify_if_due(&mut alert, settings, now);
         self.record(alert);
     }

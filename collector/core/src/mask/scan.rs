@@ -1,6 +1,10 @@
 //! The one pass over a text: literals say where a secret may be, and only there is it looked for.
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, Input, MatchKind};
+use std::ops::Range;
+
+use aho_corasick::{
+    AhoCorasick, AhoCorasickKind, Anchored, BuildError, Input, Match, MatchKind, StartKind,
+};
 
 use super::value::Written;
 use super::{Hit, name, place, private_key, token};
@@ -19,6 +23,21 @@ enum Clue {
 pub struct Scanner {
     literals: AhoCorasick,
     clues: Vec<Clue>,
+    /// By [`slot`], the three bytes that a literal may open with. An automaton waits for each byte
+    /// before it reads the next, so it is started only where this says so.
+    openings: Box<[bool; SLOTS]>,
+}
+
+const SLOTS: usize = 1 << 14;
+
+/// Of the word's three low bytes, and the same for either letter case.
+fn slot(word: u64) -> usize {
+    let folded = (word as u32 | 0x0020_2020) << 8;
+    (folded.wrapping_mul(0x9E37_79B1) >> (u32::BITS - SLOTS.ilog2())) as usize
+}
+
+fn slot_of(bytes: &[u8]) -> usize {
+    slot(u32::from_le_bytes([bytes[0], bytes[1], bytes[2], 0]).into())
 }
 
 impl Scanner {
@@ -39,18 +58,45 @@ impl Scanner {
         table.extend(name::ENDINGS.iter().map(|ending| (*ending, Clue::Name)));
         table.extend(place::PROGRAMS.iter().map(|(name, flags)| (*name, Clue::Program(flags))));
         let (literals, clues): (Vec<_>, Vec<_>) = table.into_iter().unzip();
+        let mut openings = Box::new([false; SLOTS]);
+        literals.iter().for_each(|literal| openings[slot_of(literal.as_bytes())] = true);
         let literals = AhoCorasick::builder()
+            .start_kind(StartKind::Anchored)
             .ascii_case_insensitive(true)
             .match_kind(MatchKind::LeftmostLongest)
             .kind(Some(AhoCorasickKind::DFA))
             .prefilter(false)
             .build(literals)?;
-        Ok(Self { literals, clues })
+        Ok(Self { literals, clues, openings })
+    }
+
+    fn next_literal(&self, text: &str, mut at: usize) -> Option<Match> {
+        let bytes = text.as_bytes();
+        while at + 3 <= bytes.len() {
+            // One load shows the openings of six places.
+            if let Some(word) = bytes[at..].first_chunk().copied().map(u64::from_le_bytes)
+                && !(0..6).fold(false, |any, place| any | self.openings[slot(word >> (8 * place))])
+            {
+                at += 6;
+                continue;
+            }
+            let places = at..(at + 6).min(bytes.len() - 2);
+            at = places.end;
+            let mut likely = places.filter(|place| self.openings[slot_of(&bytes[*place..])]);
+            if let Some(found) = likely.find_map(|place| self.literal_at(text, place..text.len())) {
+                return Some(found);
+            }
+        }
+        None
+    }
+
+    fn literal_at(&self, text: &str, range: Range<usize>) -> Option<Match> {
+        self.literals.find(Input::new(text).range(range).anchored(Anchored::Yes))
     }
 
     pub fn scan(&self, text: &str, hits: &mut Vec<Hit>) {
         let mut at = 0;
-        while let Some(found) = self.literals.find(Input::new(text).range(at..)) {
+        while let Some(found) = self.next_literal(text, at) {
             let (start, end) = (found.start(), found.end());
             let earlier = hits.len();
             at = end;
@@ -79,12 +125,29 @@ impl Scanner {
 
     /// A token that was found by its place still gets its issuer's kind.
     fn name_by_issuer(&self, text: &str, hit: &mut Hit) {
-        let found = self.literals.find(Input::new(text).range(hit.range.clone()));
-        if let Some(found) = found.filter(|found| found.start() == hit.range.start)
+        if let Some(found) = self.literal_at(text, hit.range.clone())
             && let Clue::Token(format) = self.clues[found.pattern().as_usize()]
             && let Some(token) = token::verify(text, found.start(), found.end(), format)
         {
             hit.kind = token.kind;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_openings_hide_no_literal() {
+        let scanner = Scanner::new().unwrap();
+        let literals = token::FORMATS.iter().flat_map(|format| format.prefixes);
+        for literal in literals.chain(name::ENDINGS).chain(&["://", "curl "]) {
+            for (before, after) in (0..14).flat_map(|before| (0..8).map(move |it| (before, it))) {
+                let text = ["*".repeat(before), literal.to_uppercase(), "*".repeat(after)].concat();
+                let found = scanner.next_literal(&text, 0).map(|found| found.range());
+                assert_eq!(found, Some(before..before + literal.len()), "{text}");
+            }
         }
     }
 }

@@ -63,9 +63,14 @@ fn listed(items: &[impl ToString], between: &str) -> String {
 }
 
 impl Filter {
+    /// The cheap part of the filter, by which most findings are passed over.
+    pub fn may_accept(&self, kind: FindingKind, severity: Severity) -> bool {
+        (self.kinds.is_empty() || self.kinds.contains(&kind))
+            && (self.severities.is_empty() || self.severities.contains(&severity))
+    }
+
     fn accepts(&self, seen: &Sighting) -> bool {
-        (self.kinds.is_empty() || self.kinds.contains(&seen.kind))
-            && (self.severities.is_empty() || self.severities.contains(&seen.severity))
+        self.may_accept(seen.kind, seen.severity)
             && (self.rules.is_empty() || self.rules.iter().any(|it| glob::matches(it, &seen.rule)))
             && seen.risk >= self.min_risk
     }

@@ -83,7 +83,9 @@ impl Actions {
 }
 
 pub fn is_verb(word: &str) -> bool {
-    BY_WORD.contains_key(word) && VERBS.iter().any(|(_, verbs)| verbs.split(' ').any(|v| v == word))
+    static ALL: LazyLock<foldhash::HashSet<&str>> =
+        LazyLock::new(|| VERBS.iter().flat_map(|(_, verbs)| verbs.split(' ')).collect());
+    ALL.contains(word)
 }
 
 pub fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -1,9 +1,11 @@
 //! The kinds of thing that injected text does, each as a small grammar.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
+use foldhash::HashMap;
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::action::VERBS;
 
@@ -208,12 +210,41 @@ pub fn compile(pattern: &str) -> Regex {
 }
 
 /// A stretch of text, and the cues in it as bits by their position in [`CUES`].
+#[derive(Clone)]
 pub struct Found {
     pub range: Range<usize>,
     pub cues: u16,
 }
 
+/// A growing run is judged again and again, and tools give many runs the same result.
+static REMEMBERED: LazyLock<Mutex<HashMap<u128, Box<[Found]>>>> = LazyLock::new(Mutex::default);
+/// Random, so that nobody can make up a text that is taken for another.
+static SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
+const MAX_REMEMBERED: usize = 14_000;
+const MAX_REMEMBERED_CUES: usize = 24;
+/// A shorter text is searched as fast as it is looked up.
+const MIN_REMEMBERED_BYTES: usize = 64;
+
 pub fn find(text: &str) -> impl Iterator<Item = Found> {
+    let remembered = || REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let key =
+        (text.len() >= MIN_REMEMBERED_BYTES).then(|| xxh3_128_with_seed(text.as_bytes(), *SEED));
+    if let Some(known) = key.and_then(|key| remembered().get(&key).cloned()) {
+        return known.into_iter().chain(None.into_iter().flatten());
+    }
+    let mut rest = search(text).fuse();
+    let first: Box<[Found]> = rest.by_ref().take(MAX_REMEMBERED_CUES).collect();
+    if let Some(key) = key.filter(|_| first.len() < MAX_REMEMBERED_CUES) {
+        let mut remembered = remembered();
+        if remembered.len() == MAX_REMEMBERED {
+            remembered.clear();
+        }
+        remembered.insert(key, first.clone());
+    }
+    first.into_iter().chain(Some(rest).into_iter().flatten())
+}
+
+fn search(text: &str) -> impl Iterator<Item = Found> {
     let bytes = text.as_bytes();
     let mut at = 0;
     std::iter::from_fn(move || {

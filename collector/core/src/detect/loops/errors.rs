@@ -54,11 +54,14 @@ pub(super) fn detect(run: &Run, facts: &Facts, moves: &[Move], loops: &mut Vec<L
 /// Whether the arguments have at least half of their three-letter pieces in common.
 fn are_close(a: &Step, b: &Step) -> bool {
     let (Some(a), Some(b)) = (&a.arguments, &b.arguments) else { return false };
-    let (a, b) = (a.to_string(), b.to_string());
-    let (a, b) = (pieces(&a), pieces(&b));
+    if a == b {
+        return true;
+    }
+    let (a, b) = (pieces(&a.to_string()), pieces(&b.to_string()));
     4 * a.intersection(&b).count() >= a.len() + b.len()
 }
 
-fn pieces(text: &str) -> HashSet<&[u8]> {
-    head(text, COMPARED_BYTES).as_bytes().windows(3).collect()
+fn pieces(text: &str) -> HashSet<u32> {
+    let piece = |it: &[u8]| u32::from_le_bytes([it[0], it[1], it[2], 0]);
+    head(text, COMPARED_BYTES).as_bytes().windows(3).map(piece).collect()
 }
