@@ -4,10 +4,24 @@ pub use opentelemetry_proto::tonic::common::v1::any_value::Value;
 pub use opentelemetry_proto::tonic::common::v1::{
     AnyValue, ArrayValue, InstrumentationScope, KeyValue, KeyValueList,
 };
-pub use opentelemetry_proto::tonic::logs::v1::LogRecord;
+pub use opentelemetry_proto::tonic::logs::v1::{LogRecord, LogsData};
 pub use opentelemetry_proto::tonic::resource::v1::Resource;
 pub use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
-pub use opentelemetry_proto::tonic::trace::v1::{Span, Status};
+pub use opentelemetry_proto::tonic::trace::v1::{Span, Status, TracesData};
+use prost::{DecodeError, Message};
+
+// The decoders are generic. Named here, they are compiled with this crate, for speed, and not
+// with the binary, for size.
+
+#[inline(never)]
+pub fn decode_traces(body: &[u8]) -> Result<TracesData, DecodeError> {
+    TracesData::decode(body)
+}
+
+#[inline(never)]
+pub fn decode_logs(body: &[u8]) -> Result<LogsData, DecodeError> {
+    LogsData::decode(body)
+}
 
 /// Who sent an item: its resource and scope. Stored as protobuf, so the tags never change.
 #[derive(Clone, PartialEq, prost::Message)]

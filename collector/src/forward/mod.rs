@@ -19,7 +19,7 @@ pub use outgoing::Outgoing;
 use crate::config::Secret;
 use crate::journal::{Entry, Journal, Position, Record};
 use crate::status::{Labelled, Status};
-use crate::store::Batch;
+use crate::store::Sheet;
 use crate::wire::{Request, Signal};
 use crate::{clock, data_dir};
 
@@ -88,7 +88,7 @@ impl Outbox {
     }
 
     /// Returns once the batch's items are on disk, or counted as dropped.
-    pub async fn post(&self, batch: &Batch) -> anyhow::Result<()> {
+    pub async fn post(&self, batch: &[Sheet]) -> anyhow::Result<()> {
         for (signal, envelope) in outgoing::requests(batch)? {
             let protobuf = envelope.encode_to_vec();
             let request = Request::decode(signal, &protobuf)?;

@@ -7,8 +7,8 @@ use spanwarden_core::content::Content;
 use spanwarden_core::model::Text;
 use spanwarden_core::otlp::text_pair;
 
-use crate::store::Batch;
 use crate::store::rows::{Blob, LogRow, SpanRow};
+use crate::store::{Rows, Sheet};
 use crate::wire::{Envelope, Signal};
 
 /// Under the 4 MiB that many receivers take.
@@ -22,8 +22,14 @@ pub struct Outgoing {
     protobuf: Bytes,
 }
 
-impl Batch {
-    /// Copies this batch's items for forwarding. `content` must hold the texts that they refer to.
+impl Outgoing {
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.protobuf.len()
+    }
+}
+
+impl Rows {
+    /// Copies the items for forwarding. `content` must hold the texts that they refer to.
     pub fn copy_out(&mut self, signals: &[Signal], content: &Content) {
         let wanted = |signal| signals.contains(&signal);
         let spans = self.spans.iter().filter(|_| wanted(Signal::Traces)).filter_map(|row| {
@@ -43,9 +49,8 @@ impl Batch {
             Some((Signal::Logs, &row.origin, None, log.encode_to_vec()))
         });
         let metrics = self.metrics.iter().filter(|_| wanted(Signal::Metrics));
-        let metrics = metrics.map(|row| (Signal::Metrics, &row.origin, None, row.metric.clone()));
+        let metrics = metrics.map(|row| (Signal::Metrics, &row.origin, None, row.metric.to_vec()));
         for (signal, origin, span, protobuf) in spans.chain(logs).chain(metrics) {
-            self.bytes += protobuf.len();
             self.outgoing.push(Outgoing {
                 signal,
                 origin: origin.clone(),
@@ -56,21 +61,22 @@ impl Batch {
     }
 }
 
-pub(super) fn requests(batch: &Batch) -> anyhow::Result<Vec<(Signal, Envelope)>> {
-    let verdicts: HashMap<(&str, u64), _> = batch
-        .runs
+pub(super) fn requests(batch: &[Sheet]) -> anyhow::Result<Vec<(Signal, Envelope)>> {
+    let mut runs: Vec<_> = batch.iter().flat_map(|sheet| sheet.runs.rows()).collect();
+    runs.sort_by_key(|run| run.revision);
+    let verdicts: HashMap<(&str, u64), _> = runs
         .iter()
-        .flat_map(|run| run.marks.iter().map(|(span, marks)| ((&*run.trace_id, *span), marks)))
+        .flat_map(|run| run.marks.iter().map(|it| ((&*run.trace_id, it.span_id), &it.attributes.0)))
         .collect();
     let mut groups: [HashMap<&Blob, Vec<Bytes>>; 3] = Default::default();
-    for item in &batch.outgoing {
+    for item in batch.iter().flat_map(|sheet| &sheet.outgoing) {
         let protobuf =
             match item.span.as_ref().and_then(|(trace, span)| verdicts.get(&(&**trace, *span))) {
                 None => item.protobuf.clone(),
                 Some(marks) => {
                     // Protobuf merges messages that follow each other.
                     let attributes =
-                        marks.iter().map(|(key, value)| text_pair(key, value)).collect();
+                        marks.iter().map(|(key, value)| text_pair(&**key, value)).collect();
                     let added = spanwarden_core::otlp::Span { attributes, ..Default::default() };
                     [&item.protobuf[..], &added.encode_to_vec()].concat().into()
                 }

@@ -11,7 +11,7 @@ use spanwarden_core::model::TraceId;
 use super::Parts;
 use crate::data_dir;
 use crate::journal::Position;
-use crate::store::Batch;
+use crate::store::Sheet;
 
 const FILE: &str = "checkpoint.json";
 const FORMAT: u32 = 1;
@@ -45,7 +45,7 @@ impl Checkpoint {
 }
 
 pub(super) struct Commit {
-    pub batch: Arc<Batch>,
+    pub batch: Arc<[Sheet]>,
     /// Where the batch's first request is in the journal.
     pub from: Position,
     pub checkpoint: Checkpoint,

@@ -12,7 +12,7 @@ use spanwarden_core::otlp::{LogRecord, Origin, Span};
 use crate::config::Tuning;
 use crate::journal::Entry;
 use crate::status::Status;
-use crate::store::Batch;
+use crate::store::Rows;
 use crate::store::rows::{Delivery, LogRow, MetricRow, SpanRow};
 use crate::wire::{Request, Signal};
 
@@ -23,13 +23,15 @@ pub struct Arrivals {
     pub spans: Vec<(Span, bool, Arc<Delivery>)>,
     pub logs: Vec<(LogRecord, Arc<Delivery>)>,
     pub from_agent: bool,
+    /// It opens a request. Its earlier spans may be in the one before, which this has overtaken.
+    pub may_lag: bool,
 }
 
 #[derive(Default)]
 pub struct Intake {
     pub by_trace: HashMap<TraceId, Arrivals>,
     /// Metrics, and the logs of no agent.
-    pub rows: Batch,
+    pub rows: Rows,
 }
 
 impl Intake {
@@ -60,7 +62,9 @@ impl Intake {
                 for (from, spans) in
                     scopes!(data.resource_spans, scope_spans, spans, Signal::Traces)
                 {
-                    spans.into_iter().for_each(|span| self.add_span(span, &from));
+                    for (index, span) in spans.into_iter().enumerate() {
+                        self.add_span(span, &from, index == 0);
+                    }
                 }
             }
             Request::Logs(data) => {
@@ -74,22 +78,19 @@ impl Intake {
                 for (from, metrics) in
                     scopes!(data.resource_metrics, scope_metrics, metrics, Signal::Metrics)
                 {
-                    for row in
-                        metrics.into_iter().flat_map(|metric| MetricRow::of(metric, &from, masker))
-                    {
-                        self.rows.bytes += row.bytes();
-                        self.rows.metrics.push(row);
-                    }
+                    let rows = metrics.into_iter().flat_map(|it| MetricRow::of(it, &from, masker));
+                    self.rows.metrics.extend(rows);
                 }
             }
         }
     }
 
-    fn add_span(&mut self, span: Span, from: &Arc<Delivery>) {
+    fn add_span(&mut self, span: Span, from: &Arc<Delivery>, is_first: bool) {
         let Some(id) = TraceId::from_wire(&span.trace_id) else { return };
         let from_agent = dialect::is_agent_span(&span);
         let arrivals = self.by_trace.entry(id).or_default();
         arrivals.from_agent |= from_agent;
+        arrivals.may_lag |= is_first;
         arrivals.spans.push((span, from_agent, from.clone()));
     }
 
@@ -104,21 +105,19 @@ impl Intake {
         let hash =
             LogRow::store(&mut log, from, &mut content, Storing { masker, move_texts: false });
         let row = LogRow::new(log, hash, Text::default(), from, &content);
-        self.rows.bytes += row.bytes();
         self.rows.logs.push(row);
     }
 }
 
 impl Arrivals {
     /// The rows of a trace that is no agent's. It needs no memory: its table collapses repeats.
-    pub fn into_plain_rows(self, id: TraceId, tuning: &Tuning) -> Batch {
+    pub fn into_plain_rows(self, id: TraceId, tuning: &Tuning) -> Rows {
         let masker = &tuning.masker;
         let (mut rows, mut content, id) =
-            (Batch::default(), Content::new(1), Text::from(id.to_string()));
+            (Rows::default(), Content::new(1), Text::from(id.to_string()));
         for (mut span, _, from) in self.spans {
             SpanRow::store(&mut span, &mut content, Storing { masker, move_texts: false });
             let row = SpanRow::new(span, id.clone(), None, &from, &content);
-            rows.bytes += row.bytes();
             rows.spans.push(row);
         }
         rows.copy_out(tuning.config.forwarded(), &content);

@@ -12,11 +12,13 @@ mod baselines;
 mod commit;
 mod intake;
 mod open;
+mod open_trace;
 mod rescan;
 mod trace;
 mod worker;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use parking_lot::RwLock;
@@ -56,8 +58,13 @@ enum Order {
     Forget(Vec<TraceId>),
 }
 
-/// The latest verdict on each run that ClickHouse may not have yet.
-type Latest = Arc<RwLock<foldhash::HashMap<TraceId, Arc<Run>>>>;
+/// The latest verdict on each run that ClickHouse may not have yet. Under a backlog a finished run
+/// is not kept, and is here as `None` until it is stored.
+type Latest = Arc<RwLock<foldhash::HashMap<TraceId, Option<Arc<Run>>>>>;
+
+/// How long a reader waits for a run that is on its way to ClickHouse.
+const STORING_PATIENCE: Duration = Duration::from_secs(10);
+const STORING_POLL: Duration = Duration::from_millis(25);
 
 #[derive(Clone)]
 pub struct Pipeline {
@@ -104,11 +111,17 @@ impl Pipeline {
 
     /// A run that is open or has only just closed, as last judged.
     pub fn live_run(&self, id: TraceId) -> Option<Arc<Run>> {
-        self.latest.read().get(&id).cloned()
+        self.latest.read().get(&id)?.clone()
     }
 
     /// A run with its texts and verdicts, open or closed.
     pub async fn run(&self, id: TraceId) -> anyhow::Result<Option<Arc<Run>>> {
+        let began = Instant::now();
+        while matches!(self.latest.read().get(&id), Some(None))
+            && began.elapsed() < STORING_PATIENCE
+        {
+            tokio::time::sleep(STORING_POLL).await;
+        }
         if let Some(run) = self.live_run(id) {
             return Ok(Some(run));
         }

@@ -1,86 +1,34 @@
 //! The open runs: when each is judged, and when it closes.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::cmp::Reverse;
+use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use spanwarden_core::dialect;
-use spanwarden_core::model::{Run, Severity, TraceId};
+use spanwarden_core::model::TraceId;
 
 use super::intake::Arrivals;
-use super::trace::{Trace, guarded};
+use super::open_trace::OpenTrace;
+use super::trace::guarded;
 use super::{Latest, Parts};
 use crate::clock;
 use crate::config::Tuning;
-use crate::events::Event;
-use crate::store::rows::RunRow;
-use crate::store::{Batch, StoredTrace};
+use crate::store::{Batch, Sheet, StoredTrace};
 
-/// A growing run is judged whole each time, so it then rests this many times as long as that took.
-/// Its share of a core stays the same however long it gets.
-const REST_FACTOR: u32 = 20;
-const MIN_REST: Duration = Duration::from_millis(100);
+/// Under a backlog, all live judging together rests this many times as long as it took.
+const BACKLOG_REST_FACTOR: u32 = 8;
 /// Runs whose root has come wait for stragglers only while they fit in this.
 const FINISHED_BYTES: usize = 8 << 20;
-/// Counted for each trace on top of its own size, which also bounds their number.
-const OVERHEAD_BYTES: usize = 4096;
+/// Runs differ a hundredfold in cost, so a thread takes only this many at a time.
+const SHARE: usize = 4;
 
-struct OpenTrace {
-    trace: Trace,
-    heard: Instant,
-    rests_until: Instant,
-    /// It has changed since it was last judged.
-    stale: bool,
-    /// Its last verdict has no row yet.
-    unsaved: bool,
-    latest: Option<Arc<Run>>,
-    announced: HashMap<u64, Severity>,
-}
-
-impl OpenTrace {
-    fn bytes(&self) -> usize {
-        self.trace.bytes() + OVERHEAD_BYTES
-    }
-
-    /// A verdict on a run without a root says `running`, which closing must correct.
-    fn is_final(&self) -> bool {
-        !self.stale && (self.latest.is_none() || self.trace.has_root())
-    }
-
-    fn judge(&mut self, parts: &Parts, tuning: &Tuning, closed: bool) {
-        let began = Instant::now();
-        self.latest =
-            self.trace.judge(tuning, &parts.baselines, closed, &parts.status).map(Arc::new);
-        self.rests_until = Instant::now() + MIN_REST.max(began.elapsed() * REST_FACTOR);
-        (self.stale, self.unsaved) = (false, self.latest.is_some());
-    }
-
-    fn announce(&mut self, parts: &Parts, closed: bool) {
-        let Some(run) = &self.latest else { return };
-        let summary = Arc::new(run.summary.clone());
-        for finding in &run.findings {
-            if self.announced.get(&finding.id.0).is_none_or(|known| *known < finding.severity) {
-                self.announced.insert(finding.id.0, finding.severity);
-                if finding.severity >= Severity::Warning {
-                    parts.status.findings.get_or_create(&[("kind", finding.kind.as_str())]).inc();
-                    parts
-                        .events
-                        .publish(Event::Finding { run: summary.clone(), finding: finding.clone() });
-                }
-            }
-        }
-        if closed {
-            parts.status.runs_closed.inc();
-            run.notices.iter().for_each(|notice| parts.status.noticed(&summary.agent, notice));
-        }
-        parts.events.publish(Event::Run { run: summary, closed });
-    }
-
-    fn take_row(&mut self, revision: u64) -> Option<RunRow> {
-        let run = self.latest.as_ref().filter(|_| std::mem::take(&mut self.unsaved))?;
-        Some(RunRow::new(run, dialect::is_derived(run), self.trace.arrived, revision))
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Closing {
+    Usual,
+    /// With no event that could raise an alert.
+    Quiet,
+    /// The run is not kept for readers until it is stored.
+    Hasty,
 }
 
 pub struct OpenRuns {
@@ -88,13 +36,21 @@ pub struct OpenRuns {
     latest: Latest,
     traces: HashMap<TraceId, Box<OpenTrace>>,
     revision: u64,
+    rests_until: Instant,
     /// The runs closed since the last commit, each with its number of spans.
     pub closed: Vec<(TraceId, usize)>,
 }
 
 impl OpenRuns {
     pub fn new(parts: Parts, latest: Latest) -> Self {
-        Self { parts, latest, traces: HashMap::default(), revision: 0, closed: Vec::new() }
+        Self {
+            parts,
+            latest,
+            traces: HashMap::default(),
+            revision: 0,
+            rests_until: Instant::now(),
+            closed: Vec::new(),
+        }
     }
 
     pub fn contains(&self, id: &TraceId) -> bool {
@@ -115,28 +71,8 @@ impl OpenRuns {
     }
 
     pub fn open(&mut self, traces: Vec<(TraceId, StoredTrace)>, tuning: &Tuning) {
-        let now = Instant::now();
-        let open = |(id, stored): (TraceId, StoredTrace)| {
-            let mut announced = HashMap::default();
-            for (finding, severity) in &stored.findings {
-                let known = announced.entry(*finding).or_insert(Severity::Info);
-                *known = Severity::parse(severity).unwrap_or(Severity::Info).max(*known);
-            }
-            let trace = Trace::load(id, stored, tuning, &self.parts.status);
-            (
-                id,
-                Box::new(OpenTrace {
-                    trace,
-                    heard: now,
-                    rests_until: now,
-                    stale: false,
-                    unsaved: false,
-                    latest: None,
-                    announced,
-                }),
-            )
-        };
-        let opened: Vec<_> = traces.into_par_iter().map(open).collect();
+        let open = |(id, stored)| (id, Box::new(OpenTrace::new(id, stored, tuning, &self.parts)));
+        let opened: Vec<_> = traces.into_par_iter().with_max_len(SHARE).map(open).collect();
         self.traces.extend(opened);
     }
 
@@ -154,51 +90,72 @@ impl OpenRuns {
 
     /// Adds each trace's arrivals to it if it is open, else stores them plainly. Returns false if
     /// any were lost to a panic.
+    ///
+    /// When the pipeline is `behind`, a finished run would soon have to make room. So it is closed
+    /// at once, while it is still in the processor's cache.
     pub fn add(
         &mut self,
         arrivals: Vec<(TraceId, Arrivals)>,
         tuning: &Tuning,
-        batch: &mut Batch,
+        batch: &Batch,
+        behind: bool,
     ) -> bool {
-        let (now, status) = (Instant::now(), &self.parts.status);
+        let (now, revision) = (Instant::now(), self.next_revision());
         let work: Vec<_> =
             arrivals.into_iter().map(|(id, items)| (id, items, self.traces.remove(&id))).collect();
-        let add = |(id, items, mut open): (TraceId, Arrivals, Option<Box<OpenTrace>>)| {
-            let rows = guarded(status, || match &mut open {
-                None => items.into_plain_rows(id, tuning),
-                Some(open) => {
-                    let rows = open.trace.add(items, tuning, status);
-                    open.heard = now;
-                    open.stale |= !rows.spans.is_empty() || !rows.logs.is_empty();
-                    rows
-                }
-            });
-            (id, rows, open)
-        };
-        let mut whole = true;
-        for (id, rows, open) in work.into_par_iter().map(add).collect::<Vec<_>>() {
-            whole &= rows.is_some();
+        let status = &self.parts.status;
+        let add = |(id, items, open): (TraceId, Arrivals, Option<Box<OpenTrace>>)| {
+            let Some(mut open) = open else {
+                batch.add(Some(id), guarded(status, || items.into_plain_rows(id, tuning))?);
+                return Some((None, None));
+            };
+            let may_lag = items.may_lag;
             // After a panic the trace may count items as stored that are not, so it is read again.
-            self.traces.extend(open.filter(|_| rows.is_some()).map(|open| (id, open)));
-            batch.append(rows.unwrap_or_default());
+            let rows = guarded(status, || open.trace.add(items, tuning, status))?;
+            open.heard = now;
+            open.stale |= !rows.spans.is_empty() || !rows.logs.is_empty();
+            batch.add(Some(id), rows);
+            let is_done = open.trace.has_root() && !open.reopened && !may_lag;
+            Some(if behind && is_done && open.bytes() < FINISHED_BYTES / 8 {
+                (None, self.settle(open, tuning, revision, batch, Closing::Hasty))
+            } else {
+                (Some(open), None)
+            })
+        };
+        let added: Vec<_> = work.into_par_iter().with_max_len(SHARE).map(add).collect();
+        let whole = added.iter().all(Option::is_some);
+        for (open, closed) in added.into_iter().flatten() {
+            self.traces.extend(open.map(|open| (open.trace.id, open)));
+            self.closed.extend(closed);
         }
         whole
     }
 
-    /// Judges the runs that have changed and are rested, or all that have changed.
-    pub fn judge(&mut self, tuning: &Tuning, even_resting: bool) {
-        let now = Instant::now();
-        let mut due: Vec<_> = self
-            .traces
-            .values_mut()
-            .filter(|open| open.stale && (even_resting || open.rests_until <= now))
-            .collect();
-        due.par_iter_mut().for_each(|open| open.judge(&self.parts, tuning, false));
-        for open in due {
-            // Readers of the event must find the run.
-            self.latest.write().extend(open.latest.clone().map(|run| (run.summary.trace_id, run)));
-            open.announce(&self.parts, false);
+    /// Judges the runs that have changed.
+    pub fn judge_all(&mut self, tuning: &Tuning) {
+        self.judge(tuning, |_| true);
+    }
+
+    /// Judges the runs that have changed and are rested.
+    pub fn judge_rested(&mut self, tuning: &Tuning, behind: bool) {
+        let began = Instant::now();
+        if !behind || self.rests_until <= began {
+            self.judge(tuning, |open| open.rests_until <= began);
+            self.rests_until = Instant::now() + began.elapsed() * BACKLOG_REST_FACTOR;
         }
+    }
+
+    fn judge(&mut self, tuning: &Tuning, is_due: impl Fn(&OpenTrace) -> bool) {
+        let due: Vec<_> =
+            self.traces.values_mut().filter(|open| open.stale && is_due(open)).collect();
+        due.into_par_iter().with_max_len(SHARE).for_each(|open| {
+            open.judge(&self.parts, tuning, false);
+            if open.latest.is_some() {
+                // Readers of the event must find the run. The old one is freed outside the lock.
+                let _replaced = self.latest.write().insert(open.trace.id, open.latest.clone());
+            }
+            open.announce(&self.parts, false);
+        });
     }
 
     /// The runs that have been quiet long enough, and those that must make room.
@@ -206,21 +163,32 @@ impl OpenRuns {
         let (timing, limit) =
             (tuning.config.runs, tuning.config.limits.open_runs_memory.0 as usize);
         let now = Instant::now();
-        let mut newest_first: Vec<_> =
-            self.traces.iter().map(|(id, open)| (open.heard, *id, &**open)).collect();
-        newest_first.sort_unstable_by_key(|(heard, ..)| std::cmp::Reverse(*heard));
-        let (mut kept, mut kept_finished, mut due) = (0, 0, Vec::new());
-        for (heard, id, open) in newest_first {
-            let (bytes, finished) = (open.bytes(), open.trace.has_root());
-            let quiet =
-                now - heard >= if finished { timing.close_after } else { timing.idle_timeout };
+        let (mut due, mut lively) = (Vec::new(), Vec::new());
+        for (id, open) in &self.traces {
+            let finished = open.trace.has_root();
+            let bytes = open.bytes();
             // A large run whose root came first would otherwise be read back for each request.
-            let crowded = finished && kept_finished > FINISHED_BYTES;
-            if quiet || crowded || (kept > 0 && kept + bytes > limit) {
+            let waiting = if finished { bytes.min(FINISHED_BYTES / 8) } else { 0 };
+            if now - open.heard >= if finished { timing.close_after } else { timing.idle_timeout } {
+                due.push(*id);
+            } else {
+                lively.push((Reverse(open.heard), *id, bytes, waiting));
+            }
+        }
+        let (all, all_waiting) = lively
+            .iter()
+            .fold((0, 0), |sum, (.., bytes, waiting)| (sum.0 + bytes, sum.1 + waiting));
+        if all > limit || all_waiting > FINISHED_BYTES {
+            lively.sort_unstable_by_key(|(heard, ..)| *heard);
+        }
+        let (mut kept, mut kept_waiting) = (0, 0);
+        for (_, id, bytes, waiting) in lively {
+            if (waiting > 0 && kept_waiting > FINISHED_BYTES) || (kept > 0 && kept + bytes > limit)
+            {
                 due.push(id);
             } else {
                 kept += bytes;
-                kept_finished += if finished { bytes.min(FINISHED_BYTES / 8) } else { 0 };
+                kept_waiting += waiting;
             }
         }
         self.parts.status.open_runs.set((self.traces.len() - due.len()) as i64);
@@ -237,67 +205,67 @@ impl OpenRuns {
     }
 
     /// Gives the runs their last verdict and adds its row to the batch.
-    pub fn close(&mut self, ids: &[TraceId], tuning: &Tuning, batch: &mut Batch) {
-        self.settle(ids, tuning, batch, true);
+    pub fn close(&mut self, ids: &[TraceId], tuning: &Tuning, batch: &Batch) {
+        self.close_all(ids, tuning, batch, Closing::Usual);
     }
 
     /// Judges old runs again and closes them, with no event that could raise an alert.
-    pub fn close_quietly(&mut self, ids: &[TraceId], tuning: &Tuning, batch: &mut Batch) {
+    pub fn close_quietly(&mut self, ids: &[TraceId], tuning: &Tuning, batch: &Batch) {
         ids.iter().for_each(|id| self.touch(id));
-        self.settle(ids, tuning, batch, false);
+        self.close_all(ids, tuning, batch, Closing::Quiet);
     }
 
-    fn settle(&mut self, ids: &[TraceId], tuning: &Tuning, batch: &mut Batch, announce: bool) {
+    fn close_all(&mut self, ids: &[TraceId], tuning: &Tuning, batch: &Batch, how: Closing) {
         if ids.is_empty() {
             return;
         }
         let revision = self.next_revision();
         let closing: Vec<_> = ids.iter().filter_map(|id| self.traces.remove(id)).collect();
-        if announce && self.parts.store.is_shared() {
-            self.closed.extend(
-                closing
-                    .iter()
-                    .filter(|open| open.trace.is_whole())
-                    .map(|open| (open.trace.id, open.trace.span_count())),
-            );
+        let settle = |open| self.settle(open, tuning, revision, batch, how);
+        let closed: Vec<_> =
+            closing.into_par_iter().with_max_len(SHARE).filter_map(settle).collect();
+        self.closed.extend(closed);
+    }
+
+    /// Returns the run's entry for [`Self::closed`], if other collectors may add to it.
+    fn settle(
+        &self,
+        mut open: Box<OpenTrace>,
+        tuning: &Tuning,
+        revision: u64,
+        batch: &Batch,
+        how: Closing,
+    ) -> Option<(TraceId, usize)> {
+        if !open.is_final() {
+            open.judge(&self.parts, tuning, true);
         }
-        let settle = |mut open: Box<OpenTrace>| {
-            if !open.is_final() {
-                open.judge(&self.parts, tuning, true);
-            }
-            let row = open.take_row(revision);
-            if row.is_some() {
-                self.latest
-                    .write()
-                    .extend(open.latest.clone().map(|run| (run.summary.trace_id, run)));
-            }
-            if announce {
-                open.announce(&self.parts, true);
-            }
-            row
-        };
-        batch.add_runs(closing.into_par_iter().filter_map(settle).collect());
+        if open.unsaved {
+            let kept = open.latest.clone().filter(|_| how != Closing::Hasty);
+            let _replaced = self.latest.write().insert(open.trace.id, kept);
+        }
+        open.save(revision, batch);
+        if how == Closing::Quiet {
+            return None;
+        }
+        open.announce(&self.parts, true);
+        (self.parts.store.is_shared() && open.trace.is_whole())
+            .then(|| (open.trace.id, open.trace.span_count()))
     }
 
     /// Adds a row for each open run whose last verdict has none.
-    pub fn save(&mut self, batch: &mut Batch) {
+    pub fn save(&mut self, batch: &Batch) {
         let revision = self.next_revision();
         let unsaved: Vec<_> = self.traces.values_mut().filter(|open| open.unsaved).collect();
-        batch
-            .add_runs(unsaved.into_par_iter().filter_map(|open| open.take_row(revision)).collect());
+        unsaved.into_par_iter().with_max_len(SHARE).for_each(|open| open.save(revision, batch));
     }
 
     /// Lets go of closed runs, except those whose rows are still to be written.
-    pub fn drop_stored(&self, waiting: &[&Batch]) {
-        let unwritten: HashSet<TraceId> = waiting
-            .iter()
-            .flat_map(|batch| &batch.runs)
-            .filter_map(|row| row.trace_id.parse().ok())
-            .collect();
+    pub fn drop_stored<'a>(&self, waiting: impl Iterator<Item = &'a Sheet>) {
+        let unwritten: HashSet<&TraceId> = waiting.flat_map(|sheet| &sheet.judged).collect();
         let gone: Vec<_> = self
             .latest
             .write()
-            .extract_if(|id, _| !self.contains(id) && !unwritten.contains(id))
+            .extract_if(|id, run| !unwritten.contains(id) && (run.is_none() || !self.contains(id)))
             .collect();
         // Freed here, outside the lock that the gate reads under.
         drop(gone);

@@ -16,7 +16,7 @@ use crate::clock;
 use crate::config::Tuning;
 use crate::status::Status;
 use crate::store::rows::{Blob, ContentRow, Delivery, LogRow, MediaRow, SpanRow};
-use crate::store::{Batch, StoredTrace};
+use crate::store::{Rows, StoredTrace};
 
 /// Tells this process's pieces of content from any other's.
 static WRITER: LazyLock<u32> = LazyLock::new(|| fastrand::u32(1..));
@@ -104,8 +104,8 @@ impl Trace {
     }
 
     /// The rows of the items that are new.
-    pub fn add(&mut self, arrivals: Arrivals, tuning: &Tuning, status: &Status) -> Batch {
-        let mut rows = Batch::default();
+    pub fn add(&mut self, arrivals: Arrivals, tuning: &Tuning, status: &Status) -> Rows {
+        let mut rows = Rows::default();
         let offered = arrivals.spans.len() + arrivals.logs.len();
         for (mut span, from_agent, from) in arrivals.spans {
             if !self.spans.insert(SpanId::from_wire(&span.span_id).unwrap_or_default().0) {
@@ -119,7 +119,6 @@ impl Trace {
             let read = || self.facts.add_span(&span, &from.origin, &self.content);
             let step = if self.too_large { None } else { guarded(status, read).flatten() };
             let row = SpanRow::new(span, self.hex_id.clone(), step, &from, &self.content);
-            rows.bytes += row.bytes();
             rows.spans.push(row);
             self.note_arrival(from.arrived, from.imported);
             self.save_content(&from, &mut rows);
@@ -135,7 +134,6 @@ impl Trace {
                 guarded(status, || self.facts.add_log(&log, hash, &from.origin, &self.content));
             }
             let row = LogRow::new(log, hash, self.hex_id.clone(), &from, &self.content);
-            rows.bytes += row.bytes();
             rows.logs.push(row);
             self.note_arrival(from.arrived, from.imported);
         }
@@ -150,11 +148,10 @@ impl Trace {
         self.live |= !imported;
     }
 
-    fn save_content(&mut self, from: &Delivery, rows: &mut Batch) {
+    fn save_content(&mut self, from: &Delivery, rows: &mut Rows) {
         let (pieces, media) = self.content.take_unsaved();
         let (arrived, trace_id) = (from.arrived, &self.hex_id);
         for (id, text) in pieces {
-            rows.bytes += size_of::<ContentRow>() + text.len();
             rows.content.push(ContentRow {
                 arrived,
                 service: from.service.clone(),
@@ -164,12 +161,11 @@ impl Trace {
             });
         }
         for item in media {
-            rows.bytes += item.data.len();
             rows.media.push(MediaRow {
                 arrived,
                 trace_id: trace_id.clone(),
                 hash: hex::encode(item.hash),
-                data: item.data,
+                data: item.data.into(),
             });
         }
     }

@@ -16,7 +16,7 @@ use super::trace::guarded;
 use super::{Latest, Order, Parts};
 use crate::config::Tuning;
 use crate::journal::{Position, Reader};
-use crate::store::{Batch, StoredTrace};
+use crate::store::{Batch, Sheet, StoredTrace};
 
 /// The weight taken in at once. Each round asks ClickHouse about its new traces, so few are cheap.
 const ROUND_BYTES: usize = 12 << 20;
@@ -30,7 +30,7 @@ const BATCH_BYTES: usize = 24 << 20;
 const SEGMENT_AGE: Duration = Duration::from_mins(1);
 
 struct Writing {
-    batch: Arc<Batch>,
+    batch: Arc<[Sheet]>,
     oldest: Option<Time>,
     closed: Vec<(TraceId, usize)>,
     task: JoinHandle<anyhow::Result<()>>,
@@ -63,7 +63,7 @@ impl Worker {
             runs: OpenRuns::new(parts.clone(), latest),
             reader: parts.journal.reader(checkpoint.journal),
             replay_end: parts.journal.end(),
-            batch: Batch::default(),
+            batch: Batch::new(),
             batch_from: checkpoint.journal,
             batch_oldest: None,
             batch_incomplete: false,
@@ -86,7 +86,7 @@ impl Worker {
             let (ids, tuning) = (self.resuming.clone(), self.parts.tuning.get());
             let done = self.reopen(&ids, &tuning).await?;
             self.resuming.drain(..done).for_each(|id| self.runs.touch(&id));
-            self.keep_up(&tuning).await?;
+            self.keep_up(&tuning, true).await?;
         }
         loop {
             let idle = self.runs.is_empty() && self.writing.is_none() && !self.has_work();
@@ -117,9 +117,9 @@ impl Worker {
         }
         let tuning = self.parts.tuning.get();
         match order {
-            Order::Store => self.runs.judge(&tuning, true),
+            Order::Store => self.runs.judge_all(&tuning),
             Order::Close { only_imported } => {
-                self.runs.close(&self.runs.all(only_imported), &tuning, &mut self.batch)
+                self.runs.close(&self.runs.all(only_imported), &tuning, &self.batch)
             }
             Order::Forget(ids) => ids.iter().for_each(|id| self.runs.forget(id)),
             Order::Rejudge(ids) => self.rejudge(ids, &tuning).await?,
@@ -155,12 +155,12 @@ impl Worker {
             self.reopen(&[id], tuning).await?;
             self.runs.touch(&id);
         }
-        self.runs.judge(tuning, true);
+        self.runs.judge_all(tuning);
         let mut rest = &closed[..];
         while !rest.is_empty() {
             let loaded;
             (loaded, rest) = rest.split_at(self.reopen(rest, tuning).await?);
-            self.runs.close_quietly(loaded, tuning, &mut self.batch);
+            self.runs.close_quietly(loaded, tuning, &self.batch);
         }
         Ok(())
     }
@@ -181,7 +181,8 @@ impl Worker {
         }
         self.report();
         intake.rows.copy_out(tuning.config.forwarded(), &Content::new(1));
-        self.batch.append(std::mem::take(&mut intake.rows));
+        self.batch.add(None, std::mem::take(&mut intake.rows));
+        let behind = bytes >= ROUND_BYTES / 2;
 
         let stored = self.open_new(&intake, &tuning).await?;
         let mut rest = &stored[..];
@@ -190,7 +191,7 @@ impl Worker {
             (loaded, rest) = rest.split_at(self.reopen(rest, &tuning).await?);
             let arrivals =
                 loaded.iter().filter_map(|id| intake.by_trace.remove_entry(id)).collect();
-            self.batch_incomplete |= !self.runs.add(arrivals, &tuning, &mut self.batch);
+            self.batch_incomplete |= !self.runs.add(arrivals, &tuning, &self.batch, false);
             if replaying {
                 loaded.iter().for_each(|id| self.runs.touch(id));
             }
@@ -201,14 +202,14 @@ impl Worker {
                 .into_iter()
                 .filter(|id| !intake.by_trace.contains_key(id))
                 .collect();
-            self.runs.close(&due, &tuning, &mut self.batch);
+            self.runs.close(&due, &tuning, &self.batch);
         }
         if replaying {
             intake.by_trace.keys().for_each(|id| self.runs.touch(id));
         }
-        self.batch_incomplete |=
-            !self.runs.add(intake.by_trace.into_iter().collect(), &tuning, &mut self.batch);
-        self.keep_up(&tuning).await?;
+        let arrivals = intake.by_trace.into_iter().collect();
+        self.batch_incomplete |= !self.runs.add(arrivals, &tuning, &self.batch, behind);
+        self.keep_up(&tuning, behind).await?;
         Ok(bytes)
     }
 
@@ -224,8 +225,8 @@ impl Worker {
         let store = &self.parts.store;
         let mut known: HashSet<TraceId> =
             store.persist(|| store.known_traces(&agents, &others)).await?.into_iter().collect();
-        for batch in self.unwritten() {
-            known.extend(batch.known_traces(&agents, &others));
+        for sheet in self.unwritten() {
+            known.extend(sheet.known_traces(&agents, &others));
         }
         let new = agents.into_iter().filter(|id| !known.contains(id));
         self.runs.open(new.map(|id| (id, StoredTrace::default())).collect(), tuning);
@@ -237,8 +238,8 @@ impl Worker {
         let store = &self.parts.store;
         let (mut traces, done) =
             store.persist(|| store.load_some(ids, tuning.config.limits.run_memory())).await?;
-        for batch in self.unwritten() {
-            batch.copy_into(&ids[..done], &mut traces)?;
+        for sheet in self.unwritten() {
+            sheet.copy_into(&ids[..done], &mut traces)?;
         }
         self.runs.open(
             ids[..done].iter().map(|id| (*id, traces.remove(id).unwrap_or_default())).collect(),
@@ -247,23 +248,23 @@ impl Worker {
         Ok(done)
     }
 
-    fn unwritten(&self) -> Vec<&Batch> {
-        self.writing.iter().map(|writing| &*writing.batch).chain([&self.batch]).collect()
+    fn unwritten(&mut self) -> impl Iterator<Item = &Sheet> {
+        self.writing.iter().flat_map(|writing| &*writing.batch).chain(self.batch.sheets())
     }
 
     /// Judges, closes and writes whatever is due.
-    async fn keep_up(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
-        self.runs.close(&self.runs.due_to_close(tuning), tuning, &mut self.batch);
-        self.runs.judge(tuning, false);
+    async fn keep_up(&mut self, tuning: &Tuning, behind: bool) -> anyhow::Result<()> {
+        self.runs.close(&self.runs.due_to_close(tuning), tuning, &self.batch);
+        self.runs.judge_rested(tuning, behind);
         if self.writing.as_ref().is_some_and(|writing| writing.task.is_finished()) {
             self.finish_writing().await?;
         }
         self.recheck(tuning).await?;
         let aged = self.writing.is_none() && self.last_commit.elapsed() >= BATCH_AGE;
-        if self.batch.bytes >= BATCH_BYTES || (aged && self.has_work()) {
+        if self.batch.bytes() >= BATCH_BYTES || (aged && self.has_work()) {
             self.commit().await?;
         } else if aged {
-            self.runs.drop_stored(&[]);
+            self.runs.drop_stored(self.batch.sheets());
         }
         if self.last_seal.elapsed() >= SEGMENT_AGE {
             self.last_seal = Instant::now();
@@ -272,9 +273,9 @@ impl Worker {
         Ok(())
     }
 
-    fn has_work(&self) -> bool {
+    fn has_work(&mut self) -> bool {
         self.reader.position() > self.batch_from
-            || self.batch.bytes > 0
+            || self.batch.bytes() > 0
             || self.runs.has_unsaved()
             || !self.runs.closed.is_empty()
     }
@@ -283,11 +284,11 @@ impl Worker {
     async fn commit(&mut self) -> anyhow::Result<()> {
         if self.parts.outbox.is_some() {
             // A span is forwarded once, so its verdict cannot wait.
-            self.runs.judge(&self.parts.tuning.get(), true);
+            self.runs.judge_all(&self.parts.tuning.get());
         }
-        self.runs.save(&mut self.batch);
+        self.runs.save(&self.batch);
         self.finish_writing().await?;
-        let batch = Arc::new(std::mem::take(&mut self.batch));
+        let batch: Arc<[Sheet]> = self.batch.take().into();
         let open = [self.runs.unsettled(), self.resuming.clone()].concat();
         let commit = Commit {
             batch: batch.clone(),
@@ -295,7 +296,7 @@ impl Worker {
             checkpoint: Checkpoint::new(self.reader.position(), open),
             incomplete: std::mem::take(&mut self.batch_incomplete),
         };
-        // Encoding rows is work for a core, not for an async thread.
+        // It copies megabytes and syncs files, which is no work for an async thread.
         let (parts, runtime) = (self.parts.clone(), tokio::runtime::Handle::current());
         let task = tokio::task::spawn_blocking(move || runtime.block_on(commit.carry_out(&parts)));
         self.writing = Some(Writing {
@@ -313,7 +314,7 @@ impl Worker {
             writing.task.await??;
             self.to_recheck.extend(writing.closed);
         }
-        self.runs.drop_stored(&[&self.batch]);
+        self.runs.drop_stored(self.batch.sheets());
         self.report();
         Ok(())
     }

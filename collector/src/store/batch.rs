@@ -1,90 +1,121 @@
 //! The rows that go to ClickHouse together.
 
-use clickhouse::{RowOwned, RowWrite};
+use std::mem::take;
 
-use super::Store;
+use foldhash::HashSet;
+use parking_lot::Mutex;
+use spanwarden_core::model::TraceId;
+
+use super::rows::native::Block;
 use super::rows::{ContentRow, LogRow, MediaRow, MetricRow, RunRow, SpanRow};
 use crate::forward::Outgoing;
 
-/// Enough to single out a few bad rows, without an insert a row when all are bad.
-const MAX_SPLITS: usize = 48;
+/// Small enough to search for one trace, and large enough that ClickHouse spends little on each.
+const SHEET_BYTES: usize = 2 << 20;
 
+/// Rows that have just been made.
 #[derive(Default)]
-pub struct Batch {
+pub struct Rows {
     pub content: Vec<ContentRow>,
     pub media: Vec<MediaRow>,
     pub spans: Vec<SpanRow>,
     pub logs: Vec<LogRow>,
     pub metrics: Vec<MetricRow>,
-    pub runs: Vec<RunRow>,
+    pub run: Option<RunRow>,
     /// Copies of the items, where they are forwarded too.
     pub outgoing: Vec<Outgoing>,
-    /// Roughly the memory held.
-    pub bytes: usize,
+}
+
+/// Some traces' rows, encoded.
+#[derive(Default)]
+pub struct Sheet {
+    pub(super) content: Block<ContentRow>,
+    pub(super) media: Block<MediaRow>,
+    pub(super) spans: Block<SpanRow>,
+    pub(super) logs: Block<LogRow>,
+    pub(super) metrics: Block<MetricRow>,
+    pub runs: Block<RunRow>,
+    pub outgoing: Vec<Outgoing>,
+    /// The traces that have any row here.
+    pub(super) traces: HashSet<TraceId>,
+    /// Those that have a run's row.
+    pub judged: HashSet<TraceId>,
+    outgoing_bytes: usize,
+}
+
+impl Sheet {
+    fn add(&mut self, trace: Option<TraceId>, mut rows: Rows) {
+        self.content.extend(&rows.content);
+        self.media.extend(&rows.media);
+        self.spans.extend(&rows.spans);
+        self.logs.extend(&rows.logs);
+        self.metrics.extend(&rows.metrics);
+        self.runs.extend(rows.run.as_slice());
+        self.outgoing_bytes += rows.outgoing.iter().map(Outgoing::bytes).sum::<usize>();
+        self.outgoing.append(&mut rows.outgoing);
+        self.traces.extend(trace);
+        self.judged.extend(trace.filter(|_| rows.run.is_some()));
+    }
+
+    fn bytes(&self) -> usize {
+        let items = self.spans.bytes() + self.logs.bytes() + self.metrics.bytes();
+        items + self.content.bytes() + self.media.bytes() + self.runs.bytes() + self.outgoing_bytes
+    }
+
+    fn successor(&self) -> Self {
+        Self {
+            content: self.content.successor(),
+            spans: self.spans.successor(),
+            logs: self.logs.successor(),
+            runs: self.runs.successor(),
+            ..Self::default()
+        }
+    }
+}
+
+/// A batch that is being filled, by all threads at once.
+pub struct Batch {
+    /// For each thread its sheets, of which the last has room.
+    lanes: Vec<Mutex<Vec<Sheet>>>,
 }
 
 impl Batch {
-    pub fn append(&mut self, mut other: Self) {
-        self.content.append(&mut other.content);
-        self.media.append(&mut other.media);
-        self.spans.append(&mut other.spans);
-        self.logs.append(&mut other.logs);
-        self.metrics.append(&mut other.metrics);
-        self.runs.append(&mut other.runs);
-        self.outgoing.append(&mut other.outgoing);
-        self.bytes += other.bytes;
+    pub fn new() -> Self {
+        Self { lanes: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect() }
     }
 
-    pub fn add_runs(&mut self, mut rows: Vec<RunRow>) {
-        self.bytes += rows.iter().map(RunRow::bytes).sum::<usize>();
-        self.runs.append(&mut rows);
+    /// The rows of one trace, or of none.
+    pub fn add(&self, trace: Option<TraceId>, rows: Rows) {
+        if rows.is_empty() {
+            return;
+        }
+        let mut sheets = self.lanes[rayon::current_thread_index().unwrap_or_default()].lock();
+        match sheets.last_mut() {
+            Some(sheet) if sheet.bytes() < SHEET_BYTES => sheet.add(trace, rows),
+            full => {
+                let mut sheet = full.map(|sheet| sheet.successor()).unwrap_or_default();
+                sheet.add(trace, rows);
+                sheets.push(sheet);
+            }
+        }
+    }
+
+    pub fn sheets(&mut self) -> impl Iterator<Item = &Sheet> {
+        self.lanes.iter_mut().flat_map(|lane| lane.get_mut().iter())
+    }
+
+    pub fn bytes(&mut self) -> usize {
+        self.sheets().map(Sheet::bytes).sum()
+    }
+
+    pub fn take(&mut self) -> Vec<Sheet> {
+        self.lanes.iter_mut().flat_map(|lane| take(lane.get_mut())).collect()
     }
 }
 
-impl Store {
-    /// Returns once every row is on ClickHouse's disk, however long it is away. The errors are
-    /// those of the tables that refused their rows for good.
-    ///
-    /// A row goes in only after the rows that it refers to, so a crash leaves no dangling reference.
-    pub async fn write(&self, batch: &Batch) -> Vec<anyhow::Error> {
-        if self.is_absent() {
-            return Vec::new();
-        }
-        let (content, media) = tokio::join!(
-            self.write_table("content_rows", &batch.content),
-            self.write_table("media_rows", &batch.media)
-        );
-        let (spans, logs, metrics) = tokio::join!(
-            self.write_table("span_rows", &batch.spans),
-            self.write_table("log_rows", &batch.logs),
-            self.write_table("metric_rows", &batch.metrics),
-        );
-        let runs = self.write_table("run_rows", &batch.runs).await;
-        [content, media, spans, logs, metrics, runs].into_iter().filter_map(Result::err).collect()
-    }
-
-    /// Rows that are refused for good are halved until the good ones among them are in.
-    async fn write_table<T: RowOwned + RowWrite>(
-        &self,
-        table: &'static str,
-        rows: &[T],
-    ) -> anyhow::Result<()> {
-        let mut parts = vec![rows];
-        let mut splits = 0;
-        let mut outcome = Ok(());
-        while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
-            let token = format!("{:032x}", fastrand::u128(..));
-            match self.persist(|| async { Ok(self.insert(table, part, &token).await?) }).await {
-                Ok(()) => {
-                    self.status.stored.get_or_create(&[("table", table)]).inc_by(part.len() as u64);
-                }
-                Err(_) if part.len() > 1 && splits < MAX_SPLITS => {
-                    splits += 1;
-                    parts.extend(<[_; 2]>::from(part.split_at(part.len() / 2)));
-                }
-                Err(error) => outcome = Err(error.context(table)),
-            }
-        }
-        outcome
+impl Rows {
+    fn is_empty(&self) -> bool {
+        let items = self.spans.len() + self.logs.len() + self.metrics.len();
+        items + self.content.len() + self.media.len() == 0 && self.run.is_none()
     }
 }

@@ -27,6 +27,9 @@ const DURABLE: &str = "fsync_after_insert = 1, fsync_part_directory = 1, min_row
      non_replicated_deduplication_window = 256, ttl_only_drop_parts = 1, \
      materialize_ttl_recalculate_only = 1, old_parts_lifetime = 30";
 
+/// For the large tables. Merging ten parts at a time, not five, rewrites each row a third less often.
+const BULK: &str = "merge_selector_base = 10";
+
 impl Store {
     pub async fn migrate(&self, retention: &Retention) -> anyhow::Result<()> {
         self.layout.create_databases().await?;
@@ -58,7 +61,7 @@ impl Store {
     }
 
     async fn run_script(&self, script: &str, nodes: &[&Client]) -> clickhouse::error::Result<()> {
-        let script = script.replace("{durable}", DURABLE);
+        let script = script.replace("{durable}", DURABLE).replace("{bulk}", BULK);
         let statements = script.split(";\n").filter(|it| !it.trim().is_empty());
         for statement in statements.flat_map(|statement| self.layout.adapt(statement)) {
             for node in nodes {

@@ -10,6 +10,7 @@ pub mod reviews;
 pub mod rows;
 pub mod runs;
 mod traces;
+mod write;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use clickhouse::query::Query;
 use clickhouse::{Client, Compression, RowOwned, RowWrite};
 use serde::de::DeserializeOwned;
 
-pub use batch::Batch;
+pub use batch::{Batch, Rows, Sheet};
 pub use cluster::Cluster;
 pub use traces::{IDS_PER_QUERY, StoredTrace};
 
@@ -167,16 +168,19 @@ impl Store {
         if rows.is_empty() {
             return Ok(());
         }
-        let insert = self.writer.insert::<T>(table).await?;
-        let mut insert = insert
-            .with_setting("async_insert", "0")
-            // Repeats are rare, and merges and `FINAL` collapse them.
-            .with_setting("optimize_on_insert", "0")
-            .with_setting("insert_deduplication_token", token);
+        let mut insert = self.inserting(token).insert::<T>(table).await?;
         for row in rows {
             insert.write(row).await?;
         }
         insert.end().await
+    }
+
+    fn inserting(&self, token: &str) -> Client {
+        (self.writer.clone())
+            .with_setting("async_insert", "0")
+            // Repeats are rare, and merges and `FINAL` collapse them.
+            .with_setting("optimize_on_insert", "0")
+            .with_setting("insert_deduplication_token", token)
     }
 
     /// Makes the call until ClickHouse gives an answer that a retry would not change.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use spanwarden_core::model::{SpanId, TraceId};
 
 use super::rows::{ContentRow, LogRow, SpanRow};
-use super::{Batch, Store};
+use super::{Sheet, Store};
 
 /// ClickHouse takes a parameter of up to 128 KiB.
 pub const IDS_PER_QUERY: usize = 3000;
@@ -26,10 +26,6 @@ type Traces = BTreeMap<TraceId, StoredTrace>;
 
 fn trace<'a>(traces: &'a mut Traces, id: &str) -> anyhow::Result<&'a mut StoredTrace> {
     Ok(traces.entry(id.parse().map_err(anyhow::Error::msg)?).or_default())
-}
-
-fn as_text(ids: &[TraceId]) -> foldhash::HashSet<String> {
-    ids.iter().map(TraceId::to_string).collect()
 }
 
 fn columns<T: clickhouse::Row>() -> String {
@@ -83,17 +79,7 @@ impl Store {
         ids: &[TraceId],
         max_bytes: u64,
     ) -> anyhow::Result<(Traces, usize)> {
-        let mut count = ids.len().min(IDS_PER_QUERY);
-        if self.is_absent() {
-            return Ok((Traces::new(), count));
-        }
-        loop {
-            let (traces, whole) = self.load_up_to(&ids[..count], max_bytes).await?;
-            if whole || count <= 1 {
-                return Ok((traces, count));
-            }
-            count = count.div_ceil(4);
-        }
+        self.load_fewer(ids, max_bytes, max_bytes).await
     }
 
     /// As [`Self::load_some`], but a trace that alone is over `max_bytes` is read whole.
@@ -102,10 +88,27 @@ impl Store {
         ids: &[TraceId],
         max_bytes: u64,
     ) -> anyhow::Result<(Traces, usize)> {
-        match self.load_some(ids, max_bytes).await? {
-            (_, 1) => self.load_some(&ids[..1], u64::MAX).await,
-            several => Ok(several),
+        self.load_fewer(ids, max_bytes, u64::MAX).await
+    }
+
+    /// Asks for fewer and fewer traces until they fit.
+    async fn load_fewer(
+        &self,
+        ids: &[TraceId],
+        max_bytes: u64,
+        max_bytes_of_one: u64,
+    ) -> anyhow::Result<(Traces, usize)> {
+        let mut count = ids.len().min(IDS_PER_QUERY);
+        if self.is_absent() {
+            return Ok((Traces::new(), count));
         }
+        while count > 1 {
+            if let (traces, true) = self.load_up_to(&ids[..count], max_bytes).await? {
+                return Ok((traces, count));
+            }
+            count = count.div_ceil(4);
+        }
+        Ok((self.load_up_to(&ids[..count], max_bytes_of_one).await?.0, count))
     }
 
     async fn load_up_to(&self, ids: &[TraceId], max_bytes: u64) -> anyhow::Result<(Traces, bool)> {
@@ -166,34 +169,30 @@ impl Store {
     }
 }
 
-impl Batch {
+impl Sheet {
     /// As [`Store::known_traces`], for rows that ClickHouse may not hold yet.
     pub fn known_traces(&self, agents: &[TraceId], others: &[TraceId]) -> Vec<TraceId> {
-        let (agents, others) = (as_text(agents), as_text(others));
-        let items = self
-            .spans
-            .iter()
-            .map(|row| &*row.trace_id)
-            .chain(self.logs.iter().map(|row| &*row.home));
-        let runs = self.runs.iter().map(|row| &*row.trace_id);
-        let known =
-            items.filter(|id| agents.contains(*id)).chain(runs.filter(|id| others.contains(*id)));
-        known.filter_map(|id| id.parse().ok()).collect()
+        let agents = agents.iter().filter(|id| self.traces.contains(id));
+        agents.chain(others.iter().filter(|id| self.judged.contains(id))).copied().collect()
     }
 
     /// Adds the traces' rows, which ClickHouse may not hold yet.
     pub fn copy_into(&self, ids: &[TraceId], traces: &mut Traces) -> anyhow::Result<()> {
-        let wanted = as_text(ids);
-        for row in self.content.iter().filter(|row| wanted.contains(&*row.trace_id)) {
-            trace(traces, &row.trace_id)?.content.push(row.clone());
+        let wanted: foldhash::HashSet<String> =
+            ids.iter().filter(|id| self.traces.contains(id)).map(TraceId::to_string).collect();
+        if wanted.is_empty() {
+            return Ok(());
         }
-        for row in self.spans.iter().filter(|row| wanted.contains(&*row.trace_id)) {
-            trace(traces, &row.trace_id)?.spans.push(row.clone());
+        for row in self.content.rows().filter(|row| wanted.contains(&*row.trace_id)) {
+            trace(traces, &row.trace_id)?.content.push(row);
         }
-        for row in self.logs.iter().filter(|row| wanted.contains(&*row.home)) {
-            trace(traces, &row.home)?.logs.push(row.clone());
+        for row in self.spans.rows().filter(|row| wanted.contains(&*row.trace_id)) {
+            trace(traces, &row.trace_id)?.spans.push(row);
         }
-        for row in self.runs.iter().filter(|row| wanted.contains(&row.trace_id)) {
+        for row in self.logs.rows().filter(|row| wanted.contains(&*row.home)) {
+            trace(traces, &row.home)?.logs.push(row);
+        }
+        for row in self.runs.rows().filter(|row| wanted.contains(&row.trace_id)) {
             trace(traces, &row.trace_id)?.findings.extend(row.known_findings());
         }
         Ok(())

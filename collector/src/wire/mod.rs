@@ -16,6 +16,7 @@ use opentelemetry_proto::tonic::trace::v1::TracesData;
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{SpanId, TraceId, head};
+use spanwarden_core::otlp;
 
 pub use envelope::Envelope;
 
@@ -162,8 +163,8 @@ impl Request {
     /// Reads protobuf that is already known to be within bounds.
     pub fn decode(signal: Signal, body: &[u8]) -> Result<Self, prost::DecodeError> {
         match signal {
-            Signal::Traces => TracesData::decode(body).map(Self::Traces),
-            Signal::Logs => LogsData::decode(body).map(Self::Logs),
+            Signal::Traces => otlp::decode_traces(body).map(Self::Traces),
+            Signal::Logs => otlp::decode_logs(body).map(Self::Logs),
             Signal::Metrics => MetricsData::decode(body).map(Self::Metrics),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use opentelemetry_proto::tonic::logs::v1::LogsData;
@@ -10,6 +11,7 @@ use prost::Message;
 use serde_json::{Value, json};
 
 use crate::harness::Collector;
+use crate::load::{SPANS, script};
 
 const CAPTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/captures");
 
@@ -151,6 +153,34 @@ fn any_order_batching_repeat_or_restart_gives_the_same_runs() {
         }
         assert_same(&answer(&collector), &expected, &format!("seed {seed}"));
     }
+}
+
+/// A request this large is a backlog, under which a run closes as soon as it has its root.
+#[test]
+fn a_burst_that_closes_runs_before_their_last_spans_gives_the_same_runs() {
+    const RUNS: u64 = 640;
+    let collector = Collector::start();
+    let events = collector.http.get(collector.url("events")).send().unwrap();
+    let (mut burst, mut late) = (Vec::new(), Vec::new());
+    for trace in 1..=RUNS {
+        let mut spans = script(trace).spans;
+        late.extend((trace % 8 == 0).then(|| spans.remove(1)));
+        burst.extend(spans);
+    }
+    collector.send_spans("loaded", burst);
+
+    // Whoever hears of a run can read it, though it is no longer in memory.
+    let whole = script(2).id();
+    let mut lines = BufReader::new(events).lines().map(Result::unwrap);
+    lines.find(|line| line.contains(&whole)).unwrap();
+    collector.send_spans("loaded", late);
+    assert_eq!(collector.get(&format!("runs/{whole}"))["flags"], json!(["risk", "loop"]));
+
+    collector.flush();
+    let alike = "SELECT (count(), uniqExact(outcome, step_count, health, flags)) FROM runs";
+    assert_eq!(collector.scalar(alike), json!([RUNS, 1]));
+    assert_eq!(collector.scalar("SELECT count() FROM span_rows"), RUNS * SPANS);
+    assert_eq!(collector.scalar("SELECT count() FROM content_rows"), RUNS);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 -- Every table is partitioned by day of arrival, so that a batch touches one or two partitions
 -- whatever its timestamps say, and expires by dropping whole parts. Every table collapses rows with
 -- the same key, so that writing a row twice is harmless to a reader that says FINAL.
--- `{durable}` stands for the settings in migrate.rs.
+-- `{durable}` and `{bulk}` stand for the settings in migrate.rs.
 
 CREATE TABLE IF NOT EXISTS span_rows (
     arrived DateTime CODEC(Delta, ZSTD(1)),
@@ -35,7 +35,7 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived)
 PRIMARY KEY (service, trace_id)
 ORDER BY (service, trace_id, start_time, span_id)
-SETTINGS {durable};
+SETTINGS {bulk}, {durable};
 
 CREATE TABLE IF NOT EXISTS log_rows (
     arrived DateTime CODEC(Delta, ZSTD(1)),
@@ -64,7 +64,7 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived)
 PRIMARY KEY (service, home, time)
 ORDER BY (service, home, time, hash)
-SETTINGS {durable};
+SETTINGS {bulk}, {durable};
 
 -- One row a data point, of any of the five types.
 CREATE TABLE IF NOT EXISTS metric_rows (
@@ -108,22 +108,23 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived)
 PRIMARY KEY (type, service, name, series, time)
 ORDER BY (type, service, name, series, time, hash)
-SETTINGS {durable};
+SETTINGS {bulk}, {durable};
 
--- Each message once a trace. Neighbours resemble each other, so large blocks compress well.
+-- Each message once a trace. Neighbours resemble each other, so large blocks compress well,
+-- with a window as wide as they are.
 CREATE TABLE IF NOT EXISTS content_rows (
     arrived DateTime CODEC(Delta, ZSTD(1)),
     service LowCardinality(String) CODEC(ZSTD(1)),
     trace_id String CODEC(ZSTD(1)),
     id UInt64 CODEC(Delta, ZSTD(1)),
-    text String CODEC(ZSTD(3)),
+    text String CODEC(ZSTD(3, 23)),
     INDEX by_trace trace_id TYPE bloom_filter(0.001) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived)
 PRIMARY KEY (service, trace_id)
 ORDER BY (service, trace_id, id)
-SETTINGS index_granularity = 4096, max_compress_block_size = 4194304, {durable};
+SETTINGS index_granularity = 4096, min_compress_block_size = 4194304, max_compress_block_size = 8388608, {bulk}, {durable};
 
 CREATE TABLE IF NOT EXISTS media_rows (
     arrived DateTime,
@@ -231,7 +232,7 @@ CREATE TABLE IF NOT EXISTS run_rows (
 ENGINE = ReplacingMergeTree(revision)
 PARTITION BY toDate(arrived)
 ORDER BY trace_id
-SETTINGS index_granularity = 2048, {durable};
+SETTINGS index_granularity = 2048, {bulk}, {durable};
 
 -- What people have said of findings. It expires with the runs.
 CREATE TABLE IF NOT EXISTS review_rows (

@@ -3,7 +3,7 @@
 -- One row a revision of an alert: one spell of one rule for one set of labels.
 CREATE TABLE IF NOT EXISTS alert_rows (
     arrived DateTime,
-    id String,
+    id String CODEC(ZSTD(1)),
     rule LowCardinality(String),
     kind LowCardinality(String),
     state LowCardinality(String),
@@ -11,7 +11,7 @@ CREATE TABLE IF NOT EXISTS alert_rows (
     labels Map(LowCardinality(String), String) CODEC(ZSTD(1)),
     agent LowCardinality(String),
     source LowCardinality(String),
-    trace_id String,
+    trace_id String CODEC(ZSTD(1)),
     summary String CODEC(ZSTD(3)),
     description String CODEC(ZSTD(3)),
     value Nullable(Float64),

@@ -2,26 +2,29 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use spanwarden_core::learn::error::{self, RunError};
 use spanwarden_core::model::Run;
 
+use super::native::columns;
 use super::run::micros;
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct ErrorEntry {
-    bucket: u64,
-    step_id: u64,
-    offset: u64,
-    kind: Cow<'static, str>,
-    silent: bool,
-    runs_code: bool,
-    tool: String,
-    provider: String,
-    error_type: String,
-    status: u16,
-    template: String,
-    message: String,
+columns! {
+    #[derive(Deserialize)]
+    pub(super) struct ErrorEntry {
+        bucket: u64,
+        step_id: u64,
+        offset: u64,
+        kind: Cow<'static, str>,
+        silent: bool,
+        runs_code: bool,
+        tool: String,
+        provider: String,
+        error_type: String,
+        status: u16,
+        template: String,
+        message: String,
+    }
 }
 
 impl ErrorEntry {

@@ -4,36 +4,37 @@ use std::mem::take;
 
 use clickhouse::Row;
 use prost::Message;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_bytes::ByteBuf;
 use spanwarden_core::content::{Content, Storing};
 use spanwarden_core::model::{SpanId, Text, TraceId};
 use spanwarden_core::otlp::{LogRecord, log_time};
 
-use super::{
-    Attributes, Blob, Delivery, attribute_bytes, column_time, put_attributes, put_text,
-    take_attributes, take_text,
-};
+use super::attributes::{put_text, take_text};
+use super::native::columns;
+use super::{Attributes, Blob, Delivery, Nanos};
 
-#[derive(Clone, Row, Serialize, Deserialize)]
-pub struct LogRow {
-    pub arrived: u32,
-    pub imported: bool,
-    pub service: Text,
-    origin_json: Text,
-    pub origin: Blob,
-    pub home: Text,
-    pub hash: u64,
-    time: i64,
-    trace_id: String,
-    span_id: u64,
-    trace_flags: u8,
-    severity_number: u8,
-    severity_text: String,
-    event_name: String,
-    body: String,
-    attributes: Attributes,
-    #[serde(with = "serde_bytes")]
-    rest: Vec<u8>,
+columns! {
+    #[derive(Clone, Row, Deserialize)]
+    pub struct LogRow {
+        pub arrived: u32,
+        pub imported: bool,
+        pub service: Text,
+        origin_json: Blob,
+        pub origin: Blob,
+        pub home: Text,
+        pub hash: u64,
+        time: Nanos,
+        trace_id: String,
+        span_id: u64,
+        trace_flags: u8,
+        severity_number: u8,
+        severity_text: String,
+        event_name: String,
+        body: String,
+        attributes: Attributes,
+        rest: ByteBuf,
+    }
 }
 
 impl LogRow {
@@ -78,7 +79,7 @@ impl LogRow {
             origin: from.protobuf.clone(),
             home,
             hash,
-            time: column_time(log_time(&log)),
+            time: Nanos::of(log_time(&log)),
             trace_id: TraceId::from_wire(&log.trace_id)
                 .map(|id| id.to_string())
                 .unwrap_or_default(),
@@ -88,22 +89,22 @@ impl LogRow {
             severity_text: take(&mut log.severity_text),
             event_name: take(&mut log.event_name),
             body: take_text(&mut log.body, content),
-            attributes: take_attributes(&mut log.attributes, content),
-            rest: log.encode_to_vec(),
+            attributes: Attributes::take(&mut log.attributes, content),
+            rest: log.encode_to_vec().into(),
         }
     }
 
     /// The record in stored form.
     pub fn into_log(self) -> anyhow::Result<LogRecord> {
-        let mut log = LogRecord::decode(&*self.rest)?;
+        let mut log = LogRecord::decode(self.rest.as_slice())?;
         log.severity_text = self.severity_text;
         log.event_name = self.event_name;
         put_text(&mut log.body, self.body);
-        put_attributes(&mut log.attributes, self.attributes);
+        self.attributes.put_back(&mut log.attributes);
         Ok(log)
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.rest.len() + self.body.len() + attribute_bytes(&self.attributes)
+        size_of::<Self>() + self.rest.len() + self.body.len() + self.attributes.bytes()
     }
 }

@@ -1,61 +1,78 @@
 //! `metric_rows`.
 
-use clickhouse::Row;
 use opentelemetry_proto::tonic::metrics::v1::metric::Data;
 use opentelemetry_proto::tonic::metrics::v1::{
     Exemplar, ExponentialHistogram, Gauge, Histogram, Metric, NumberDataPoint, Sum, Summary,
     exemplar, number_data_point,
 };
 use prost::Message;
-use serde::Serialize;
+use serde_bytes::ByteBuf;
 use spanwarden_core::content::{Content, Storing};
 use spanwarden_core::mask::Masker;
 use spanwarden_core::model::Text;
 use spanwarden_core::otlp::KeyValue;
 
-use super::{Attributes, Blob, Delivery, attribute_bytes, column_time, shown};
+use super::native::columns;
+use super::{Attributes, Blob, Delivery, Nanos};
 
-#[derive(Default, Row, Serialize)]
-pub struct MetricRow {
-    arrived: u32,
-    service: Text,
-    origin_json: Text,
-    pub origin: Blob,
-    #[serde(rename = "type")]
-    kind: String,
-    name: String,
-    description: String,
-    unit: String,
-    series: u64,
-    hash: u64,
-    attributes: Attributes,
-    start_time: i64,
-    time: i64,
-    flags: u32,
-    temporality: i32,
-    monotonic: bool,
-    value: f64,
-    count: u64,
-    min: f64,
-    max: f64,
-    bucket_counts: Vec<u64>,
-    bounds: Vec<f64>,
-    scale: i32,
-    zero_count: u64,
-    positive_offset: i32,
-    negative_offset: i32,
-    negative_counts: Vec<u64>,
-    quantiles: Vec<(f64, f64)>,
-    exemplars: Vec<(Attributes, i64, f64, String, String)>,
-    #[serde(with = "serde_bytes")]
-    pub metric: Vec<u8>,
+columns! {
+    #[derive(Default)]
+    pub struct MetricRow {
+        arrived: u32,
+        service: Text,
+        origin_json: Blob,
+        pub origin: Blob,
+        r#type: String,
+        name: String,
+        description: String,
+        unit: String,
+        series: u64,
+        hash: u64,
+        attributes: Attributes,
+        start_time: Nanos,
+        time: Nanos,
+        flags: u32,
+        temporality: i32,
+        monotonic: bool,
+        value: f64,
+        count: u64,
+        min: f64,
+        max: f64,
+        bucket_counts: Vec<u64>,
+        bounds: Vec<f64>,
+        scale: i32,
+        zero_count: u64,
+        positive_offset: i32,
+        negative_offset: i32,
+        negative_counts: Vec<u64>,
+        quantiles: Vec<QuantileEntry>,
+        exemplars: Vec<ExemplarEntry>,
+        pub metric: ByteBuf,
+    }
+}
+
+columns! {
+    struct QuantileEntry {
+        quantile: f64,
+        value: f64,
+    }
+}
+
+columns! {
+    struct ExemplarEntry {
+        attributes: Attributes,
+        time: Nanos,
+        value: f64,
+        span_id: String,
+        trace_id: String,
+    }
 }
 
 /// Masks attributes where they stand, and returns them as a column.
 fn masked(attributes: &mut [KeyValue], masker: &Masker) -> Attributes {
     let mut content = Content::new(1);
     content.store_attributes(attributes, Storing { masker, move_texts: false });
-    let column = shown(attributes, &content);
+    let column = Attributes::shown(attributes, &content);
     content.restore_attributes(attributes);
     column
 }
@@ -68,7 +85,7 @@ impl MetricRow {
         let complete = |(point, alone): (Self, Data)| {
             let protobuf = Metric { data: Some(alone), ..metric.clone() }.encode_to_vec();
             let mut sorted: Vec<_> =
-                point.attributes.iter().map(|(key, value)| format!("{key}\0{value}\0")).collect();
+                point.attributes.0.iter().map(|(key, value)| format!("{key}\0{value}\0")).collect();
             sorted.sort_unstable();
             Self {
                 arrived: from.arrived,
@@ -80,23 +97,19 @@ impl MetricRow {
                 unit: metric.unit.clone(),
                 series: from.hash(sorted.concat().as_bytes()),
                 hash: from.hash(&protobuf),
-                metric: protobuf,
+                metric: protobuf.into(),
                 ..point
             }
         };
         points.into_iter().map(complete).collect()
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of::<Self>() + 2 * self.metric.len() + attribute_bytes(&self.attributes)
-    }
-
     fn point(kind: &str, attributes: Attributes, start: u64, time: u64, flags: u32) -> Self {
         Self {
-            kind: kind.into(),
+            r#type: kind.into(),
             attributes,
-            start_time: column_time(start),
-            time: column_time(time),
+            start_time: Nanos::of(start),
+            time: Nanos::of(time),
             flags,
             ..Self::default()
         }
@@ -212,7 +225,11 @@ fn points(data: Data, masker: &Masker) -> Vec<(MetricRow, Data)> {
                 let row = MetricRow {
                     count: p.count,
                     value: p.sum,
-                    quantiles: p.quantile_values.iter().map(|at| (at.quantile, at.value)).collect(),
+                    quantiles: p
+                        .quantile_values
+                        .iter()
+                        .map(|at| QuantileEntry { quantile: at.quantile, value: at.value })
+                        .collect(),
                     ..MetricRow::point(
                         "summary",
                         attributes,
@@ -228,10 +245,7 @@ fn points(data: Data, masker: &Masker) -> Vec<(MetricRow, Data)> {
     rows
 }
 
-fn exemplars(
-    list: &mut [Exemplar],
-    masker: &Masker,
-) -> Vec<(Attributes, i64, f64, String, String)> {
+fn exemplars(list: &mut [Exemplar], masker: &Masker) -> Vec<ExemplarEntry> {
     let column = |it: &mut Exemplar| {
         let value = match it.value {
             Some(exemplar::Value::AsDouble(value)) => value,
@@ -239,13 +253,13 @@ fn exemplars(
             None => 0.0,
         };
         let attributes = masked(&mut it.filtered_attributes, masker);
-        (
+        ExemplarEntry {
             attributes,
-            column_time(it.time_unix_nano),
+            time: Nanos::of(it.time_unix_nano),
             value,
-            hex::encode(&it.span_id),
-            hex::encode(&it.trace_id),
-        )
+            span_id: hex::encode(&it.span_id),
+            trace_id: hex::encode(&it.trace_id),
+        }
     };
     list.iter_mut().map(column).collect()
 }

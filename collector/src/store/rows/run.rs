@@ -12,7 +12,8 @@ use spanwarden_core::model::{
 };
 
 use super::error::ErrorEntry;
-use super::{Attributes, column_time};
+use super::native::columns;
+use super::{Attributes, Nanos};
 
 /// What a row keeps of an error message, and of a model call's reasoning.
 const EXCERPT_BYTES: usize = 400;
@@ -21,93 +22,107 @@ const MAX_DURATION: Duration = Duration::from_hours(24 * 365 * 5);
 
 type Name = Cow<'static, str>;
 
-#[derive(Row, Serialize, Deserialize)]
-pub struct RunRow {
-    pub arrived: u32,
-    pub revision: u64,
-    derived: bool,
-    pub trace_id: String,
-    agent: String,
-    service: String,
-    version: String,
-    prompt_version: String,
-    model: String,
-    environment: String,
-    user: String,
-    tenant: String,
-    conversation_id: String,
-    source: Name,
-    title: String,
-    start_time: i64,
-    duration: u64,
-    outcome: Name,
-    step_count: u32,
-    llm_calls: u32,
-    tool_calls: u32,
-    tool_errors: u32,
-    input_tokens: u64,
-    cached_input_tokens: u64,
-    cache_write_tokens: u64,
-    output_tokens: u64,
-    reasoning_tokens: u64,
-    cost_usd: Option<f64>,
-    risk: Option<u8>,
-    unassessed_steps: u32,
-    health: f64,
-    flags: Vec<Name>,
-    error_message: String,
-    detail: String,
-    steps: Vec<StepEntry>,
-    findings: Vec<FindingEntry>,
-    pub marks: Vec<(u64, Attributes)>,
-    errors: Vec<ErrorEntry>,
+columns! {
+    #[derive(Row, Deserialize)]
+    pub struct RunRow {
+        pub arrived: u32,
+        pub revision: u64,
+        derived: bool,
+        pub trace_id: String,
+        agent: String,
+        service: String,
+        version: String,
+        prompt_version: String,
+        model: String,
+        environment: String,
+        user: String,
+        tenant: String,
+        conversation_id: String,
+        source: Name,
+        title: String,
+        start_time: Nanos,
+        duration: u64,
+        outcome: Name,
+        step_count: u32,
+        llm_calls: u32,
+        tool_calls: u32,
+        tool_errors: u32,
+        input_tokens: u64,
+        cached_input_tokens: u64,
+        cache_write_tokens: u64,
+        output_tokens: u64,
+        reasoning_tokens: u64,
+        cost_usd: Option<f64>,
+        risk: Option<u8>,
+        unassessed_steps: u32,
+        health: f64,
+        flags: Vec<Name>,
+        error_message: String,
+        detail: String,
+        steps: Vec<StepEntry>,
+        findings: Vec<FindingEntry>,
+        pub marks: Vec<MarkEntry>,
+        errors: Vec<ErrorEntry>,
+    }
 }
 
-#[derive(Serialize, Deserialize)]
-struct StepEntry {
-    id: u64,
-    span_id: u64,
-    parent_id: u64,
-    kind: Name,
-    phase: Name,
-    name: String,
-    agent: String,
-    offset: u64,
-    duration: u64,
-    error: bool,
-    error_type: String,
-    error_message: String,
-    provider: String,
-    model: String,
-    input_tokens: u32,
-    cached_input_tokens: u32,
-    output_tokens: u32,
-    cost_usd: Option<f64>,
-    result_bytes: u32,
-    shape: String,
-    tool_kind: Name,
-    risk: Option<u8>,
-    reasonable: Option<bool>,
-    correct: Option<bool>,
-    necessary: Option<bool>,
-    quality_reason: String,
-    reasoning: String,
+columns! {
+    #[derive(Deserialize)]
+    struct StepEntry {
+        id: u64,
+        span_id: u64,
+        parent_id: u64,
+        kind: Name,
+        phase: Name,
+        name: String,
+        agent: String,
+        offset: u64,
+        duration: u64,
+        error: bool,
+        error_type: String,
+        error_message: String,
+        provider: String,
+        model: String,
+        input_tokens: u32,
+        cached_input_tokens: u32,
+        output_tokens: u32,
+        cost_usd: Option<f64>,
+        result_bytes: u32,
+        shape: String,
+        tool_kind: Name,
+        risk: Option<u8>,
+        reasonable: Option<bool>,
+        correct: Option<bool>,
+        necessary: Option<bool>,
+        quality_reason: String,
+        reasoning: String,
+    }
 }
 
-#[derive(Serialize, Deserialize)]
-struct FindingEntry {
-    id: u64,
-    kind: Name,
-    rule: String,
-    severity: Name,
-    risk: Option<u8>,
-    steps: Vec<u64>,
-    step_name: String,
-    offset: u64,
-    evidence: String,
-    message: String,
-    hint: String,
-    waste: String,
+columns! {
+    #[derive(Deserialize)]
+    struct FindingEntry {
+        id: u64,
+        kind: Name,
+        rule: String,
+        severity: Name,
+        risk: Option<u8>,
+        steps: Vec<u64>,
+        step_name: String,
+        offset: u64,
+        evidence: String,
+        message: String,
+        hint: String,
+        waste: String,
+    }
+}
+
+columns! {
+    #[derive(Deserialize)]
+    pub struct MarkEntry {
+        pub span_id: u64,
+        pub attributes: Attributes,
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -170,7 +185,7 @@ impl RunRow {
             conversation_id: summary.conversation_id,
             source: summary.source.as_str().into(),
             title: summary.title,
-            start_time: column_time(start.0),
+            start_time: Nanos::of(start.0),
             duration: summary.end_time.since(start).min(MAX_DURATION).as_nanos() as u64,
             outcome: summary.outcome.as_str().into(),
             step_count: summary.step_count,
@@ -204,17 +219,10 @@ impl RunRow {
         self.findings.iter().map(|finding| (finding.id, finding.severity.to_string()))
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of::<Self>()
-            + self.detail.len()
-            + 450 * self.steps.len()
-            + 800 * (self.findings.len() + self.errors.len())
-    }
-
     /// The run with its verdicts, and only excerpts of its texts.
     pub fn into_run(self) -> anyhow::Result<Run> {
         let detail: Detail = serde_json::from_str(&self.detail)?;
-        let start_time = Time(self.start_time as u64);
+        let start_time = Time(self.start_time.0);
         let summary = RunSummary {
             trace_id: self.trace_id.parse().map_err(anyhow::Error::msg)?,
             agent: self.agent,
@@ -376,7 +384,7 @@ impl FindingEntry {
 }
 
 /// The `spanwarden.*` attributes of the root, and of each span that a finding is about.
-fn marks(run: &Run, steps: &foldhash::HashMap<SpanId, &Step>) -> Vec<(u64, Attributes)> {
+fn marks(run: &Run, steps: &foldhash::HashMap<SpanId, &Step>) -> Vec<MarkEntry> {
     let mut by_span: BTreeMap<SpanId, Vec<(&Finding, &Step)>> = BTreeMap::new();
     for finding in &run.findings {
         if let Some(step) = finding.steps.first().and_then(|id| steps.get(id)) {
@@ -395,21 +403,31 @@ fn marks(run: &Run, steps: &foldhash::HashMap<SpanId, &Step>) -> Vec<(u64, Attri
     let mark = |(span, found): (SpanId, Vec<(&Finding, &Step)>)| {
         let flagged = found.iter().filter(|(finding, _)| finding.severity >= Severity::Warning);
         let mut attributes = vec![
-            ("risk", number(found.iter().filter_map(|(_, step)| step.risk).max())),
-            ("flags", listed(flagged.map(|(finding, _)| finding.kind.as_str()).collect())),
-            ("rules", listed(found.iter().map(|(finding, _)| finding.rule.as_str()).collect())),
+            ("spanwarden.risk", number(found.iter().filter_map(|(_, step)| step.risk).max())),
+            (
+                "spanwarden.flags",
+                listed(flagged.map(|(finding, _)| finding.kind.as_str()).collect()),
+            ),
+            (
+                "spanwarden.rules",
+                listed(found.iter().map(|(finding, _)| finding.rule.as_str()).collect()),
+            ),
         ];
         if run.root_span_id == Some(span) {
             let summary = &run.summary;
             attributes.extend([
-                ("run.outcome", summary.outcome.to_string()),
-                ("run.risk", number(summary.risk)),
-                ("run.health", format!("{:.2}", summary.health)),
-                ("run.flags", listed(summary.flags.iter().map(|flag| flag.as_str()).collect())),
+                ("spanwarden.run.outcome", summary.outcome.to_string()),
+                ("spanwarden.run.risk", number(summary.risk)),
+                ("spanwarden.run.health", format!("{:.2}", summary.health)),
+                (
+                    "spanwarden.run.flags",
+                    listed(summary.flags.iter().map(|flag| flag.as_str()).collect()),
+                ),
             ]);
         }
         let said = attributes.into_iter().filter(|(_, value)| !value.is_empty());
-        (span.0, said.map(|(name, value)| (format!("spanwarden.{name}"), value)).collect())
+        let attributes = Attributes(said.map(|(name, value)| (name.into(), value)).collect());
+        MarkEntry { span_id: span.0, attributes }
     };
     by_span.into_iter().map(mark).collect()
 }

@@ -1,0 +1,57 @@
+use std::borrow::Cow;
+
+use super::native::{Block, columns};
+use super::{Attributes, Blob};
+
+columns! {
+    #[derive(Debug, PartialEq)]
+    struct Entry {
+        risk: Option<u8>,
+        steps: Vec<u64>,
+        attributes: Attributes,
+    }
+}
+
+columns! {
+    #[derive(Debug, PartialEq)]
+    struct Sample {
+        origin: Blob,
+        text: String,
+        entries: Vec<Entry>,
+        cost: Option<f64>,
+    }
+}
+
+fn text(random: &mut fastrand::Rng) -> String {
+    let length = random.choice([0, 1, 31, 127, 128, 20_000]).unwrap();
+    std::iter::repeat_n(random.choice(['a', 'é', '\0']).unwrap(), length).collect()
+}
+
+fn sample(random: &mut fastrand::Rng) -> Sample {
+    let entry = |random: &mut fastrand::Rng| Entry {
+        risk: random.bool().then(|| random.u8(..2)),
+        steps: (0..random.u8(..3)).map(|_| random.u64(..)).collect(),
+        attributes: Attributes(
+            (0..random.u8(..3)).map(|_| (Cow::from(text(random)), text(random))).collect(),
+        ),
+    };
+    Sample {
+        origin: Blob(vec![7; random.usize(..3)].into()),
+        text: text(random),
+        entries: (0..random.u8(..4)).map(|_| entry(random)).collect(),
+        cost: random.bool().then(|| random.f64()),
+    }
+}
+
+/// That ClickHouse reads the same is shown by every end-to-end test.
+#[test]
+fn a_block_gives_back_the_rows_that_it_was_given() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut block = Block::default();
+    for _ in 0..50 {
+        let rows: Vec<Sample> = (0..random.u8(..20)).map(|_| sample(&mut random)).collect();
+        block = block.successor();
+        rows.chunks(3).for_each(|rows| block.extend(rows));
+        assert_eq!(block.rows().collect::<Vec<_>>(), rows);
+    }
+}

@@ -1,0 +1,82 @@
+//! Inserts a batch.
+
+use super::rows::native::{Block, Table};
+use super::{Sheet, Store};
+
+/// Enough to single out a few bad rows, without an insert a row when all are bad.
+const MAX_SPLITS: usize = 48;
+
+impl Store {
+    /// Returns once every row is on ClickHouse's disk, however long it is away. The errors are
+    /// those of the tables that refused their rows for good.
+    ///
+    /// A row goes in only after the rows that it refers to, so a crash leaves no dangling reference.
+    pub async fn write(&self, sheets: &[Sheet]) -> Vec<anyhow::Error> {
+        if self.is_absent() {
+            return Vec::new();
+        }
+        let (content, media) = tokio::join!(
+            self.write_table("content_rows", sheets, |it| &it.content),
+            self.write_table("media_rows", sheets, |it| &it.media)
+        );
+        let (spans, logs, metrics) = tokio::join!(
+            self.write_table("span_rows", sheets, |it| &it.spans),
+            self.write_table("log_rows", sheets, |it| &it.logs),
+            self.write_table("metric_rows", sheets, |it| &it.metrics),
+        );
+        let runs = self.write_table("run_rows", sheets, |it| &it.runs).await;
+        [content, media, spans, logs, metrics, runs].into_iter().filter_map(Result::err).collect()
+    }
+
+    /// Rows that are refused for good are halved until the good ones among them are in.
+    async fn write_table<T: Table>(
+        &self,
+        table: &'static str,
+        sheets: &[Sheet],
+        block: fn(&Sheet) -> &Block<T>,
+    ) -> anyhow::Result<()> {
+        let blocks: Vec<_> = sheets.iter().map(block).filter(|block| block.len() > 0).collect();
+        if blocks.is_empty() || self.write_blocks(table, &blocks).await.is_ok() {
+            return Ok(());
+        }
+        let rows: Vec<T> = blocks.iter().flat_map(|block| block.rows()).collect();
+        let mut parts = vec![&rows[..]];
+        let mut splits = 0;
+        let mut outcome = Ok(());
+        while let Some(part) = parts.pop() {
+            let mut block = Block::default();
+            block.extend(part);
+            match self.write_blocks(table, &[&block]).await {
+                Ok(()) => {}
+                Err(_) if part.len() > 1 && splits < MAX_SPLITS => {
+                    splits += 1;
+                    parts.extend(<[_; 2]>::from(part.split_at(part.len() / 2)));
+                }
+                Err(error) => outcome = Err(error.context(table)),
+            }
+        }
+        outcome
+    }
+
+    /// One insert, of which ClickHouse makes one part.
+    async fn write_blocks<T: Table>(
+        &self,
+        table: &'static str,
+        blocks: &[&Block<T>],
+    ) -> anyhow::Result<()> {
+        let client = self.inserting(&format!("{:032x}", fastrand::u128(..)));
+        let columns = T::column_names().join(", ");
+        let insert = || async {
+            let statement = format!("INSERT INTO {table} ({columns}) FORMAT Native");
+            let mut insert = client.insert_formatted_with(statement);
+            for block in blocks {
+                insert.send(block.to_native().into()).await?;
+            }
+            Ok(insert.end().await?)
+        };
+        self.persist(insert).await?;
+        let rows: usize = blocks.iter().map(|block| block.len()).sum();
+        self.status.stored.get_or_create(&[("table", table)]).inc_by(rows as u64);
+        Ok(())
+    }
+}
