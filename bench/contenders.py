@@ -33,9 +33,9 @@ class Engine:
         ) as reply:
             return str(reply.read().decode().strip())
 
-    def merged_megabytes(self, database: str) -> float:
+    def megabytes(self, database: str, *, merged: bool) -> float:
         parts = f"FROM system.parts WHERE active AND database = '{database}'"
-        for table in self.sql(f"SELECT DISTINCT table {parts}").split():
+        for table in self.sql(f"SELECT DISTINCT table {parts}").split() if merged else ():
             self.sql(f"OPTIMIZE TABLE {database}.{table} FINAL")
         return int(self.sql(f"SELECT sum(bytes_on_disk) {parts}")) / 1e6
 

@@ -12,6 +12,7 @@ from balance import balance
 from collector_process import Process
 from contenders import Engine
 from measure import Figures, measure, post_each
+from notify import notify
 
 
 def print_table(columns: dict[str, Figures]) -> None:
@@ -53,7 +54,7 @@ def compare(args: argparse.Namespace) -> None:
         print_table({name: median_of(rounds) for name, rounds in results.items()})
 
 
-def scale(_: argparse.Namespace) -> None:
+def scale(args: argparse.Namespace) -> None:
     """Ten times the runs, the length of a run, and the open runs."""
     for title, large, small in (
         ("runs", (20_000, 5, False, 1), (2000, 5, False, 1)),
@@ -63,9 +64,11 @@ def scale(_: argparse.Namespace) -> None:
         columns = {}
         for shape in (large, small):
             bodies = traffic.workload(*shape)
-            with contenders.spanwarden() as contender:
-                name = f"{shape[0]:,} runs of {2 * shape[1] + 1:,} spans"
-                columns[name] = measure(contender, bodies, traffic.count_spans(bodies))
+            spans, rounds = traffic.count_spans(bodies), []
+            for _ in range(args.rounds):
+                with contenders.spanwarden() as contender:
+                    rounds.append(measure(contender, bodies, spans))
+            columns[f"{shape[0]:,} runs of {2 * shape[1] + 1:,} spans"] = median_of(rounds)
         print(f"\nTen times the {title}")
         print_table(columns)
 
@@ -95,11 +98,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     commands = parser.add_subparsers(required=True)
     parsers = {}
-    for command in (compare, scale, soak, balance):
+    for command in (compare, scale, soak, notify, balance):
         parsers[command] = commands.add_parser(command.__name__, help=command.__doc__)
         parsers[command].set_defaults(command=command)
     parsers[compare].add_argument("folders", nargs="*", type=Path, help="of *.binpb trace requests")
-    parsers[compare].add_argument("--rounds", type=int, default=3)
+    for command in (compare, scale):
+        parsers[command].add_argument("--rounds", type=int, default=3)
     parsers[compare].add_argument(
         "--only", default=",".join(contenders.ALL), help="contenders, with commas"
     )

@@ -76,7 +76,8 @@ def measure(contender: Contender, bodies: list[bytes], spans: int) -> Figures:
         "collector CPU s": process.cpu_seconds() - cpu_before[0],
         "ClickHouse CPU s": engine.process.cpu_seconds() - cpu_before[1],
         "peak MB": process.megabytes("VmHWM"),
-        "disk MB": engine.merged_megabytes(contender.database),
+        "disk MB": engine.megabytes(contender.database, merged=False),
+        "disk MB, merged": engine.megabytes(contender.database, merged=True),
         "ack p50 ms": 1000 * statistics.median(waits),
         "ack p99 ms": 1000 * sorted(waits)[len(waits) * 99 // 100],
     }
