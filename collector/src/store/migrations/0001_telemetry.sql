@@ -110,21 +110,20 @@ PRIMARY KEY (type, service, name, series, time)
 ORDER BY (type, service, name, series, time, hash)
 SETTINGS {bulk}, {durable};
 
--- Each message once a trace. Neighbours resemble each other, so large blocks compress well,
--- with a window as wide as they are.
+-- Each message once a trace. Neighbours resemble each other, so large blocks compress well.
 CREATE TABLE IF NOT EXISTS content_rows (
     arrived DateTime CODEC(Delta, ZSTD(1)),
     service LowCardinality(String) CODEC(ZSTD(1)),
     trace_id String CODEC(ZSTD(1)),
     id UInt64 CODEC(Delta, ZSTD(1)),
-    text String CODEC(ZSTD(3, 23)),
+    text String CODEC(ZSTD(3)),
     INDEX by_trace trace_id TYPE bloom_filter(0.001) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived)
 PRIMARY KEY (service, trace_id)
 ORDER BY (service, trace_id, id)
-SETTINGS index_granularity = 4096, min_compress_block_size = 4194304, max_compress_block_size = 8388608, {bulk}, {durable};
+SETTINGS index_granularity = 4096, max_compress_block_size = 4194304, {bulk}, {durable};
 
 CREATE TABLE IF NOT EXISTS media_rows (
     arrived DateTime,
