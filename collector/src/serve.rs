@@ -182,6 +182,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         tracing::warn!("{error:#}");
     }
     print_welcome(&collector, &config, bound, &connection)?;
+    // Starting frees a few megabytes, which an idle allocator would keep.
+    mimalloc::collect(true);
     if flags.demo {
         crate::demo::start(&collector, bound)?;
     }

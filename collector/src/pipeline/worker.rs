@@ -88,8 +88,15 @@ impl Worker {
             self.resuming.drain(..done).for_each(|id| self.runs.touch(&id));
             self.keep_up(&tuning, true).await?;
         }
+        let mut was_idle = false;
         loop {
             let idle = self.runs.is_empty() && self.writing.is_none() && !self.has_work();
+            if idle && !was_idle {
+                // The allocator returns free memory to the system only while it is being used.
+                rayon::broadcast(|_| mimalloc::collect(false));
+                mimalloc::collect(true);
+            }
+            was_idle = idle;
             let order = tokio::select! {
                 order = orders.recv() => match order {
                     None => return Ok(()),
