@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use spanwarden_core::dialect;
-use spanwarden_core::model::{Run, Severity, TraceId};
+use spanwarden_core::model::{Outcome, Run, Severity, TraceId};
 
 use super::Parts;
 use super::trace::Trace;
@@ -32,6 +32,8 @@ pub struct OpenTrace {
     /// Its last verdict has no row yet.
     pub unsaved: bool,
     pub latest: Option<Arc<Run>>,
+    /// Its last verdict has the run or a step still running, which closing must correct.
+    says_running: bool,
     announced: HashMap<u64, Severity>,
 }
 
@@ -50,6 +52,7 @@ impl OpenTrace {
             stale: false,
             unsaved: false,
             latest: None,
+            says_running: false,
             announced,
         }
     }
@@ -58,9 +61,8 @@ impl OpenTrace {
         self.trace.bytes() + OVERHEAD_BYTES
     }
 
-    /// A verdict on a run without a root says `running`, which closing must correct.
     pub fn is_final(&self) -> bool {
-        !self.stale && (self.latest.is_none() || self.trace.has_root())
+        !self.stale && !self.says_running
     }
 
     pub fn judge(&mut self, parts: &Parts, tuning: &Tuning, closed: bool) {
@@ -68,6 +70,9 @@ impl OpenTrace {
         self.latest =
             self.trace.judge(tuning, &parts.baselines, closed, &parts.status).map(Arc::new);
         self.rests_until = Instant::now() + MIN_REST.max(began.elapsed() * REST_FACTOR);
+        self.says_running = self.latest.as_ref().is_some_and(|run| {
+            run.summary.outcome == Outcome::Running || run.steps.iter().any(|step| step.running)
+        });
         (self.stale, self.unsaved) = (false, self.latest.is_some());
     }
 

@@ -243,3 +243,28 @@ fn filters_paging_and_bad_requests() {
         named.iter().filter(|name| document["components"]["schemas"][**name].is_null()).collect();
     assert!(missing.is_empty(), "{missing:?}");
 }
+
+#[test]
+fn a_step_that_never_ends_fails_though_its_run_was_judged_with_its_root() {
+    let collector = Collector::with_config("runs: {close_after: 1h, idle_timeout: 1h}");
+    let script = Script::new("a", 1).llm("gpt-4o", 1, 1).tool("search", json!({}), "").end();
+    let mut ended = script.spans.clone();
+    let begun = ended.remove(1);
+    let start = LogRecord {
+        event_name: "spanwarden.span.start".into(),
+        time_unix_nano: begun.start_time_unix_nano,
+        trace_id: begun.trace_id,
+        span_id: begun.span_id,
+        attributes: begun.attributes,
+        ..Default::default()
+    };
+    let scope_logs = vec![ScopeLogs { log_records: vec![start], ..Default::default() }];
+    let logs = ResourceLogs { resource: resource("a"), scope_logs, ..Default::default() };
+    collector.export("logs", LogsData { resource_logs: vec![logs] }.encode_to_vec());
+    collector.send_spans("a", ended);
+    eventually("a verdict with the root", || {
+        (collector.sql("SELECT 1 FROM runs WHERE outcome = 'success'").len() == 1).then_some(())
+    });
+    collector.flush();
+    assert_eq!(collector.scalar("SELECT error_type FROM steps WHERE kind = 'tool'"), "never_ended");
+}
