@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use bytes::Buf;
+use foldhash::HashMap;
 use prost::encoding::{decode_varint, encode_varint};
 use serde_bytes::ByteBuf;
 use spanwarden_core::model::Text;
@@ -144,12 +145,16 @@ impl<T: Table> Block<T> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.streams.iter().map(|stream| stream.bytes.len()).sum()
+        self.streams.iter().map(|stream| stream.bytes.len() + stream.dictionary.bytes).sum()
     }
 
     pub fn rows(&self) -> impl Iterator<Item = T> {
         let mut cursors: Vec<Cursor<'_>> = (self.streams.iter())
-            .map(|stream| Cursor { rest: &stream.bytes, count: 0, last: Blob::default() })
+            .map(|stream| Cursor {
+                rest: &stream.bytes,
+                count: 0,
+                dictionary: &stream.dictionary.entries,
+            })
             .collect();
         (0..self.rows).map(move |_| T::pull(&mut cursors))
     }
@@ -167,10 +172,17 @@ impl<T: Table> Block<T> {
 #[derive(Default)]
 pub struct Stream {
     bytes: Vec<u8>,
-    /// The elements of all arrays so far, or the entries of a dictionary.
+    /// The elements of all arrays so far.
     count: u64,
-    /// A dictionary's latest entry.
-    last: Option<Blob>,
+    dictionary: Dictionary,
+}
+
+#[derive(Default)]
+struct Dictionary {
+    entries: Vec<Blob>,
+    /// By address, which is an entry's own for as long as it is held here.
+    indexes: HashMap<usize, u32>,
+    bytes: usize,
 }
 
 impl Stream {
@@ -185,7 +197,7 @@ impl Stream {
 pub struct Cursor<'a> {
     rest: &'a [u8],
     count: u64,
-    last: Blob,
+    dictionary: &'a [Blob],
 }
 
 impl<'a> Cursor<'a> {
@@ -295,44 +307,37 @@ impl Column for Attributes {
     }
 }
 
-/// Sent once for all the successive rows that share it. It cannot be nested, since the version that
-/// it starts with would then belong before the enclosing column.
+/// Sent once a block however many rows share it. It cannot be nested, since the version that it
+/// starts with would then belong before the enclosing column.
 impl Column for Blob {
-    const STREAMS: usize = 2;
-
     fn type_name() -> String {
         "LowCardinality(String)".into()
     }
 
     fn push_to(&self, streams: &mut [Stream]) {
-        let dictionary = &mut streams[0];
-        if dictionary.last.as_ref() != Some(self) {
-            put_string(&self.0, &mut dictionary.bytes);
-            dictionary.count += 1;
-            dictionary.last = Some(self.clone());
-        }
-        (dictionary.count as u32 - 1).push_to(&mut streams[1..]);
+        let Dictionary { entries, indexes, bytes } = &mut streams[0].dictionary;
+        let index = *indexes.entry(self.0.as_ptr().addr()).or_insert_with(|| {
+            *bytes += self.0.len();
+            entries.push(self.clone());
+            entries.len() as u32 - 1
+        });
+        index.push_to(streams);
     }
 
     fn pull(cursors: &mut [Cursor<'_>]) -> Self {
-        let index = u32::pull(&mut cursors[1..]);
-        let dictionary = &mut cursors[0];
-        if u64::from(index) == dictionary.count {
-            dictionary.last = Self(dictionary.string().into());
-            dictionary.count += 1;
-        }
-        dictionary.last.clone()
+        let index = u32::pull(cursors);
+        cursors[0].dictionary[index as usize].clone()
     }
 
     fn frame(streams: &[Stream], out: &mut Vec<u8>) {
         const VERSION: u64 = 1;
         const UINT32_INDEXES: u64 = 2;
         const OWN_DICTIONARY: u64 = 0b11 << 9;
-        let (dictionary, indexes) = (&streams[0], &streams[1].bytes);
-        for number in [VERSION, UINT32_INDEXES | OWN_DICTIONARY, dictionary.count] {
+        let (entries, indexes) = (&streams[0].dictionary.entries, &streams[0].bytes);
+        for number in [VERSION, UINT32_INDEXES | OWN_DICTIONARY, entries.len() as u64] {
             out.extend_from_slice(&number.to_le_bytes());
         }
-        out.extend_from_slice(&dictionary.bytes);
+        entries.iter().for_each(|entry| put_string(&entry.0, out));
         out.extend_from_slice(&(indexes.len() as u64 / 4).to_le_bytes());
         out.extend_from_slice(indexes);
     }

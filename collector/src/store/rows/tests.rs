@@ -55,3 +55,14 @@ fn a_block_gives_back_the_rows_that_it_was_given() {
         assert_eq!(block.rows().collect::<Vec<_>>(), rows);
     }
 }
+
+#[test]
+fn origins_that_take_turns_are_held_once() {
+    let origins = [1, 2].map(|byte| Blob(vec![byte; 100_000].into()));
+    let row = |origin| Sample { origin, text: String::new(), entries: Vec::new(), cost: None };
+    let rows: Vec<Sample> = origins.into_iter().cycle().take(100).map(row).collect();
+    let mut block = Block::default();
+    block.extend(&rows);
+    assert!(block.to_native().len() < 210_000);
+    assert!(block.rows().eq(rows));
+}
