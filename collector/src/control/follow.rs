@@ -55,7 +55,9 @@ impl Control {
     pub(super) async fn load_histories(self: Arc<Self>) {
         loop {
             tokio::time::sleep(LOAD_INTERVAL).await;
-            let wanted = self.runs.take_wanted();
+            let (later, wanted): (Vec<_>, Vec<_>) =
+                self.runs.take_wanted().into_iter().partition(|id| self.pipeline.is_storing(*id));
+            later.into_iter().for_each(|id| self.runs.want(id));
             if !wanted.is_empty() && self.load(&wanted).await.is_err() {
                 wanted.into_iter().for_each(|id| self.runs.want(id));
             }

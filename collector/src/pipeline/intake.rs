@@ -23,7 +23,7 @@ pub struct Arrivals {
     pub spans: Vec<(Span, bool, Arc<Delivery>)>,
     pub logs: Vec<(LogRecord, Arc<Delivery>)>,
     pub from_agent: bool,
-    /// It opens a request. Its earlier spans may be in the one before, which this has overtaken.
+    /// It comes first in its scope, so it may go on from a request that this one has overtaken.
     pub may_lag: bool,
 }
 

@@ -20,7 +20,7 @@ mod worker;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use parking_lot::RwLock;
 use spanwarden_core::model::{Run, TraceId};
 use tokio::sync::{mpsc, oneshot};
@@ -63,7 +63,7 @@ enum Order {
 type Latest = Arc<RwLock<foldhash::HashMap<TraceId, Option<Arc<Run>>>>>;
 
 /// How long a reader waits for a run that is on its way to ClickHouse.
-const STORING_PATIENCE: Duration = Duration::from_secs(10);
+const STORING_PATIENCE: Duration = Duration::from_secs(30);
 const STORING_POLL: Duration = Duration::from_millis(25);
 
 #[derive(Clone)]
@@ -114,12 +114,19 @@ impl Pipeline {
         self.latest.read().get(&id)?.clone()
     }
 
+    /// Whether the run is neither in memory nor, as last judged, in ClickHouse.
+    pub fn is_storing(&self, id: TraceId) -> bool {
+        matches!(self.latest.read().get(&id), Some(None))
+    }
+
     /// A run with its texts and verdicts, open or closed.
     pub async fn run(&self, id: TraceId) -> anyhow::Result<Option<Arc<Run>>> {
         let began = Instant::now();
-        while matches!(self.latest.read().get(&id), Some(None))
-            && began.elapsed() < STORING_PATIENCE
-        {
+        while self.is_storing(id) {
+            ensure!(
+                began.elapsed() < STORING_PATIENCE,
+                "the run is still on its way to ClickHouse"
+            );
             tokio::time::sleep(STORING_POLL).await;
         }
         if let Some(run) = self.live_run(id) {
