@@ -200,6 +200,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         _ = interrupt.recv() => {}
     }
     alerting.stop().await;
+    collector.status.stop_reporting();
     stop_engine.cancel();
     if let Some(engine) = engine {
         engine.await?;

@@ -53,6 +53,7 @@ struct Seen {
     refusals: BTreeMap<(String, String), Tally>,
     notices: BTreeMap<(String, String), Tally>,
     problems: BTreeMap<&'static str, String>,
+    ending: bool,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
@@ -198,7 +199,7 @@ impl Status {
 
     /// Records what is wrong with a part, or that nothing is any more. Logs each change once.
     pub fn report(&self, part: &'static str, problem: Option<String>) {
-        let problems = &mut self.seen.lock().problems;
+        let Seen { problems, ending: false, .. } = &mut *self.seen.lock() else { return };
         match problem {
             Some(problem) if problems.get(part) != Some(&problem) => {
                 tracing::warn!("{part}: {problem}");
@@ -207,6 +208,11 @@ impl Status {
             None if problems.remove(part).is_some() => tracing::info!("{part}: well again"),
             _ => {}
         }
+    }
+
+    /// Queries that are cut short as the engine stops are no problem to tell of.
+    pub fn stop_reporting(&self) {
+        self.seen.lock().ending = true;
     }
 
     /// Whether ClickHouse answered last time.
