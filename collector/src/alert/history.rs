@@ -10,7 +10,7 @@ use utoipa::IntoParams;
 use super::model::{Alert, AlertState, Silence};
 use crate::clock;
 use crate::store::runs::parse_time;
-use crate::store::{Store, select};
+use crate::store::{Store, fresh_token, select};
 
 const DEFAULT_LIMIT: usize = 200;
 const MAX_LIMIT: usize = 5000;
@@ -212,11 +212,6 @@ struct SilenceRow {
     starts_at: u64,
     ends_at: u64,
     updated_at: u64,
-}
-
-/// A row that is written twice is harmless, so no write needs to be known as a repeat.
-fn fresh_token() -> String {
-    fastrand::u128(..).to_string()
 }
 
 pub async fn write_silences(store: &Store, silences: &[Silence]) -> anyhow::Result<()> {

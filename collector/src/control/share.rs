@@ -84,7 +84,7 @@ impl Control {
         table: &str,
         rows: &[T],
     ) -> anyhow::Result<()> {
-        let token = fastrand::u128(..).to_string();
+        let token = crate::store::fresh_token();
         Ok(timeout(SEND_TIMEOUT, self.parts.store.insert(table, rows, &token)).await??)
     }
 

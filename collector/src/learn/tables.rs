@@ -10,7 +10,7 @@ use spanwarden_core::model::Time;
 
 use crate::clock;
 use crate::store::runs::Condition;
-use crate::store::{Store, select};
+use crate::store::{Store, fresh_token, select};
 
 /// The revisions of a pattern that no person has edited. That of an edit is its time, so it
 /// outranks these on whichever collector it was made.
@@ -115,7 +115,7 @@ pub async fn save(store: &Store, patterns: &[Definition], revision: u64) -> anyh
         })
     };
     let rows = patterns.iter().map(row).collect::<anyhow::Result<Vec<_>>>()?;
-    Ok(store.insert("pattern_rows", &rows, &token()).await?)
+    Ok(store.insert("pattern_rows", &rows, &fresh_token()).await?)
 }
 
 /// Takes pairs of a bucket and its pattern.
@@ -125,7 +125,7 @@ pub async fn assign(store: &Store, changes: Vec<(String, String)>) -> anyhow::Re
         .into_iter()
         .map(|(bucket, pattern_id)| BucketRow { bucket, revision, pattern_id })
         .collect();
-    Ok(store.insert("bucket_rows", &rows, &token()).await?)
+    Ok(store.insert("bucket_rows", &rows, &fresh_token()).await?)
 }
 
 /// Deletes the patterns' revisions up to this one.
@@ -137,9 +137,4 @@ pub async fn remove(store: &Store, ids: &[&str], up_to: u64) -> anyhow::Result<(
         query.param("ids", ids).param("up_to", up_to).execute().await?;
     }
     Ok(())
-}
-
-/// No insert here is a retry, though it may repeat rows that were deleted since.
-pub fn token() -> String {
-    fastrand::u128(..).to_string()
 }

@@ -223,6 +223,11 @@ impl Store {
     }
 }
 
+/// For an insert that is no retry of another, even if it repeats rows that were deleted since.
+pub fn fresh_token() -> String {
+    fastrand::u128(..).to_string()
+}
+
 /// Runs a query and reads its rows by column name, as JSON would hold them. Times are RFC 3339.
 pub async fn select<T: DeserializeOwned>(query: Query) -> anyhow::Result<Vec<T>> {
     let bytes = as_json(query).fetch_bytes("JSONEachRow")?.collect().await?;

@@ -1,7 +1,7 @@
 //! Inserts a batch.
 
 use super::rows::native::{Block, Table};
-use super::{Sheet, Store};
+use super::{Sheet, Store, fresh_token};
 
 /// Enough to single out a few bad rows, without an insert a row when all are bad.
 const MAX_SPLITS: usize = 48;
@@ -64,7 +64,7 @@ impl Store {
         table: &'static str,
         blocks: &[&Block<T>],
     ) -> anyhow::Result<()> {
-        let client = self.inserting(&format!("{:032x}", fastrand::u128(..)));
+        let client = self.inserting(&fresh_token());
         let columns = T::column_names().join(", ");
         let insert = || async {
             let statement = format!("INSERT INTO {table} ({columns}) FORMAT Native");

@@ -100,14 +100,14 @@ impl Inspector<'_> {
         if super::spending(store).await?.tokens_spent + u64::from(most) > settings.daily_tokens {
             bail!(OutOfBudget);
         }
-        let (arrived, id) = (seconds_now(), tables::token());
+        let (arrived, id) = (seconds_now(), crate::store::fresh_token());
         let record = async |revision, tokens, outcome: &str, problem: &str| {
             let (id, model) = (id.clone(), settings.model.clone());
             let [kind, subject, outcome, problem] =
                 [kind, subject, outcome, problem].map(str::to_owned);
             let row =
                 CallRow { arrived, id, revision, kind, subject, model, tokens, outcome, problem };
-            store.insert("inspection_rows", &[row], &tables::token()).await
+            store.insert("inspection_rows", &[row], &crate::store::fresh_token()).await
         };
         record(0, most, "pending", "").await?;
         self.round.calls += 1;
@@ -228,7 +228,7 @@ impl Inspector<'_> {
                 model,
                 verdict: serde_json::to_string(&verdict)?,
             };
-            store.insert("model_review_rows", &[row], &tables::token()).await?;
+            store.insert("model_review_rows", &[row], &crate::store::fresh_token()).await?;
             self.round.reviews += 1;
         }
         Ok(())
