@@ -5,7 +5,6 @@ import { named, useApi } from "../api/use-api";
 import { count, plural } from "../format";
 import { href } from "../router";
 import { Badge, SourceBadge } from "../ui/badges";
-import { Chart } from "../ui/chart";
 import { Action } from "../ui/controls";
 import { Icon } from "../ui/icon";
 import { Callout, Card, Empty, Facts, Loaded, Page, Section } from "../ui/page";
@@ -13,7 +12,7 @@ import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
 import { BriefButton } from "./brief";
 import { BucketLine } from "./buckets";
-import { evenly } from "./hours";
+import { ErrorsCard } from "./errors-card";
 import { DeleteDialog, EditDialog } from "./pattern-dialogs";
 import { PatternState } from "./patterns-page";
 import { RuleFacts } from "./rule-editor";
@@ -80,7 +79,6 @@ function Examples({ examples }: { examples: PatternDetail["examples"] }) {
 }
 
 function Details({ id, pattern }: { id: string; pattern: PatternDetail }) {
-  const { times, errors } = evenly(pattern.hours);
   return (
     <div class="columns">
       <div class="stack">
@@ -89,17 +87,7 @@ function Details({ id, pattern }: { id: string; pattern: PatternDetail }) {
             Pattern <code>{id}</code> was merged into this one.
           </Callout>
         )}
-        {pattern.hours.length > 0 && (
-          <Card title="Errors" aside={<strong>{count(pattern.errors)}</strong>}>
-            <Chart
-              label="Errors over time"
-              times={times}
-              bars
-              format={count}
-              lines={[{ label: "errors", tone: "accent", values: errors }]}
-            />
-          </Card>
-        )}
+        {pattern.hours.length > 0 && <ErrorsCard total={pattern.errors} hours={pattern.hours} />}
         {pattern.errors > 0 ? (
           <Examples examples={pattern.examples} />
         ) : (

@@ -12,6 +12,7 @@ import { Card, Empty, Loaded, Page } from "../ui/page";
 import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
 import { BucketLine } from "./buckets";
+import { ErrorsCard } from "./errors-card";
 import { evenly } from "./hours";
 import { BLANK, CreateDialog, type Draft, draftFor, MergeDialog } from "./pattern-dialogs";
 
@@ -27,15 +28,7 @@ function Explained({ list }: { list: PatternList }) {
   const shares = errors.map((all, index) => (all ? (explained[index] ?? 0) / all : null));
   return (
     <div class="columns even">
-      <Card title="Errors" aside={<strong>{count(list.errors)}</strong>}>
-        <Chart
-          label="Errors over time"
-          times={times}
-          bars
-          format={count}
-          lines={[{ label: "errors", tone: "accent", values: errors }]}
-        />
-      </Card>
+      <ErrorsCard total={list.errors} hours={list.hours} />
       <Card
         title="Explained by a pattern"
         aside={<strong>{percent(list.explained / list.errors)}</strong>}
