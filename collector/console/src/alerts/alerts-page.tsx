@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { type Labels, SEVERITIES } from "../api/runs";
+import { SEVERITIES, useAgents } from "../api/runs";
 import { useApi } from "../api/use-api";
 import { setQuery, useQuery } from "../router";
 import { Select, Tabs } from "../ui/controls";
@@ -27,7 +27,7 @@ function Alerts({
     state: history ? null : "active",
     limit: SHOWN,
   });
-  const agents = useApi<Labels>("/overview/labels").data?.agent ?? [];
+  const agents = useAgents();
   const rules = useApi<Setup>("/alerts/rules").data?.rules.map((it) => it.name) ?? [];
   const filters = (
     <>

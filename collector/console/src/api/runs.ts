@@ -1,6 +1,7 @@
 /** What the console reads of runs. `/api/v1/openapi.json` describes each field. */
 
 import type { Decision } from "./control";
+import { useApi } from "./use-api";
 
 export type Outcome = "running" | "success" | "error" | "incomplete";
 export type Severity = "info" | "warning" | "high" | "critical";
@@ -150,4 +151,9 @@ export interface Labels {
   prompt_version: string[];
   model: string[];
   environment: string[];
+}
+
+/** The agents that have runs. */
+export function useAgents(): string[] {
+  return useApi<Labels>("/overview/labels").data?.agent ?? [];
 }

@@ -1,6 +1,5 @@
 import { type Hold, type Order, runPath } from "../api/control";
-import type { Labels } from "../api/runs";
-import { useApi } from "../api/use-api";
+import { useAgents } from "../api/runs";
 import { setQuery, useQuery } from "../router";
 import { Risk } from "../ui/badges";
 import { Action, Select } from "../ui/controls";
@@ -79,7 +78,7 @@ export function ApprovalsPage() {
   const standing = orders.filter((order) => !agent || order.run_id || order.agent === agent);
   // An agent may ask the gate and send no runs.
   const known = [
-    ...(useApi<Labels>("/overview/labels").data?.agent ?? []),
+    ...useAgents(),
     ...[...(reply.data?.holds ?? []), ...orders].flatMap((it) => it.agent || []),
   ];
   const agents = [...new Set(known)].sort();

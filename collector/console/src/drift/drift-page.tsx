@@ -1,4 +1,4 @@
-import type { Labels } from "../api/runs";
+import { useAgents } from "../api/runs";
 import { useApi } from "../api/use-api";
 import { plural, words } from "../format";
 import { href, setQuery, useQuery } from "../router";
@@ -180,7 +180,7 @@ function Compared({ comparison }: { comparison: Comparison }) {
 
 export function DriftPage() {
   const query = useQuery();
-  const agents = useApi<Labels>("/overview/labels").data?.agent ?? [];
+  const agents = useAgents();
   const reply = useApi<Comparison>(query.agent ? href("/drift", query) : null);
   const afresh = Object.fromEntries(
     ["baseline", "candidate", ...NARROWING].map((name) => [name, null]),

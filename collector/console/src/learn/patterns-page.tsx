@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { CATEGORIES, type Pattern, type PatternList, STATES } from "../api/patterns";
-import type { Labels } from "../api/runs";
+import { useAgents } from "../api/runs";
 import { named, useApi } from "../api/use-api";
 import { count, percent, plural } from "../format";
 import { href, setQuery, useQuery } from "../router";
@@ -137,7 +137,7 @@ export function PatternsPage() {
     gapMs: 3000,
     everyMs: 30_000,
   });
-  const agents = useApi<Labels>("/overview/labels").data?.agent ?? [];
+  const agents = useAgents();
   const [draft, setDraft] = useState<Draft | null>(null);
   const actions = (
     <>
