@@ -87,6 +87,11 @@ def test_a_behaviour_leads_to_its_runs(demo, page):
     expect(page.locator(".vitals")).to_contain_text("demo")
 
 
+def test_a_conversation_is_marked_as_the_demos(demo, page):
+    page.goto(f"{demo.api}/conversations")
+    expect(page.locator("a.row").first.get_by_text("demo", exact=True)).to_be_visible()
+
+
 def test_a_phone_has_room_for_what_the_lists_say(demo, page):
     page.set_viewport_size({"width": 390, "height": 800})
     texts = {

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::{FindingKind, RunSummary, Time};
+use spanwarden_core::model::{FindingKind, RunSummary, Source, Time};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -158,10 +158,11 @@ async fn attention(
 #[derive(Serialize, Deserialize, ToSchema)]
 struct Conversation {
     conversation_id: String,
-    /// Of its first run, as are the agent and the user.
+    /// Of its first run, as are the agent, the user and the source.
     title: String,
     agent: String,
     user: String,
+    source: Source,
     runs: u64,
     tokens: u64,
     /// Null if the price of any run is unknown.

@@ -1,7 +1,8 @@
+import type { RunSummary } from "../api/runs";
 import { named, useApi } from "../api/use-api";
 import { count, money, short } from "../format";
 import { href } from "../router";
-import { Flags, Health, Risk } from "../ui/badges";
+import { Flags, Health, Risk, SourceBadge } from "../ui/badges";
 import { Empty, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
 import { Filters, useFilter } from "./filters";
@@ -12,6 +13,7 @@ interface Conversation {
   title: string;
   agent: string;
   user: string;
+  source: RunSummary["source"];
   runs: number;
   tokens: number;
   cost_usd: number | null;
@@ -28,6 +30,7 @@ const COLUMNS: Column<Conversation>[] = [
     cell: (it) => (
       <>
         <span class="title">{it.title || it.conversation_id}</span>
+        <SourceBadge source={it.source} />
         <span class="grow" />
         <Flags flags={it.flags.slice(0, 3)} />
       </>

@@ -3,6 +3,7 @@ SELECT
     argMin(r.title, start_time) AS title,
     argMin(r.agent, start_time) AS agent,
     argMin(r.user, start_time) AS user,
+    argMin(r.source, start_time) AS source,
     count() AS runs,
     sum(input_tokens + output_tokens) AS tokens,
     if(count(r.cost_usd) = count(), sum(r.cost_usd), NULL) AS cost_usd,
