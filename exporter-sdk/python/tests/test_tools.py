@@ -92,6 +92,7 @@ def test_a_stop_holds_even_if_it_is_caught(server, spans, push, ran):
             with pytest.raises(spanwarden.RunStopped, match="Not on main"):
                 attempt()
     assert not ran
+    assert [it.attributes.get("spanwarden.tool.denied") for it in spans()] == [True, True, None]
     assert spans()[-1].attributes["spanwarden.outcome"] == "incomplete"
     assert push("dev") == {"pushed": "dev"}
 

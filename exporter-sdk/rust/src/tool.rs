@@ -82,7 +82,9 @@ impl<'a> Tool<'a> {
                 Verdict::Deny(text) => return Ok(Answer { value: None, text }),
             };
             // A parallel call may have been told to stop while this one waited.
-            call.ensure_running()?;
+            if let Err(Error::Stopped(text)) = call.ensure_running() {
+                return Ok(Answer { value: None, text });
+            }
             self.in_time(tool(arguments).with_context(call.context().clone())).await.map(Answer::of)
         };
         let outcome = outcome.await;

@@ -74,7 +74,16 @@ async function guarded<A, R>(
 ): Promise<R | string> {
   const state = currentRun();
   const stopped = state.stop.signal;
-  stopped.throwIfAborted();
+  const deny = (denial: string) =>
+    span.setAttributes({
+      "spanwarden.tool.denied": true,
+      ...content("gen_ai.tool.call.result", denial),
+    });
+  const throwIfStopped = () => {
+    if (stopped.aborted) deny(stopped.reason.message);
+    stopped.throwIfAborted();
+  };
+  throwIfStopped();
 
   let result: R | string;
   const replay = variable("SPANWARDEN_REPLAY");
@@ -83,13 +92,10 @@ async function guarded<A, R>(
   } else {
     const question = { tool: spec.name, arguments: args ?? {}, call_id: call.callId };
     const { denial, arguments: changed } = await decide(state, question, call.signal);
-    span.setAttributes({
-      "spanwarden.tool.denied": denial === undefined ? undefined : true,
-      ...content("gen_ai.tool.call.result", denial),
-      ...content("spanwarden.tool.changed_arguments", changed),
-    });
+    if (denial !== undefined) deny(denial);
     // A parallel call may have been told to stop while this one waited.
-    stopped.throwIfAborted();
+    throwIfStopped();
+    span.setAttributes(content("spanwarden.tool.changed_arguments", changed));
     const chosen = changed === undefined ? args : (changed as A);
     result =
       denial ?? (await withinTimeout(spec, call.signal, (signal) => work(chosen, { signal })));

@@ -73,6 +73,8 @@ test("a stop holds even if it is caught", async () => {
     await assert.rejects(spanwarden.modelCall("gpt-5", String), spanwarden.RunStopped);
   });
   assert.deepEqual(pushed, []);
+  const denied = spans().map((span) => span.attributes["spanwarden.tool.denied"]);
+  assert.deepEqual(denied, [true, true, undefined]);
   assert.equal(spans().at(-1)?.attributes["spanwarden.outcome"], "incomplete");
 });
 

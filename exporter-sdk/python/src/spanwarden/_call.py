@@ -33,18 +33,16 @@ class Call:
 
     def admit(self) -> bool:
         """Blocks until it is known whether the tool may run. If not, `result` stands in for it."""
-        self.state.raise_if_stopped()
+        self._raise_if_stopped()
         name, sent = self.tool.name, json.loads(_content.to_json(self.arguments))
         if url := _settings.variable("SPANWARDEN_REPLAY"):
             self.result = _replay.recorded(url, name, sent, self.tool.returns_text)
             return False
         verdict = _gate.decide(self.state, name, sent, self.call_id, self.cancelled)
         if verdict.denial is not None:
-            self.result = verdict.denial
-            self.span.set_attribute("spanwarden.tool.denied", True)
-            self.span.set_attributes(content("gen_ai.tool.call.result", verdict.denial))
+            self._deny(verdict.denial)
         # A parallel call may have been told to stop while this one waited.
-        self.state.raise_if_stopped()
+        self._raise_if_stopped()
         if verdict.arguments is not None:
             self.span.set_attributes(
                 content("spanwarden.tool.changed_arguments", verdict.arguments)
@@ -55,6 +53,16 @@ class Call:
                 for key, value in verdict.arguments.items()
             }
         return verdict.denial is None
+
+    def _deny(self, denial: str) -> None:
+        self.result = denial
+        self.span.set_attribute("spanwarden.tool.denied", True)
+        self.span.set_attributes(content("gen_ai.tool.call.result", denial))
+
+    def _raise_if_stopped(self) -> None:
+        if self.state.stopped is not None:
+            self._deny(self.state.stopped)
+            self.state.raise_if_stopped()
 
     def reply(self) -> Any:
         """What the model is to read. The span keeps the bare result, so that loops still show."""
