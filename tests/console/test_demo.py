@@ -22,10 +22,16 @@ def demo(tmp_path_factory):
         yield collector
 
 
-def test_a_hold_is_waiting(demo, page):
+def test_a_hold_is_waiting_and_stopping_its_run_is_no_error(demo, page):
     page.goto(demo.api)
     region(page, "Waiting for approval").get_by_role("link", name="code-fixer wants").click()
     expect(region(page, "Your decision").get_by_role("button", name="Deny")).to_be_visible()
+    press(page, "Stop")
+    press(dialog(page, "Stop this run?"), "Stop the run")
+    sign_in(page)
+    expect(region(page, "Decision")).to_contain_text("denied")
+    page.get_by_role("link", name="Open the run").click()
+    expect(page.locator(".vitals")).to_contain_text("incomplete")
 
 
 def test_alerts_are_listed_and_silenced(demo, page):

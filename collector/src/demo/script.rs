@@ -254,6 +254,11 @@ impl<'a> Script<'a> {
         self.end("incomplete");
     }
 
+    /// Ends at an operator's order, which is no error of the agent's.
+    pub fn stop(self) {
+        self.end("incomplete");
+    }
+
     /// After a wait that the script did not time.
     pub fn catch_up(&mut self) {
         self.clock = self.clock.max(SystemTime::now());

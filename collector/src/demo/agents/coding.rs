@@ -129,7 +129,7 @@ pub fn incident(scene: Scene<'_>, gate: Option<&Client>) -> bool {
             (call.result, call.denied) = (Ok(verdict.hint), true);
             run.execute(vec![call]);
             if verdict.stop {
-                run.fail(("Stopped", "an operator stopped the run".into()));
+                run.stop();
             } else {
                 run.give_up(
                     "I could not fix the warnings: the edit was denied. Nothing was pushed.",
