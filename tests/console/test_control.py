@@ -2,7 +2,6 @@
 
 import json
 import queue
-import re
 import subprocess
 import sys
 import threading
@@ -89,9 +88,8 @@ def test_the_lint_incident_is_denied_with_a_message(collector, page, agent):
 
     page.goto(run_page)
     expect(region(page, "Decisions")).to_contain_text("by on-call")
-    expect(page.locator("button.step-row", has_text="edit_file")).to_have_text(
-        [re.compile("denied")]
-    )
+    badges = page.locator("button.step-row", has_text="edit_file").locator(".badge")
+    expect(badges.filter(has_text="denied")).to_have_count(1)
 
 
 def test_changed_arguments_reach_the_tool(page, agent):
@@ -106,6 +104,12 @@ def test_changed_arguments_reach_the_tool(page, agent):
     sign_in(page)
     assert agent.heard() == {"ran": "edit_file", "path": EDIT["path"], "new_string": mended}
     expect(region(page, "Changed arguments")).to_contain_text("require_admin")
+
+    page.get_by_role("link", name="Open the run").click()
+    row = page.locator("button.step-row", has_text="edit_file")
+    expect(row).to_contain_text("changed")
+    row.click()
+    expect(region(page, "Decisions")).to_contain_text("An operator changed the arguments.")
 
 
 def test_pause_message_resume_and_stop(collector, page, agent):

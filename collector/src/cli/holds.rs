@@ -216,12 +216,13 @@ pub fn print_decisions(entries: &[Entry], with_runs: bool) -> anyhow::Result<()>
             "deny" | "stop" => RED,
             _ => YELLOW,
         };
+        let decision = if entry.changes_arguments() { "change" } else { &entry.decision };
         let why = entry.message.iter().chain(&entry.reasons).next().unwrap_or(&entry.hint);
         let mut cells = vec![
             line(&entry.run_id, 80),
             line(&entry.agent, 24),
             term::ago(entry.time),
-            paint(style, line(&entry.decision, 10)),
+            paint(style, line(decision, 10)),
             line(&entry.by, 24),
             term::risk(entry.risk),
             line(&format!("{} {}", entry.tool, entry.arguments), 50),

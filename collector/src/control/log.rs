@@ -19,6 +19,7 @@ use crate::store::select;
 const MAX_BYTES: usize = 16 << 20;
 const MAX_BATCH: usize = 10_000;
 const MAX_ARGUMENT_BYTES: usize = 2000;
+const CHANGED_RULE: &str = "gate.changed-arguments";
 
 /// An answer of the gate, the end of a hold, or an operator's order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -102,10 +103,13 @@ impl Entry {
     /// Like [`Self::of_order`], it gives the same row each time, so it can be recorded again.
     pub(super) fn of_settled(hold: &Hold) -> Self {
         let call = hold.call(SpanId::default());
+        let if_changed = |text: &str| Vec::from_iter(hold.arguments_changed.then(|| text.into()));
         Self {
             id: SpanId(xxh3_64(hold.hold_id.as_bytes())),
             time: hold.decided_at.unwrap_or_default(),
             risk: hold.risk,
+            reasons: if_changed("An operator changed the arguments."),
+            rules: if_changed(CHANGED_RULE),
             hint: hold.hint.clone(),
             message: hold.message.clone(),
             hold_id: Some(hold.hold_id.clone()),
@@ -123,6 +127,10 @@ impl Entry {
             message: order.message.clone(),
             ..Self::now(order.action.as_str(), &order.by)
         }
+    }
+
+    pub fn changes_arguments(&self) -> bool {
+        self.rules == [CHANGED_RULE]
     }
 
     /// The gate allowed a call, and had nothing to say of it.

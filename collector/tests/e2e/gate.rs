@@ -142,6 +142,7 @@ fn an_operator_changes_arguments_and_gives_orders() {
     let answer = settled(&collector, &forced);
     assert_eq!((&answer["arguments_changed"], &answer["arguments"]), (&json!(true), &changed));
     assert!(!collector.get("holds").to_string().contains(&secret()));
+    assert!(collector.cli(&["decisions"]).contains(" change "));
 
     look(&collector, "a/1");
     assert!(!collector.try_cli(&["pause", "a/typo", "--token", &token]).status.success());

@@ -32,6 +32,7 @@ export interface Decision {
   decision: string;
   would: string | null;
   reasons: string[];
+  rules: string[];
   message: string | null;
   hold_id: string | null;
   by: string;

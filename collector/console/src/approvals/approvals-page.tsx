@@ -18,7 +18,7 @@ function Decided({ holds }: { holds: Hold[] }) {
       {holds.map((hold) => (
         <a key={hold.hold_id} class="item" href={`/approvals/${hold.hold_id}`}>
           <span class="lead">
-            <DecisionBadge decision={hold.decision} />
+            <DecisionBadge of={hold} />
           </span>
           <div class="grow">
             <div class="title">
@@ -26,7 +26,7 @@ function Decided({ holds }: { holds: Hold[] }) {
             </div>
             <div class="muted title">
               {hold.agent} · {hold.by === "timeout" ? "nobody answered in time" : `by ${hold.by}`}
-              {hold.arguments_changed && ", with changed arguments"}
+              {hold.arguments_changed && ", who approved other arguments"}
               {hold.message && ` · “${hold.message}”`}
             </div>
           </div>

@@ -1,4 +1,4 @@
-import type { Decision } from "../api/control";
+import type { Decision, Hold } from "../api/control";
 import { Badge, type Tone } from "../ui/badges";
 import { Section } from "../ui/page";
 import { Sentence } from "../ui/text";
@@ -8,6 +8,7 @@ const SHOWN = 50;
 
 const WORDING: Record<string, [string, Tone]> = {
   allow: ["approved", "good"],
+  change: ["changed", "accent"],
   deny: ["denied", "critical"],
   hold: ["held", "warning"],
   pause: ["paused", "warning"],
@@ -21,8 +22,11 @@ export function isNotable({ decision, by, would }: Decision): boolean {
   return decision !== "allow" || by !== "gate" || (would !== null && would !== "allow");
 }
 
-export function DecisionBadge({ decision, would }: { decision: string; would?: string | null }) {
-  const [text, tone] = WORDING[would ?? decision] ?? [decision, "info"];
+export function DecisionBadge({ of }: { of: Decision | Hold }) {
+  const would = "would" in of && of.would;
+  const changed =
+    "arguments_changed" in of ? of.arguments_changed : of.rules.includes("gate.changed-arguments");
+  const [text, tone] = WORDING[changed ? "change" : would || of.decision] ?? [of.decision, "info"];
   return would ? (
     <span class="badge outline">would be {text}</span>
   ) : (
@@ -37,14 +41,14 @@ export function Decisions({ decisions }: { decisions: Decision[] }) {
       {decisions.slice(-SHOWN).map((it) => (
         <div key={it.id}>
           <div class="line">
-            <DecisionBadge decision={it.decision} would={it.would} />
+            <DecisionBadge of={it} />
             {it.hold_id ? <a href={`/approvals/${it.hold_id}`}>{it.tool}</a> : it.tool}
             <span class="faint">
               by {it.by}, <Ago time={it.time} />
             </span>
           </div>
           {it.message && <p>“{it.message}”</p>}
-          {it.by === "gate" && !it.hold_id && (
+          {it.decision !== "hold" && it.reasons.length > 0 && (
             <p class="muted">
               <Sentence text={it.reasons.join(" ")} />
             </p>

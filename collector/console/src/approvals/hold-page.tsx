@@ -61,7 +61,7 @@ function LeadUp({ hold }: { hold: Hold }) {
 
 function Outcome({ hold }: { hold: Hold }) {
   return (
-    <Card title="Decision" aside={<DecisionBadge decision={hold.decision} />}>
+    <Card title="Decision" aside={<DecisionBadge of={hold} />}>
       <div class="stack">
         <Facts
           rows={{
@@ -99,7 +99,10 @@ function HeldCall({ hold }: { hold: Hold }) {
             )}
           </div>
         </Card>
-        <Card title="The action" aside={<code>{hold.tool}</code>}>
+        <Card
+          title={hold.arguments_changed ? "The action that it asked for" : "The action"}
+          aside={<code>{hold.tool}</code>}
+        >
           <div class="stack">
             <Section title="The agent's reasoning">
               {hold.reasoning ? (

@@ -31,12 +31,12 @@ function Verdict({ entry }: { entry: Entry }) {
   const decision = entry.decisions.at(-1);
   return (
     <>
-      {decision && <DecisionBadge decision={decision.decision} would={decision.would} />}
+      {decision && <DecisionBadge of={decision} />}
       {finding && finding.kind !== "risk" && (
         <Badge tone={finding.severity}>{words(finding.kind)}</Badge>
       )}
       {error && <Badge tone="critical">failed</Badge>}
-      {denied && <Badge>denied</Badge>}
+      {denied && decision?.decision !== "deny" && <Badge>denied</Badge>}
       {(risk === null ? kind === "tool" && !running : risk >= 30) && <Risk risk={risk} />}
     </>
   );
