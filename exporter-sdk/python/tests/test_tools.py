@@ -251,3 +251,10 @@ def test_a_replay_goes_by_the_return_annotation(server, monkeypatch):
     monkeypatch.setenv("SPANWARDEN_REPLAY", server.url)
     server.answers = [{"result": "{}", "json": True}, {"result": "42"}]
     assert [spanwarden.tool(text)(), spanwarden.tool(number)()] == ["{}", 42]
+
+
+def test_unparsed_arguments_and_an_unknown_outcome_are_named():
+    with pytest.raises(TypeError, match="arguments of push must be a dict"):
+        spanwarden.call_tool("push", '{"branch": "dev"}', str)
+    with pytest.raises(ValueError, match="not 'failed'"), spanwarden.run("ops") as run:
+        run.finish("No luck", "failed")

@@ -101,6 +101,10 @@ async function conduct<T>(agent: string, span: Span, work: Work<Run, T>): Promis
   const { signal } = state.stop;
   let outcome: Outcome = "success";
   const finish: Run["finish"] = (answer, reported = "success") => {
+    // The collector would read any other word as no outcome, and so as a success.
+    if (!["success", "error", "incomplete"].includes(reported)) {
+      throw new TypeError(`outcome must be success, error or incomplete, not "${reported}"`);
+    }
     outcome = reported;
     if (answer === undefined) return;
     const reply = { ...message("assistant", answer), finish_reason: "stop" };

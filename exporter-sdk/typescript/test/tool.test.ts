@@ -144,3 +144,8 @@ test("a mistyped setting is an error", () => {
   assert.throws(() => spanwarden.spanProcessor({ api: "collector:4320" }), /SPANWARDEN_API/);
   assert.throws(() => spanwarden.spanProcessor({ fail: "shut" as "closed" }), /SPANWARDEN_FAIL/);
 });
+
+test("an unknown outcome is no success", async () => {
+  const failed = spanwarden.run("ops", (run) => run.finish("No luck", "failed" as "error"));
+  await assert.rejects(failed, /not "failed"/);
+});

@@ -73,6 +73,10 @@ class Call:
 
 @contextmanager
 def begin(tool: Tool, arguments: Mapping[str, Any], call_id: str | None) -> Iterator[Call]:
+    if isinstance(arguments, str):
+        raise TypeError(
+            f"the arguments of {tool.name} must be a dict: parse the model's JSON first"
+        )
     outer = trace.get_current_span()
     known = getattr(outer, "attributes", None) or {}
     reasoning = _state.current().reasoning

@@ -93,6 +93,9 @@ class Run:
         outcome: Literal["success", "error", "incomplete"] = "success",
     ) -> None:
         """Records the agent's last word and how it thinks the task went."""
+        if outcome not in ("success", "error", "incomplete"):
+            # The collector would read any other word as no outcome, and so as a success.
+            raise ValueError(f"outcome must be success, error or incomplete, not {outcome!r}")
         self._outcome = outcome
         if answer is not None:
             reply = _content.message("assistant", answer) | {"finish_reason": "stop"}
