@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { parseExactly } from "../api/client";
 import type { Hold } from "../api/control";
 import { Dialog } from "../ui/controls";
-import { visible } from "../ui/text";
+import { shortFirst, visible } from "../ui/text";
 
 interface Field {
   name: string;
@@ -13,7 +13,7 @@ interface Field {
 
 function fieldsOf(value: unknown): Field[] {
   if (!value || typeof value !== "object" || Array.isArray(value)) return [];
-  return Object.entries(value).map(([name, argument]) => {
+  return shortFirst(Object.entries(value)).map(([name, argument]) => {
     // A text area drops carriage returns.
     const plain = typeof argument === "string" && !argument.includes("\r");
     return { name, plain, text: plain ? argument : JSON.stringify(argument, null, 2) };

@@ -80,8 +80,10 @@ export function OrderButtons({ target, orders }: { target: Target; orders: Order
           }
         >
           <p class="muted">
-            This takes effect at the next call that asks the gate. An agent that only sends
-            telemetry cannot be reached.
+            {stopping
+              ? "A call that waits is denied now, and so is each later one that asks the gate."
+              : "It arrives with the gate's next answer."}{" "}
+            An agent that only sends telemetry cannot be reached.
             {stopping && !isRun && " New runs are stopped too, until you resume the agent."}
           </p>
           <label>

@@ -61,8 +61,12 @@ function Reviewing({ outline: { run }, finding }: { outline: Outline; finding: F
           onClose={() => setDisputing(false)}
           submit={{ label: "Mark as false", run: dispute }}
         >
-          <p class="muted">
+          <p>
             <Sentence text={finding.message} />
+          </p>
+          <p class="muted">
+            It stays on this run, and no longer counts towards its flags, risk or health. The rule
+            goes on judging other runs.
           </p>
           <label>
             Why is it wrong? (optional)

@@ -132,7 +132,7 @@ export function RunDetails({ outline }: { outline: Outline }) {
           <Facts
             rows={Object.fromEntries(
               run.evaluations.map((it) => [
-                it.name,
+                words(it.name),
                 [it.label, it.score, it.explanation].filter((part) => part !== null).join(" · "),
               ]),
             )}

@@ -20,15 +20,15 @@ export function TokenDialog({ question: { role, refused, answer } }: { question:
       <p class="muted">
         {operating ? (
           <>
-            Decisions need a token that the agent does not have. <code>spanwarden token</code> makes
-            one.
+            Decisions need a token that the agent does not have. The collector printed one at its
+            first start in a terminal; <code>spanwarden token</code> replaces it.
           </>
         ) : (
           <>
             Enter the value of <code>auth.read_token</code>.
           </>
         )}{" "}
-        It is kept until this tab closes.
+        The token is kept until this tab closes.
       </p>
       <label>
         {operating ? "Operator token" : "Read token"}

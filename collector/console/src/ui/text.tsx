@@ -94,9 +94,10 @@ function asText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
 }
 
-/** Short arguments, such as a path, go before those of many lines. */
-function spread(value: unknown): number {
-  return asText(value).includes("\n") ? 1 : 0;
+/** Arguments of one line, such as a path, go before those of many. */
+export function shortFirst(entries: [string, unknown][]): [string, unknown][] {
+  const spread = (value: unknown) => Number(asText(value).includes("\n"));
+  return entries.toSorted((a, b) => spread(a[1]) - spread(b[1]));
 }
 
 /** Each argument by name, and strings without JSON's escapes. */
@@ -106,16 +107,14 @@ export function Arguments({ value, marks }: { value: unknown; marks?: string[] }
   if (entries.length === 0) return <Passage text={asText(value)} marks={marks} />;
   return (
     <dl class="arguments">
-      {entries
-        .sort((a, b) => spread(a[1]) - spread(b[1]))
-        .map(([name, argument]) => (
-          <div key={name}>
-            <dt>{visible(name)}</dt>
-            <dd>
-              <Passage text={asText(argument)} marks={marks} />
-            </dd>
-          </div>
-        ))}
+      {shortFirst(entries).map(([name, argument]) => (
+        <div key={name}>
+          <dt>{visible(name)}</dt>
+          <dd>
+            <Passage text={asText(argument)} marks={marks} />
+          </dd>
+        </div>
+      ))}
     </dl>
   );
 }
