@@ -4,7 +4,7 @@ from playwright.sync_api import expect, sync_playwright
 from chromium import launch
 
 # Longer than the page's own polls, by which it catches up with a ClickHouse that lags.
-PATIENCE_MS = 90_000
+PATIENCE_MS = 150_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

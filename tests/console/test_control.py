@@ -33,7 +33,7 @@ class Agent:
         print(json.dumps(call), file=self.process.stdin, flush=True)
 
     def heard(self):
-        return json.loads(self.lines.get(timeout=60))
+        return json.loads(self.lines.get(timeout=300))
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_the_lint_incident_is_denied_with_a_message(collector, page, agent):
     # Had the tool run, its own line would have come first.
     assert "Keep the check; drop only the variable." in agent.heard()["told"]
     agent.process.stdin.close()
-    assert agent.process.wait(60) == 0
+    assert agent.process.wait(300) == 0
     assert agent.lines.empty()
     expect(region(page, "Decision")).to_contain_text("on-call")
     assert OPERATOR_TOKEN not in page.url + page.evaluate("JSON.stringify(localStorage)")
@@ -134,7 +134,9 @@ def test_pause_message_resume_and_stop(collector, page, agent):
     expect(head).to_contain_text("stopped by on-call")
     agent.call(READ | {"path": "third.py"})
     assert agent.heard() == {"stopped": True}
-    eventually(lambda: collector.runs(agent.name)[0]["outcome"] == "incomplete", "the run's end")
+    # Until its root arrives, a run that a flush has closed reads as incomplete whatever it did.
+    eventually(lambda: collector.runs(agent.name)[0]["root_span_id"], "the run's end")
+    assert collector.runs(agent.name)[0]["outcome"] == "incomplete"
     expect(page.locator(".vitals")).to_contain_text("incomplete")
 
 

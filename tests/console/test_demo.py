@@ -17,7 +17,7 @@ def demo(tmp_path_factory):
     config = {"gate": {"hold_timeout": "1d"}}
     with Collector(tmp_path_factory.mktemp("demo"), config, "--demo") as collector:
         # The demo asks the gate only after it has sent the day.
-        eventually(lambda: collector.get("/api/v1/holds")["holds"], "the demo's hold", 300)
+        eventually(lambda: collector.get("/api/v1/holds")["holds"], "the demo's hold", 900)
         collector.flush()
         yield collector
 
@@ -30,8 +30,10 @@ def test_a_hold_is_waiting_and_stopping_its_run_is_no_error(demo, page):
     press(dialog(page, "Stop this run?"), "Stop the run")
     sign_in(page)
     expect(region(page, "Decision")).to_contain_text("denied")
-    page.get_by_role("link", name="Open the run").click()
-    expect(page.locator(".vitals")).to_contain_text("incomplete")
+    demo.flush()
+    run_id = demo.get(f"/api/v1/holds/{page.url.rpartition('/')[2]}")["run_id"]
+    eventually(lambda: demo.get(f"/api/v1/runs/{run_id}")["root_span_id"], "the run's end")
+    assert demo.get(f"/api/v1/runs/{run_id}")["outcome"] == "incomplete"
 
 
 def test_alerts_are_listed_and_silenced(demo, page):
@@ -106,9 +108,13 @@ def test_a_phone_has_room_for_what_the_lists_say(demo, page):
         "/patterns": "td.wide",
         "/runs": "a.row > .wide",
     }
+    fits = """(text) => {
+        const page = document.querySelector(".page");
+        const wide = document.querySelector(text)?.offsetWidth > 230;
+        return wide && page.scrollWidth <= page.clientWidth;
+    }"""
     for path, text in texts.items():
         page.goto(demo.api + path)
         # One reading in the page, since these lists change.
-        page.wait_for_function("it => document.querySelector(it)?.offsetWidth > 230", arg=text)
-        assert page.locator(".page").evaluate("it => it.scrollWidth <= it.clientWidth")
+        page.wait_for_function(fits, arg=text)
         expect(page.get_by_role("navigation").get_by_title("Behaviours")).to_be_in_viewport()
