@@ -9,6 +9,9 @@ use anyhow::{Context, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+const STICKY: u32 = 0o1000;
+const LOCK: &str = "lock";
+
 pub struct DataDir {
     path: PathBuf,
     _lock: File,
@@ -24,7 +27,11 @@ pub fn default_path() -> anyhow::Result<PathBuf> {
 pub fn make_private(path: &Path) -> anyhow::Result<PathBuf> {
     let make = || {
         fs::create_dir_all(path)?;
-        if fs::metadata(path)?.permissions().mode() & 0o077 != 0 {
+        let mode = fs::metadata(path)?.permissions().mode();
+        if mode & STICKY != 0 && fs::read_dir(path)?.next().is_some() {
+            return Err(io::Error::other("it is shared, as /tmp is; name a folder inside it"));
+        }
+        if mode & 0o077 != 0 {
             fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
         }
         path.canonicalize()
@@ -34,10 +41,15 @@ pub fn make_private(path: &Path) -> anyhow::Result<PathBuf> {
     })
 }
 
+/// Whether a collector has ever started on this folder.
+pub fn was_served(path: &Path) -> bool {
+    path.join(LOCK).exists()
+}
+
 impl DataDir {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let path = make_private(path)?;
-        let lock = File::create(path.join("lock"))
+        let lock = File::create(path.join(LOCK))
             .with_context(|| format!("cannot write in {}", path.display()))?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { path, _lock: lock }),
@@ -103,4 +115,18 @@ pub fn random_secret() -> anyhow::Result<String> {
     getrandom::fill(&mut bytes)
         .map_err(|error| anyhow::anyhow!("no source of randomness: {error}"))?;
     Ok(hex::encode(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shared_folder_is_not_closed_to_its_other_users() {
+        let shared = tempfile::tempdir().unwrap();
+        fs::set_permissions(&shared, fs::Permissions::from_mode(0o1777)).unwrap();
+        make_private(&shared.path().join("inside")).unwrap();
+        assert!(format!("{:#}", make_private(shared.path()).unwrap_err()).contains("it is shared"));
+        assert_eq!(fs::metadata(&shared).unwrap().permissions().mode() & 0o7777, 0o1777);
+    }
 }

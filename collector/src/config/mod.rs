@@ -1,6 +1,8 @@
 //! The config file. Every key is optional.
 
+mod check;
 mod live;
+mod secret;
 pub mod yaml;
 
 use std::collections::BTreeMap;
@@ -13,6 +15,7 @@ use serde::Deserialize;
 use spanwarden_core::{detect, gate, mask, price};
 
 pub use live::{Live, Tuning};
+pub use secret::Secret;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -37,29 +40,6 @@ pub struct Config {
     pub alerts: crate::alert::settings::Settings,
     pub gate: gate::Settings,
     pub fix: crate::fix::Settings,
-}
-
-/// A value that is never printed.
-#[derive(Clone, Deserialize)]
-#[serde(transparent)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<String> for Secret {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
-}
-
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("[hidden]")
-    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, serde::Serialize)]
@@ -213,74 +193,5 @@ impl Config {
             address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
         }
         format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" })
-    }
-
-    /// What the file's types alone do not catch.
-    fn problems(&self) -> Vec<String> {
-        let Self { listen, auth, retention, limits, .. } = self;
-        let mut problems = self.alerts.problems();
-        let mut require = |holds: bool, problem: &str| {
-            if !holds {
-                problems.push(problem.to_owned());
-            }
-        };
-        let exposed = |address: SocketAddr| !address.ip().is_loopback();
-        require(
-            auth.ingest_token.is_some()
-                || ![listen.otlp_grpc, listen.otlp_http, listen.api].into_iter().any(exposed),
-            "auth.ingest_token: needed, because a listener is not on loopback",
-        );
-        require(
-            auth.read_token.is_some() || !exposed(listen.api),
-            "auth.read_token: needed, because the API is not on loopback",
-        );
-        require(
-            [&auth.ingest_token, &auth.read_token]
-                .into_iter()
-                .flatten()
-                .all(|token| !token.expose().trim().is_empty()),
-            "auth: a token is empty",
-        );
-        require(
-            auth.operate_token_sha256
-                .as_ref()
-                .is_none_or(|hash| hex::decode(hash).is_ok_and(|hash| hash.len() == 32)),
-            "auth.operate_token_sha256: expected the token's SHA-256 as 64 hex digits, not the token",
-        );
-        require(
-            self.public_url
-                .as_deref()
-                .is_none_or(|text| url::Url::parse(text).is_ok_and(|url| url.has_host())),
-            "public_url: expected a URL such as https://spanwarden.example.com",
-        );
-        // ClickHouse adds these to a 32-bit time, and deletes at once what overflows it.
-        let sensible = Duration::from_hours(1)..=Duration::from_hours(24 * 366 * 30);
-        let Retention { runs, spans, logs, metrics, content, media } = retention;
-        require(
-            [runs, spans, logs, metrics, content, media]
-                .into_iter()
-                .all(|time| sensible.contains(time)),
-            "retention: each time must be between 1h and 30y (a month is `M`, a minute `m`)",
-        );
-        require(
-            (ByteSize::kib(1)..=ByteSize::gib(1)).contains(&limits.request_size),
-            "limits.request_size: must be between 1KiB and 1GiB",
-        );
-        require(
-            limits.journal_size >= ByteSize::kib(1),
-            "limits.journal_size: must be at least 1KiB",
-        );
-        require(
-            limits.open_runs_memory >= ByteSize::mib(1),
-            "limits.open_runs_memory: must be at least 1MiB",
-        );
-        let cluster = self.clickhouse.cluster.as_ref();
-        require(
-            cluster.is_none() || self.clickhouse.url.is_some(),
-            "clickhouse.cluster: needs clickhouse.url too",
-        );
-        problems.extend(cluster.and_then(|cluster| cluster.problem()).map(str::to_owned));
-        problems.extend(self.forward.as_ref().and_then(|forward| forward.problem()));
-        problems
     }
 }

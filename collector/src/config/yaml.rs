@@ -19,6 +19,15 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 static NO_INTEGER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"invalid [iu](\d+|size)").expect("the pattern is valid"));
 
+/// The words of the parser and of value types, and ours for them.
+const PLAINER: [(&str, &str); 5] = [
+    ("invalid socket address syntax", "expected an IP address and a port, such as 127.0.0.1:4318,"),
+    ("expected a duration", "expected a duration such as 5s, 10m or 30d"),
+    ("expected parsable string", "expected a size such as 64MiB"),
+    ("expected mapping start", "expected keys with values"),
+    ("expected sequence start", "expected a list"),
+];
+
 /// Errors name the file and the line. An empty file gives the default.
 pub fn load<T: DeserializeOwned + Default>(path: &Path) -> anyhow::Result<T> {
     let read = || {
@@ -36,8 +45,9 @@ pub fn parse<T: DeserializeOwned + Default>(
     env: &dyn Fn(&str) -> Option<String>,
 ) -> anyhow::Result<T> {
     let text = substitute(text.trim_start_matches('\u{feff}'), env)?;
-    // A snippet would print the neighbouring lines, passwords included.
-    let options = serde_saphyr::options! { with_snippet: false };
+    // A snippet would print the neighbouring lines, passwords included. `null_as_string` lets a
+    // section stand empty, as it does when its keys are commented out.
+    let options = serde_saphyr::options! { with_snippet: false, null_as_string: true };
     let value: Option<T> = serde_saphyr::from_str_with_options(&text, options)
         .map_err(|error| explain(&error, &text))?;
     Ok(value.unwrap_or_default())
@@ -48,6 +58,9 @@ pub fn explain(error: &serde_saphyr::Error, text: &str) -> anyhow::Error {
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let message =
         NO_INTEGER.replace(&message, "expected a whole number within range, without quotes,");
+    let message = PLAINER
+        .iter()
+        .fold(message.into_owned(), |text, (terse, plain)| text.replace(terse, plain));
     anyhow!("{message}{}", odd_space(text).unwrap_or_default())
 }
 
@@ -162,6 +175,8 @@ mod tests {
         let at_home = parse::<Config>("data_dir: ~/data", &env).unwrap().data_dir().unwrap();
         assert_eq!(at_home, dirs::home_dir().unwrap().join("data"));
         assert!(parse::<Config>("# nothing yet\n", &env).unwrap().data_dir.is_none());
+        let emptied = "listen:\n  # api: 127.0.0.1:1\ndetection:\n  rules:\n";
+        assert_eq!(parse::<Config>(emptied, &env).unwrap().listen.api.port(), 4320);
     }
 
     #[test]
@@ -174,6 +189,16 @@ mod tests {
                 && !unknown.contains("hunter2"),
             "{unknown}"
         );
+        for (text, said) in [
+            ("listen: {api: 4320}", "such as 127.0.0.1:4318"),
+            ("runs: {close_after: 5}", "such as 5s"),
+            ("limits: {request_size: lots}", "such as 64MiB"),
+            ("retention: 30d", "expected keys with values"),
+            ("detection: {rules: {id: a}}", "expected a list"),
+            ("auth:\n  read_token: ${TOKEN}", "${env:NAME}, at line 2"),
+        ] {
+            assert!(error(text).contains(said), "{}", error(text));
+        }
         let quoted = error("gate: {hold_at: '70'}");
         assert!(quoted.starts_with("expected a whole number"), "{quoted}");
         for pasted in ["runs:\n  close_after:\u{a0}5s", "runs:\n\u{a0}\u{a0}close_after: 5s"] {

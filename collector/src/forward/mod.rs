@@ -23,6 +23,8 @@ use crate::store::Sheet;
 use crate::wire::{Request, Signal};
 use crate::{clock, data_dir};
 
+const ROOM_POLL: Duration = Duration::from_millis(500);
+
 /// The `forward` section of the config.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,6 +53,9 @@ impl Settings {
             return Some(
                 "forward.url: expected an OTLP/HTTP address, such as http://tempo:4318".into(),
             );
+        }
+        if self.signals.is_empty() {
+            return Some("forward.signals: name at least one of traces, logs and metrics".into());
         }
         sender::headers(self).err().map(|error| format!("forward.headers: {error}"))
     }
@@ -94,18 +99,17 @@ impl Outbox {
             let request = Request::decode(signal, &protobuf)?;
             let entry =
                 Entry { request, arrived: clock::now(), imported: false, bytes: protobuf.len() };
-            while let Err(error) = self.journal.append(Record::new(&entry, &protobuf)?, None).await
-            {
-                if !self.must_not_drop {
-                    self.count("dropped", entry.request.items());
-                    self.status.report(
-                        "outbox",
-                        Some(format!("some items are stored and not forwarded: {error}")),
-                    );
-                    break;
+            let problem = loop {
+                match self.journal.append(Record::new(&entry, &protobuf)?, None).await {
+                    Ok(_) => break None,
+                    Err(_) if self.must_not_drop => tokio::time::sleep(ROOM_POLL).await,
+                    Err(error) => {
+                        self.count("dropped", entry.request.items());
+                        break Some(format!("some items are stored and not forwarded: {error}"));
+                    }
                 }
-                tokio::time::sleep(Duration::from_millis(500)).await;
-            }
+            };
+            self.status.report("outbox", problem);
         }
         Ok(())
     }

@@ -66,7 +66,7 @@ impl Sender {
         let mut reader = self.outbox.journal.reader(from);
         loop {
             if let Err(error) = self.step(&mut reader).await {
-                self.outbox.status.report("outbox", Some(format!("{error:#}")));
+                self.outbox.status.report("forward", Some(format!("{error:#}")));
                 sleep(MAX_BACKOFF).await;
             }
         }
@@ -87,66 +87,65 @@ impl Sender {
         })
     }
 
-    /// OTLP retries only 429, 502, 503 and 504. A wrong token or path is retried here too, since
-    /// someone can mend it while the data waits; only a request that is itself at fault is given up.
     async fn deliver(&self, request: &Request) -> anyhow::Result<()> {
         let body = block_in_place(|| {
             let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
             gzip.write_all(&request.to_protobuf())?;
             gzip.finish().map(Bytes::from)
         })?;
-        let (url, status) =
-            (format!("{}/v1/{}", self.url, request.signal().as_str()), &self.outbox.status);
         let mut backoff = Duration::from_millis(100);
-        loop {
-            let call = self
-                .client
-                .post(&url)
-                .headers(self.headers.clone())
-                .timeout(REQUEST_TIMEOUT)
-                .body(body.clone());
-            let (trouble, asked) = match call.send().await {
-                Err(error) => (format!("{:#}", anyhow::Error::from(error.without_url())), None),
-                Ok(reply) if reply.status().is_success() => {
-                    let reply = ExportResponse::decode(reply.bytes().await.unwrap_or_default())
-                        .unwrap_or_default();
-                    let refused =
-                        reply.partial_success.map_or(0, |partial| partial.rejected.max(0) as usize);
-                    self.outbox.count("refused", refused);
-                    self.outbox.count("sent", request.items().saturating_sub(refused));
-                    status.report("forward", None);
-                    return Ok(());
-                }
-                Ok(reply)
-                    if matches!(
-                        reply.status(),
-                        StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE
-                    ) =>
-                {
-                    self.outbox.count("refused", request.items());
-                    status.report(
-                        "forward",
-                        Some(format!("the receiver refused a request with {}", reply.status())),
-                    );
-                    return Ok(());
-                }
-                Ok(reply) => {
-                    let seconds = reply
-                        .headers()
-                        .get(RETRY_AFTER)
-                        .and_then(|value| value.to_str().ok()?.parse().ok());
-                    (
-                        format!("{} for {}", reply.status(), request.signal().as_str()),
-                        seconds.map(Duration::from_secs),
-                    )
-                }
-            };
-            status.report(
-                "forward",
-                Some(format!("requests wait in the outbox, because of this: {trouble}")),
-            );
-            sleep(asked.unwrap_or_default().clamp(backoff, MAX_RETRY_AFTER)).await;
+        while let Err(Retry { why, after }) = self.attempt(request, body.clone()).await {
+            let problem = format!("requests wait in the outbox, because of this: {why}");
+            self.outbox.status.report("forward", Some(problem));
+            sleep(after.clamp(backoff, MAX_RETRY_AFTER)).await;
             backoff = MAX_BACKOFF.min(2 * backoff);
         }
+        Ok(())
+    }
+
+    /// OTLP retries only 429, 502, 503 and 504. A wrong token or path is retried here too, since
+    /// someone can mend it while the data waits; only a request that is itself at fault is given up.
+    async fn attempt(&self, request: &Request, body: Bytes) -> Result<(), Retry> {
+        let (signal, items) = (request.signal().as_str(), request.items());
+        let call = self.client.post(format!("{}/v1/{signal}", self.url));
+        let call = call.headers(self.headers.clone()).timeout(REQUEST_TIMEOUT).body(body);
+        let reply = call.send().await.map_err(|error| Retry {
+            why: format!("{:#}", anyhow::Error::from(error.without_url())),
+            after: Duration::ZERO,
+        })?;
+        let (refused, problem) = match reply.status() {
+            status if status.is_success() => {
+                let reply = ExportResponse::decode(reply.bytes().await.unwrap_or_default());
+                let partial = reply.unwrap_or_default().partial_success;
+                (partial.map_or(0, |partial| partial.rejected.max(0) as usize), None)
+            }
+            status @ (StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE) => {
+                (items, Some(format!("the receiver refused a request with {status}")))
+            }
+            status => {
+                let asked = reply.headers().get(RETRY_AFTER);
+                let seconds = asked.and_then(|value| value.to_str().ok()?.parse().ok());
+                let why = format!("{status} for {signal}{}", likely_mistake(status));
+                return Err(Retry { why, after: Duration::from_secs(seconds.unwrap_or(0)) });
+            }
+        };
+        self.outbox.count("refused", refused);
+        self.outbox.count("sent", items.saturating_sub(refused));
+        self.outbox.status.report("forward", problem);
+        Ok(())
+    }
+}
+
+struct Retry {
+    why: String,
+    /// What the receiver asked for.
+    after: Duration,
+}
+
+fn likely_mistake(status: StatusCode) -> &'static str {
+    match status.as_u16() {
+        401 | 403 => "; check forward.headers",
+        404 | 405 | 415 => "; forward.url must be OTLP over HTTP, not gRPC, and take this signal",
+        _ => "",
     }
 }
