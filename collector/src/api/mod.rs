@@ -14,6 +14,7 @@ mod fix;
 mod inspection;
 mod overview;
 mod patterns;
+mod query;
 mod replay;
 mod runs;
 mod sql;
@@ -71,8 +72,10 @@ pub fn router(collector: Shared) -> Router {
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let known = query::Known::of(&document);
     let document = axum::body::Bytes::from(document.to_json().unwrap_or_default());
     router
+        .route_layer(middleware::from_fn_with_state(known, query::refuse_unknown))
         .route(
             "/api/v1/openapi.json",
             axum::routing::get(async || ([("content-type", "application/json")], document)),

@@ -6,13 +6,14 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use spanwarden_core::detect::risk;
 use spanwarden_core::model::{Run, RunSummary, SpanId, TraceId};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
+use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment, query};
 use crate::collector::Shared;
 use crate::control::{Entry, EntryFilter};
 use crate::pipeline::Rescanned;
@@ -156,10 +157,20 @@ async fn step_diff(
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RescanRequest {
+    #[serde(deserialize_with = "known_filters")]
     pub filter: RunFilter,
     /// Only report. This needs no operator token.
     pub dry_run: bool,
     pub cursor: Option<String>,
+}
+
+/// `RunFilter` cannot refuse unknown names itself, since it shares query strings with other types.
+fn known_filters<'de, D: Deserializer<'de>>(input: D) -> Result<RunFilter, D::Error> {
+    let given = serde_json::Map::deserialize(input)?;
+    let known: Vec<String> =
+        RunFilter::into_params(|| None).into_iter().map(|it| it.name).collect();
+    given.keys().try_for_each(|name| query::check(name, &known)).map_err(D::Error::custom)?;
+    serde_json::from_value(given.into()).map_err(D::Error::custom)
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
