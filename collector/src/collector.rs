@@ -12,6 +12,7 @@ use crate::events::Events;
 use crate::journal::Journal;
 use crate::learn::Learner;
 use crate::pipeline::Pipeline;
+use crate::receive::Receiver;
 use crate::status::Status;
 use crate::store::Store;
 
@@ -22,6 +23,7 @@ pub struct Collector {
     pub auth: Arc<Auth>,
     pub status: Arc<Status>,
     pub events: Events,
+    pub receiver: Arc<Receiver>,
     pub journal: Journal,
     pub learner: Learner,
     pub store: Store,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::Router;
+use axum::http::StatusCode;
+use axum::{Json, Router};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
@@ -20,8 +21,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::config::Tls;
+use crate::status::Status;
 
 const MAX_CONNECTIONS: usize = 4096;
+/// The first byte from a TLS client. No HTTP request begins with it.
+const TLS_HANDSHAKE: u8 = 0x16;
 /// For a TLS handshake or a request's headers. It also ends an idle HTTP/1 connection, so it is
 /// longer than the minute between an SDK's metric exports.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -29,6 +33,7 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 pub struct Listener {
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
+    refusals: Option<Arc<Status>>,
 }
 
 impl Listener {
@@ -37,24 +42,30 @@ impl Listener {
         let socket = TcpListener::bind(address).await.with_context(|| {
             format!("cannot listen on {address}; choose another address with {flag}")
         })?;
-        Ok(Self { socket, tls: tls.map(acceptor).transpose()? })
+        Ok(Self { socket, tls: tls.map(acceptor).transpose()?, refusals: None })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
         self.socket.local_addr()
     }
 
+    /// An exporter seldom shows why it cannot connect, so `doctor` is told of mistakes about TLS.
+    pub fn reporting_to(self, status: &Arc<Status>) -> Self {
+        Self { refusals: Some(status.clone()), ..self }
+    }
+
     /// Returns once `stop` is cancelled and the requests under way are answered.
     pub async fn serve(self, router: Router, stop: CancellationToken) {
+        let port =
+            Arc::new(Port { tls: self.tls, router, refusals: self.refusals, stop: stop.clone() });
         let connections = TaskTracker::new();
         let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let accept = || async { (slots.clone().acquire_owned().await, self.socket.accept().await) };
         while let Some((slot, accepted)) = stop.run_until_cancelled(accept()).await {
             match accepted {
                 Ok((stream, _)) => {
-                    let connection =
-                        connect(stream, self.tls.clone(), router.clone(), stop.clone());
-                    connections.spawn(async move { (connection.await, slot) });
+                    let port = port.clone();
+                    connections.spawn(async move { (port.connect(stream).await, slot) });
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -91,23 +102,48 @@ pub fn acceptor(tls: &Tls) -> anyhow::Result<TlsAcceptor> {
     Ok(Arc::new(config).into())
 }
 
-async fn connect(
-    stream: TcpStream,
+/// What all of a port's connections share.
+struct Port {
     tls: Option<TlsAcceptor>,
     router: Router,
+    refusals: Option<Arc<Status>>,
     stop: CancellationToken,
-) {
-    let _ = stream.set_nodelay(true);
-    let spoke = stop.run_until_cancelled(timeout(HEADER_TIMEOUT, stream.readable())).await;
-    if !matches!(spoke, Some(Ok(Ok(())))) {
-        return;
-    }
-    match tls {
-        None => converse(stream, router, stop).await,
-        Some(tls) => {
-            if let Ok(Ok(stream)) = timeout(HEADER_TIMEOUT, tls.accept(stream)).await {
-                converse(stream, router, stop).await;
+}
+
+impl Port {
+    async fn connect(&self, stream: TcpStream) {
+        let _ = stream.set_nodelay(true);
+        let mut first = [0];
+        let peek = timeout(HEADER_TIMEOUT, stream.peek(&mut first));
+        let Some(Ok(Ok(1))) = self.stop.run_until_cancelled(peek).await else { return };
+        match (&self.tls, first == [TLS_HANDSHAKE]) {
+            (None, false) => converse(stream, self.router.clone(), &self.stop).await,
+            (None, true) => self.refuse(
+                "a sender speaks TLS, and this port has none: begin its endpoint with http://, \
+                 which gRPC exporters need too",
+            ),
+            (Some(_), false) => {
+                const WHY: &str = "this port speaks only TLS: begin the address with https://";
+                self.refuse(WHY);
+                let explain = Router::new().fallback(async || {
+                    (StatusCode::BAD_REQUEST, Json(serde_json::json!({"error": WHY})))
+                });
+                converse(stream, explain, &self.stop).await;
             }
+            (Some(tls), true) => match timeout(HEADER_TIMEOUT, tls.accept(stream)).await {
+                Ok(Ok(stream)) => converse(stream, self.router.clone(), &self.stop).await,
+                Ok(Err(error)) => self.refuse(&format!(
+                    "a TLS handshake failed ({error}); does the sender trust the certificate? \
+                     OTEL_EXPORTER_OTLP_CERTIFICATE names one"
+                )),
+                Err(_) => {}
+            },
+        }
+    }
+
+    fn refuse(&self, why: &str) {
+        if let Some(status) = &self.refusals {
+            status.refused("tls", why, 1);
         }
     }
 }
@@ -115,7 +151,7 @@ async fn connect(
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     router: Router,
-    stop: CancellationToken,
+    stop: &CancellationToken,
 ) {
     let mut builder = Builder::new(TokioExecutor::new());
     builder.http1().timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);

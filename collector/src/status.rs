@@ -77,6 +77,8 @@ pub struct Observation {
 pub struct Report {
     pub version: String,
     pub clickhouse_up: bool,
+    /// There is no ClickHouse to be up.
+    pub forwards_only: bool,
     pub journal_bytes: i64,
     pub lag_seconds: f64,
     pub open_runs: i64,
@@ -240,6 +242,7 @@ impl Status {
         Report {
             version: env!("CARGO_PKG_VERSION").into(),
             clickhouse_up: self.is_clickhouse_up(),
+            forwards_only: false,
             journal_bytes: self.journal_bytes.get(),
             lag_seconds: self.lag_seconds(),
             open_runs: self.open_runs.get(),

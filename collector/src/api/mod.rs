@@ -36,7 +36,7 @@ pub use error::{ApiError, ApiResult, Body, Params, Segment};
 pub use feedback::NewReview;
 pub use runs::{RescanReply, RescanRequest, RunPage};
 pub use sql::Table;
-pub use transfer::{EraseRequest, Erased};
+pub use transfer::{EraseRequest, Erased, ImportReply};
 
 use crate::collector::Shared;
 

@@ -47,7 +47,7 @@ async fn metrics(_: CanRead, State(collector): State<Shared>) -> ApiResult<impl 
 #[utoipa::path(get, path = "/api/v1/status", responses((status = OK, body = Report)))]
 async fn status(_: CanRead, State(collector): State<Shared>) -> Json<Report> {
     collector.status.journal_bytes.set(collector.journal.bytes() as i64);
-    Json(collector.status.snapshot())
+    Json(Report { forwards_only: collector.store.is_absent(), ..collector.status.snapshot() })
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]

@@ -1,4 +1,4 @@
-//! Taking data out, and erasing it.
+//! Bringing saved data in, taking it out, and erasing it.
 
 use std::collections::BTreeMap;
 
@@ -15,8 +15,9 @@ use tokio::sync::mpsc::{self, Sender};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
+use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
+use crate::receive;
 use crate::store::Store;
 use crate::store::erase::Subject;
 use crate::store::export::Export;
@@ -24,7 +25,38 @@ use crate::store::runs::{Condition, Cursor, RunFilter};
 use crate::wire::{Envelope, Request, Signal};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(export)).routes(routes!(media)).routes(routes!(erase))
+    Routes::new()
+        .routes(routes!(import))
+        .routes(routes!(export))
+        .routes(routes!(media))
+        .routes(routes!(erase))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ImportReply {
+    /// The others are kept.
+    pub rejected_spans: u64,
+    /// Why; empty if none was rejected.
+    pub message: String,
+}
+
+/// Takes one OTLP request, as the OTLP/HTTP port does. Its runs have the source `import`.
+#[utoipa::path(
+    post,
+    path = "/api/v1/import/{signal}",
+    params(("signal" = inline(Signal), Path)),
+    request_body(content(("application/x-protobuf"), ("application/json"))),
+    responses((status = OK, body = ImportReply), (status = 503, description = "Busy; send it again"))
+)]
+async fn import(
+    _: CanIngest,
+    State(collector): State<Shared>,
+    Segment(signal): Segment<Signal>,
+    request: axum::extract::Request,
+) -> ApiResult<Json<ImportReply>> {
+    let taken = receive::http::import(&collector.receiver, signal, request).await;
+    let rejected = taken.map_err(|(status, message)| ApiError::new(status, message))?;
+    Ok(Json(ImportReply { rejected_spans: rejected.count, message: rejected.message }))
 }
 
 #[derive(Deserialize, IntoParams)]

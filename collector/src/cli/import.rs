@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::anyhow;
 use prost::Message;
-use reqwest::StatusCode;
+use reqwest::{Method, StatusCode};
 use serde::Serialize;
+use tokio::time::sleep;
 
-use super::client::Client;
+use super::client::{Client, Refused};
 use super::terminal::{self as term, Failed, counted, plain, say};
-use crate::receive::ExportResponse;
+use crate::api::ImportReply;
 use crate::wire::{Envelope, Signal, file};
 
 const REQUEST_BYTES: usize = 4 << 20;
@@ -34,10 +35,17 @@ pub struct Import {
 struct Imported {
     files: usize,
     items: BTreeMap<Signal, usize>,
-    rejected_spans: i64,
+    rejected_spans: u64,
     /// Files in a folder that are not OTLP at all.
     skipped: Vec<PathBuf>,
     errors: Vec<String>,
+}
+
+/// Why a file was not imported to its end.
+enum Stop {
+    /// The next file may do better.
+    File(anyhow::Error),
+    Collector(anyhow::Error),
 }
 
 impl Import {
@@ -49,17 +57,19 @@ impl Import {
                 let mut requests = 0;
                 match self.import(&path, &mut requests, &mut result).await {
                     Ok(()) => result.files += 1,
-                    Err(error) if error.is::<reqwest::Error>() => return Err(error),
-                    Err(_) if root.is_dir() && requests == 0 && !is_named_as_otlp(&path) => {
+                    Err(Stop::Collector(error)) => return Err(error),
+                    Err(Stop::File(_))
+                        if root.is_dir() && requests == 0 && !is_named_as_otlp(&path) =>
+                    {
                         result.skipped.push(path)
                     }
-                    Err(error) => {
-                        let kept = if requests > 0 {
-                            format!("; the {requests} requests before it are imported")
-                        } else {
-                            String::new()
-                        };
-                        result.errors.push(format!("{}: {error:#}{kept}", path.display()));
+                    Err(Stop::File(error)) => {
+                        let mut text = format!("{}: {error:#}", path.display());
+                        if requests > 0 {
+                            text +=
+                                &format!("; imported before it: {}", counted(requests, "request"));
+                        }
+                        result.errors.push(text);
                     }
                 }
             }
@@ -81,51 +91,47 @@ impl Import {
         path: &Path,
         requests: &mut usize,
         result: &mut Imported,
-    ) -> anyhow::Result<()> {
-        for saved in file::read(path, self.signal)? {
-            let saved = saved?;
-            for part in Envelope::decode(saved.protobuf)?.split(REQUEST_BYTES) {
-                if let Some(partial) = self.send(saved.signal, &part).await?.partial_success {
-                    result.rejected_spans += partial.rejected;
+    ) -> Result<(), Stop> {
+        for saved in file::read(path, self.signal).map_err(Stop::File)? {
+            let saved = saved.map_err(Stop::File)?;
+            let whole = Envelope::decode(saved.protobuf).map_err(|it| Stop::File(it.into()))?;
+            for part in whole.split(REQUEST_BYTES) {
+                let reply = self.send(saved.signal, &part).await?;
+                if reply.rejected_spans > 0 {
+                    result.rejected_spans += reply.rejected_spans;
+                    let spans = counted(reply.rejected_spans, "span");
                     result.errors.push(format!(
-                        "{}: {} spans rejected: {}",
+                        "{}: {spans} rejected: {}",
                         path.display(),
-                        partial.rejected,
-                        partial.error_message
+                        reply.message
                     ));
                 }
             }
             *requests += 1;
             *result.items.entry(saved.signal).or_default() += saved.items;
         }
-        ensure!(*requests > 0, "the file is empty");
-        Ok(())
+        if *requests == 0 { Err(Stop::File(anyhow!("the file is empty"))) } else { Ok(()) }
     }
 
-    async fn send(&self, signal: Signal, request: &Envelope) -> anyhow::Result<ExportResponse> {
+    async fn send(&self, signal: Signal, request: &Envelope) -> Result<ImportReply, Stop> {
         let body = bytes::Bytes::from(request.encode_to_vec());
+        let path = format!("import/{}", signal.as_str());
         for _ in 0..ATTEMPTS {
-            let request = self
-                .client
-                .request(reqwest::Method::POST, &format!("import/{}", signal.as_str()))?;
+            let request = self.client.request(Method::POST, &path).map_err(Stop::Collector)?;
             let request = request.header("content-type", "application/x-protobuf");
-            let response = request
-                .body(body.clone())
-                .send()
-                .await
-                .with_context(|| self.client.unreachable())?;
-            let (status, reply) = (response.status(), response.bytes().await?);
-            if status != StatusCode::SERVICE_UNAVAILABLE {
-                ensure!(
-                    status.is_success(),
-                    "{status}: {}",
-                    tonic_types::Status::decode(reply).unwrap_or_default().message
-                );
-                return Ok(ExportResponse::decode(reply)?);
+            let error = match self.client.call(request.body(body.clone())).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            match error.downcast_ref::<Refused>().map(|it| it.status) {
+                Some(StatusCode::SERVICE_UNAVAILABLE) => sleep(Duration::from_secs(1)).await,
+                Some(StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE) => {
+                    return Err(Stop::File(error));
+                }
+                _ => return Err(Stop::Collector(error)),
             }
-            tokio::time::sleep(Duration::from_secs(1)).await;
         }
-        bail!("the collector stays busy; `spanwarden doctor` says why")
+        Err(Stop::Collector(anyhow!("the collector stays busy; `spanwarden doctor` says why")))
     }
 }
 
@@ -154,9 +160,15 @@ fn print(result: &Imported) -> anyhow::Result<()> {
     for error in &result.errors {
         anstream::eprintln!("error: {}", plain(error));
     }
+    if result.files == 0 && result.items.is_empty() {
+        if result.errors.is_empty() {
+            anstream::eprintln!("error: no OTLP file was found");
+        }
+        return Ok(());
+    }
     let [spans, logs, metrics] =
         Signal::ALL.map(|signal| result.items.get(&signal).copied().unwrap_or(0));
-    let spans = spans as i64 - result.rejected_spans;
+    let spans = (spans as u64).saturating_sub(result.rejected_spans);
     say!(
         "Imported {}, {} and {} from {}.",
         counted(spans, "span"),

@@ -15,14 +15,6 @@ use crate::wire::{Encoding, Rejected, Signal, WireError};
 
 /// Langfuse's SDKs add this to the host that they are given.
 const LANGFUSE_PREFIX: &str = "/api/public/otel";
-/// On the API's port. What comes this way is marked as imported, and raises no alerts.
-const IMPORT_PREFIX: &str = "/api/v1/import/";
-
-pub fn import_router(receiver: Arc<Receiver>) -> Router {
-    Router::new()
-        .route(&format!("{IMPORT_PREFIX}{{signal}}"), axum::routing::post(export))
-        .with_state(receiver)
-}
 
 pub fn router(receiver: Arc<Receiver>) -> Router {
     Router::new().fallback(export).with_state(receiver)
@@ -34,9 +26,12 @@ async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Resp
             "This is Spanwarden's OTLP/HTTP port. POST to /v1/traces, /v1/logs or /v1/metrics.\n";
         return (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")], help).into_response();
     }
-    let encoding = encoding(request.headers());
-    let reply_in = encoding.unwrap_or(Encoding::Protobuf);
-    match take(&receiver, encoding, request).await {
+    let reply_in = encoding(request.headers()).unwrap_or(Encoding::Protobuf);
+    let taken = async {
+        receiver.authenticate(request.headers())?;
+        take(&receiver, signal(request.uri().path())?, false, request).await
+    };
+    match taken.await {
         Ok(rejected) => accepted(reply_in, rejected),
         Err(refusal) => {
             receiver.count(&refusal);
@@ -45,29 +40,38 @@ async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Resp
     }
 }
 
+/// For the API, which checks the token and words its own replies.
+pub async fn import(
+    receiver: &Receiver,
+    signal: Signal,
+    request: Request,
+) -> Result<Rejected, (StatusCode, String)> {
+    take(receiver, signal, true, request).await.map_err(|refusal| {
+        receiver.count(&refusal);
+        (status_of(&refusal), refusal.to_string())
+    })
+}
+
 async fn take(
     receiver: &Receiver,
-    encoding: Option<Encoding>,
+    signal: Signal,
+    imported: bool,
     request: Request,
 ) -> Result<Rejected, Refusal> {
     let (parts, body) = request.into_parts();
-    receiver.authenticate(&parts.headers)?;
-    let signal = signal(parts.uri.path())?;
-    let encoding = encoding.ok_or_else(|| {
+    let encoding = encoding(&parts.headers).ok_or_else(|| {
         Refusal::Unsupported(
             "Content-Type must be application/x-protobuf or application/json".into(),
         )
     })?;
     let compression = compression(&parts.headers, "content-encoding")?;
     let (body, _memory) = receiver.read_body(body, 0).await?;
-    let imported = parts.uri.path().starts_with(IMPORT_PREFIX);
     receiver.accept(Upload { signal, encoding, compression, imported, body }).await
 }
 
 fn signal(path: &str) -> Result<Signal, Refusal> {
     let name =
         path.strip_prefix(LANGFUSE_PREFIX).unwrap_or(path).trim_matches('/').strip_prefix("v1/");
-    let name = name.or(path.strip_prefix(IMPORT_PREFIX));
     Signal::ALL.into_iter().find(|signal| Some(signal.as_str()) == name).ok_or_else(|| {
         let likely = if path.starts_with("/opentelemetry.proto") {
             "this is gRPC, which goes to the gRPC port (4317 by default)"
@@ -113,15 +117,19 @@ fn accepted(encoding: Encoding, rejected: Rejected) -> Response {
     reply(StatusCode::OK, encoding, &ExportResponse::from(rejected), &json)
 }
 
-fn refused(encoding: Encoding, refusal: &Refusal) -> Response {
-    let status = match refusal {
+fn status_of(refusal: &Refusal) -> StatusCode {
+    match refusal {
         Refusal::Wire(WireError::Malformed(_)) => StatusCode::BAD_REQUEST,
         Refusal::Wire(WireError::TooLarge(_)) => StatusCode::PAYLOAD_TOO_LARGE,
         Refusal::Unsupported(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
         Refusal::WrongPath(_) => StatusCode::NOT_FOUND,
         Refusal::Unauthenticated => StatusCode::UNAUTHORIZED,
         Refusal::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
-    };
+    }
+}
+
+fn refused(encoding: Encoding, refusal: &Refusal) -> Response {
+    let status = status_of(refusal);
     let body = tonic_types::Status {
         code: refusal.code().into(),
         message: refusal.to_string(),

@@ -34,6 +34,7 @@ fn forwarding_alone_starts_no_engine_and_outlasts_its_receiver() {
     });
     assert_eq!(forwarder.http.get(forwarder.url("runs")).send().unwrap().status(), 501);
     assert!(!forwarder.path("data/engine").exists());
+    assert_eq!(forwarder.get("status")["forwards_only"], true);
 
     forwarder.kill();
     fs::write(forwarder.path("config.yaml"), config("let-me-in")).unwrap();
@@ -71,7 +72,12 @@ fn every_listener_and_the_way_to_clickhouse_take_tls() {
     collector.flags = vec!["--clickhouse-url".into(), tls_url];
     collector.wrapper = vec![format!("SSL_CERT_FILE={}", cert.display())];
     collector.launch();
-    assert!(collector.http.get(collector.url("runs")).send().is_err());
+    assert_eq!(collector.export("traces", script(1).body()).status(), 400);
+    let in_plain = String::from_utf8(collector.try_cli(&["runs"]).stderr).unwrap();
+    assert!(in_plain.contains("only TLS"), "{in_plain}");
+    let to_plain = host.http.post(host.grpc.replace("http:", "https:"));
+    assert!(to_plain.send().is_err());
+    assert!(host.cli(&["doctor"]).contains("this port has none"));
 
     let trusted = reqwest::Certificate::from_pem(&fs::read(cert).unwrap()).unwrap();
     collector.http = client_builder().tls_certs_only([trusted]).build().unwrap();
@@ -79,6 +85,7 @@ fn every_listener_and_the_way_to_clickhouse_take_tls() {
         *url = url.replace("http:", "https:");
     }
     assert_eq!(collector.judge(&script(1))["step_count"], 7);
+    assert_eq!(collector.get("status")["refusals"][0]["subject"], "tls");
     let call = collector.http.post(format!(
         "{}/opentelemetry.proto.collector.trace.v1.TraceService/Export",
         collector.grpc

@@ -1,12 +1,12 @@
 //! `spanwarden serve`: starts the parts in order, and drains them on a signal.
 
-use std::io::IsTerminal;
+mod welcome;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anstream::println;
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::api;
-use crate::auth::{self, Auth};
+use crate::auth::Auth;
 use crate::collector::{Collector, Shared};
 use crate::config::{Config, Listen, Live, Tuning};
 use crate::control::{self, Control};
@@ -49,14 +49,14 @@ pub struct Flags {
     /// A ClickHouse server to use in place of the embedded one: http[s]://user:password@host:port
     #[arg(long, value_name = "URL")]
     clickhouse_url: Option<String>,
-    /// [default: 127.0.0.1:4317]
-    #[arg(long, value_name = "ADDRESS")]
+    /// Where OTLP over gRPC is received [default: 127.0.0.1:4317]
+    #[arg(long, value_name = "IP:PORT")]
     otlp_grpc: Option<SocketAddr>,
-    /// [default: 127.0.0.1:4318]
-    #[arg(long, value_name = "ADDRESS")]
+    /// Where OTLP over HTTP is received [default: 127.0.0.1:4318]
+    #[arg(long, value_name = "IP:PORT")]
     otlp_http: Option<SocketAddr>,
     /// The API and the console [default: 127.0.0.1:4320]
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "IP:PORT")]
     api: Option<SocketAddr>,
     /// Send the runs of a few made-up agents, marked as demo data: the last day's, then live ones
     #[arg(long)]
@@ -98,20 +98,14 @@ impl Listeners {
     }
 
     fn serve(self, collector: &Shared) -> TaskTracker {
-        let limit = collector.tuning.get().config.limits.request_size.0 as usize;
-        let receiver = Receiver::new(
-            collector.journal.clone(),
-            collector.auth.clone(),
-            collector.status.clone(),
-            limit,
-        );
         let (servers, stop) = (TaskTracker::new(), &collector.stopping);
         let gate = control::grpc::router(collector.clone());
-        let grpc = receive::grpc::router(receiver.clone()).merge(gate.clone());
-        servers.spawn(self.grpc.serve(grpc, stop.clone()));
-        servers.spawn(self.http.serve(receive::http::router(receiver.clone()), stop.clone()));
-        let api = api::router(collector.clone()).merge(receive::http::import_router(receiver));
-        servers.spawn(self.api.serve(api.merge(gate), stop.clone()));
+        let grpc = receive::grpc::router(collector.receiver.clone()).merge(gate.clone());
+        let http = receive::http::router(collector.receiver.clone());
+        let api = api::router(collector.clone()).merge(gate);
+        servers.spawn(self.grpc.reporting_to(&collector.status).serve(grpc, stop.clone()));
+        servers.spawn(self.http.reporting_to(&collector.status).serve(http, stop.clone()));
+        servers.spawn(self.api.serve(api, stop.clone()));
         servers.close();
         servers
     }
@@ -155,11 +149,14 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let public_url = config.public_url.clone().unwrap_or_else(|| config.url_of(bound.api));
     let own_files = [Some(config.data_dir()?), flags.config.clone()].into_iter().flatten();
     let guard = control::guard(own_files, bound.api.port(), &public_url);
+    let auth = Arc::new(Auth::new(&config.auth, data_dir.path()));
+    let max_request = config.limits.request_size.0 as usize;
     let collector = Arc::new(Collector {
         alerts,
         control: Control::start(parts.clone(), pipeline.clone(), guard)?,
         data_dir: data_dir.path().to_owned(),
-        auth: Arc::new(Auth::new(&config.auth, data_dir.path())),
+        receiver: Receiver::new(journal.clone(), auth.clone(), status.clone(), max_request),
+        auth,
         learner: crate::learn::Learner::default(),
         events: parts.events,
         addresses: bound,
@@ -181,7 +178,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     if let Err(error) = data_dir::write_json(&addresses_file, &bound) {
         tracing::warn!("{error:#}");
     }
-    print_welcome(&collector, &config, bound, &connection)?;
+    welcome::print(&collector, &config, &connection)?;
     // Starting frees a few megabytes, which an idle allocator would keep.
     mimalloc::collect(true);
     if flags.demo {
@@ -294,49 +291,4 @@ async fn drain(collector: &Collector, servers: &TaskTracker) {
             "stopping before all is in ClickHouse; the next start resumes from the journal"
         );
     }
-}
-
-fn print_welcome(
-    collector: &Collector,
-    config: &Config,
-    bound: Listen,
-    connection: &Connection,
-) -> anyhow::Result<()> {
-    let bold = anstyle::Style::new().bold();
-    let place = match connection.place {
-        Place::Embedded => "embedded",
-        Place::Server => &connection.url,
-        Place::Nowhere => "none, forwarding only",
-    };
-    println!("{bold}Spanwarden is ready.{bold:#}\n");
-    println!(
-        "  Point an agent at it   export OTEL_EXPORTER_OTLP_ENDPOINT={}",
-        config.url_of(bound.otlp_http)
-    );
-    println!("                         (gRPC exporters: {})", config.url_of(bound.otlp_grpc));
-    println!("  Open                   {bold}{}{bold:#}", collector.public_url);
-    println!("  Or in a terminal       spanwarden runs, spanwarden tail, spanwarden doctor");
-    if bound.api.port() != Listen::default().api.port() || config.tls.is_some() {
-        println!(
-            "                         after export SPANWARDEN_API={}",
-            config.url_of(bound.api)
-        );
-    }
-    println!("  Data                   {} (ClickHouse: {place})", collector.data_dir.display());
-    // Only a person sees the token: it must not land in a log.
-    if !collector.auth.has_operator() && std::io::stdout().is_terminal() {
-        let token = auth::new_operator_token(&collector.data_dir)?;
-        println!("  Operator token         {token} (approves and stops; shown once)");
-    } else if config.auth.operate_token_sha256.is_none() {
-        let folder = config
-            .data_dir
-            .as_ref()
-            .map(|_| format!(" --data-dir {}", collector.data_dir.display()));
-        let command = format!("spanwarden token{}", folder.unwrap_or_default());
-        println!(
-            "  Operator token         `{command}` makes a new one, for approving and stopping"
-        );
-    }
-    println!();
-    Ok(())
 }
