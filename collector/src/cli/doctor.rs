@@ -29,7 +29,11 @@ fn print(report: &Report) -> anyhow::Result<()> {
     say!(
         "Spanwarden {} · ClickHouse {} · journal {} · {:.1}s behind · {}",
         line(&report.version, 20),
-        if report.clickhouse_up { paint(GREEN, "up") } else { paint(RED, "away") },
+        match (report.forwards_only, report.clickhouse_up) {
+            (true, _) => "none (forwarding only)".into(),
+            (_, true) => paint(GREEN, "up"),
+            (_, false) => paint(RED, "away"),
+        },
         ByteSize(report.journal_bytes as u64),
         report.lag_seconds,
         term::counted(report.open_runs, "open run"),
@@ -69,7 +73,8 @@ fn print(report: &Report) -> anyhow::Result<()> {
                 term::counted(it.tally.count, "time"),
                 term::ago(it.tally.last_seen)
             );
-            say!("{} ({when})\n  {}", paint(YELLOW, line(&it.subject, 50)), line(&it.detail, 800));
+            say!("{} ({when})", paint(YELLOW, line(&it.subject, 50)));
+            term::print_wrapped("  ", &line(&it.detail, 800))?;
         }
     }
     Ok(())

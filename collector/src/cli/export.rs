@@ -1,15 +1,13 @@
-//! `spanwarden export` and `spanwarden erase`.
+//! `spanwarden export`.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use reqwest::Method;
 
 use super::client::Client;
-use super::terminal::{self as term, say};
-use crate::api::{EraseRequest, Erased};
-use crate::store::erase::Subject;
 use crate::store::runs::RunFilter;
 use crate::wire::Signal;
 
@@ -34,9 +32,20 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self) -> anyhow::Result<()> {
-        let Some(path) = &self.output else { return self.write(&mut std::io::stdout()).await };
-        // The file appears only when it is whole.
+        // The API takes an empty value for no filter, so an unset variable would export everyone.
+        let filters = serde_json::to_value(&self.filter)?;
+        if let Some((name, _)) = filters.as_object().into_iter().flatten().find(|it| it.1 == "") {
+            bail!("{name}: the filter is empty");
+        }
+        let Some(path) = self.output.as_deref().filter(|path| *path != Path::new("-")) else {
+            return self.write(&mut std::io::stdout()).await;
+        };
         let cannot_write = || format!("cannot write {}", path.display());
+        // A rename would put a file in the place of a link, a pipe or a device.
+        if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
+            return self.write(&mut File::create(path).with_context(cannot_write)?).await;
+        }
+        // The file appears only when it is whole.
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))
             .with_context(cannot_write)?;
         self.write(&mut file).await?;
@@ -53,6 +62,7 @@ impl Export {
         if filters.is_empty() {
             filters.push(self.filter.clone());
         }
+        let mut written = 0;
         for filter in filters {
             let request = self
                 .client
@@ -62,69 +72,12 @@ impl Export {
             let mut response = self.client.send(request.query(&[("signal", self.signal)])).await?;
             while let Some(chunk) = response.chunk().await.context("the export broke off")? {
                 out.write_all(&chunk)?;
+                written += chunk.len();
             }
         }
+        if written == 0 {
+            anstream::eprintln!("Nothing matches, so the export is empty.");
+        }
         Ok(out.flush()?)
-    }
-}
-
-#[derive(clap::Args)]
-#[group(required = true, multiple = false)]
-struct Whose {
-    /// A run's id, or enough of its start
-    #[arg(long)]
-    run: Option<String>,
-    /// A conversation or session id
-    #[arg(long)]
-    conversation: Option<String>,
-    /// A user id
-    #[arg(long)]
-    user: Option<String>,
-    /// A tenant id
-    #[arg(long)]
-    tenant: Option<String>,
-}
-
-#[derive(clap::Args)]
-pub struct Erase {
-    #[command(flatten)]
-    whose: Whose,
-    /// Count what would go, and erase nothing
-    #[arg(long)]
-    dry_run: bool,
-    #[command(flatten)]
-    client: Client,
-}
-
-impl Erase {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let Whose { run, conversation, user, tenant } = self.whose;
-        let subject = match run {
-            Some(prefix) => Some(Subject::Run(self.client.resolve(&prefix).await?)),
-            None => conversation
-                .map(Subject::Conversation)
-                .or(user.map(Subject::User))
-                .or(tenant.map(Subject::Tenant)),
-        };
-        let request = EraseRequest {
-            subject: subject.context("say whose data to erase")?,
-            dry_run: self.dry_run,
-        };
-        let erased: Erased = self.client.post("erase", &request).await?;
-        if self.client.json {
-            return term::print_json(&erased);
-        }
-        if erased.rows.is_empty() {
-            say!("Nothing is stored of that.");
-            return Ok(());
-        }
-        let rows: Vec<Vec<String>> = erased
-            .rows
-            .iter()
-            .map(|(kind, count)| vec![term::line(kind, 40), count.to_string()])
-            .collect();
-        term::print_table(&["KIND", "ROWS"], &rows)?;
-        say!("{}", if erased.dry_run { "These would be erased. Nothing was." } else { "Erased." });
-        Ok(())
     }
 }

@@ -5,6 +5,8 @@ mod behaviours;
 mod client;
 mod doctor;
 mod drift;
+mod erase;
+mod explain;
 mod export;
 mod fix;
 mod grafana;
@@ -12,10 +14,12 @@ mod holds;
 mod hook;
 mod import;
 mod inspect;
+mod layout;
 mod mcp;
 mod orders;
 mod patterns;
 mod replay;
+mod review;
 mod rules;
 mod runs;
 mod settings;
@@ -101,14 +105,14 @@ enum Command {
     /// Write out what was received, as OTLP
     Export(export::Export),
     /// Delete a run, conversation, user or tenant
-    Erase(export::Erase),
+    Erase(erase::Erase),
     /// Judge a command, SQL statement or diff without running it
-    Explain(rules::Explain),
+    Explain(explain::Explain),
     /// Work with the detectors' rules
     #[command(subcommand)]
     Rules(rules::Rules),
     /// Acknowledge a finding, or mark it false
-    Review(rules::Review),
+    Review(review::Review),
     /// Apply today's rules and prices to stored runs
     Rescan(runs::Rescan),
     /// Install the dashboards in Grafana

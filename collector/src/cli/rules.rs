@@ -1,87 +1,30 @@
-//! `spanwarden explain`, `spanwarden rules` and `spanwarden review`.
+//! `spanwarden rules`.
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, bail, ensure};
-use reqwest::Method;
+use anyhow::Context;
 use serde::Serialize;
-use spanwarden_core::detect::{self, Context, risk};
-use spanwarden_core::model::{FindingKind, RiskLevel, RunSummary, Severity, ToolKind};
+use spanwarden_core::detect;
+use spanwarden_core::model::{FindingKind, RiskLevel, Severity};
 
-use super::client::Client;
 use super::terminal::{self as term, line, say};
-use crate::api::NewReview;
-use crate::clock;
 use crate::config::{Config, Tuning};
-use crate::store::reviews::{self, Verdict};
 
+/// For commands that judge by themselves, with no collector.
 #[derive(clap::Args)]
-struct Local {
+pub struct Local {
     /// A config file whose rules and overrides apply too
     #[arg(long, value_name = "FILE", env = "SPANWARDEN_CONFIG")]
     config: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 impl Local {
-    fn tuning(&self) -> anyhow::Result<Tuning> {
-        Tuning::new(Config::load(self.config.as_deref())?, "")
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Explain {
-    /// A shell command, SQL statement or diff, which is never run; read from stdin if not given
-    #[arg(allow_hyphen_values = true)]
-    text: Option<String>,
-    /// What the text is, where the guess is wrong: shell, sql, file_edit, code or http
-    #[arg(long, value_parser = |text: &str| ToolKind::parse(text).ok_or("expected shell, sql, file_edit, code or http"))]
-    kind: Option<ToolKind>,
-    /// The agent whose overrides apply
-    #[arg(long, default_value = "")]
-    agent: String,
-    #[command(flatten)]
-    local: Local,
-}
-
-impl Explain {
-    pub fn run(self) -> anyhow::Result<()> {
-        let tuning = self.local.tuning()?;
-        let text = self
-            .text
-            .filter(|text| text != "-")
-            .map_or_else(|| std::io::read_to_string(std::io::stdin()), Ok)?;
-        ensure!(
-            !text.trim().is_empty(),
-            "there is nothing to explain; give a command, a statement or a diff"
-        );
-        let (mut step, findings) =
-            risk::explain(&tuning.masker.mask("", &text), self.kind, tuning.judge.settings());
-        let run = RunSummary { agent: self.agent, ..RunSummary::default() };
-        let findings = tuning.judge.tune_call(
-            &mut step,
-            findings,
-            &run,
-            Context { now: clock::now(), ..Context::default() },
-        );
-        let level = step.risk.map(RiskLevel::of);
-        if self.local.json {
-            return term::print_json(
-                &serde_json::json!({"kind": step.name, "risk": step.risk, "level": level, "findings": findings}),
-            );
-        }
-        say!(
-            "Read as {}: risk {} ({}).",
-            step.name,
-            term::risk(step.risk),
-            level.map_or("not assessed", RiskLevel::as_str)
-        );
-        if findings.is_empty() {
-            say!("No rule matches.");
-        }
-        findings.iter().try_for_each(|finding| term::print_finding(finding, ""))
+    pub fn tuning(&self) -> anyhow::Result<Tuning> {
+        let name = || self.config.clone().unwrap_or_default().display().to_string();
+        Tuning::new(Config::load(self.config.as_deref())?, "").with_context(name)
     }
 }
 
@@ -150,13 +93,17 @@ impl Rules {
         if list.markdown {
             return print_reference(&rules);
         }
+        if rules.is_empty() {
+            say!("No rule's id holds that.");
+            return Ok(());
+        }
         let row = |it: &Listed| {
             vec![
                 line(it.id, 60),
                 it.kind.to_string(),
                 term::severity(it.severity),
                 term::risk(it.risk),
-                line(it.summary, 120),
+                line(it.summary, 400),
             ]
         };
         term::print_table(
@@ -180,52 +127,4 @@ fn print_reference(rules: &[Listed]) -> anyhow::Result<()> {
         }
     }
     Ok(())
-}
-
-#[derive(clap::Args)]
-pub struct Review {
-    /// The run's id, or enough of its start
-    run: String,
-    /// The finding's rule, or the start of its id
-    finding: String,
-    /// What you make of it
-    verdict: Verdict,
-    /// Why
-    #[arg(long)]
-    note: Option<String>,
-    /// Who says so
-    #[arg(long, env = "USER")]
-    by: Option<String>,
-    #[command(flatten)]
-    client: Client,
-}
-
-impl Review {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let run = self.client.run(&self.run).await?;
-        let mut matching = run
-            .findings
-            .iter()
-            .filter(|it| it.rule == self.finding || it.id.to_string().starts_with(&self.finding));
-        let finding = matching.next().with_context(|| {
-            format!("the run has no finding {:?}; `spanwarden show` lists them", self.finding)
-        })?;
-        if matching.next().is_some() {
-            bail!(
-                "several findings match {:?}; name one by its id, which `spanwarden show` prints",
-                self.finding
-            );
-        }
-        let request = self.client.request(
-            Method::PUT,
-            &format!("runs/{}/findings/{}/review", run.summary.trace_id, finding.id),
-        )?;
-        let body = NewReview { verdict: self.verdict, note: self.note, by: self.by };
-        let review: reviews::Review = self.client.send(request.json(&body)).await?.json().await?;
-        if self.client.json {
-            return term::print_json(&review);
-        }
-        say!("Recorded for {}.", line(&finding.rule, 80));
-        Ok(())
-    }
 }

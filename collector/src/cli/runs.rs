@@ -1,21 +1,34 @@
 //! `spanwarden runs` and `spanwarden rescan`.
 
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use reqwest::Method;
 use spanwarden_core::model::RunSummary;
 
 use super::client::Client;
-use super::terminal::{self as term, GREEN, RED, line, paint, say};
+use super::layout;
+use super::terminal::{self as term, DIM, GREEN, RED, line, paint, say};
 use crate::api::{RescanReply, RescanRequest, RunPage};
 use crate::pipeline::{Change, Rescanned};
 use crate::store::runs::RunFilter;
 
+const HEADER: [&str; 12] = [
+    "RUN", "STARTED", "AGENT", "OUTCOME", "TIME", "STEPS", "TOKENS", "COST", "RISK", "HEALTH",
+    "FLAGS", "TASK",
+];
+/// What a narrow terminal goes without, in this order.
+const SPARE: [&str; 5] = ["TOKENS", "STEPS", "TIME", "COST", "OUTCOME"];
+/// Below this width, no column makes way for the task.
+const NARROW: usize = 100;
+const LEAST_TASK: usize = 10;
+
 #[derive(clap::Args)]
 pub struct List {
     /// How many runs
-    #[arg(long, short = 'n', default_value_t = 20)]
-    limit: usize,
+    #[arg(long, short = 'n', default_value = "20")]
+    limit: NonZeroUsize,
     #[command(flatten)]
     filter: RunFilter,
     #[command(flatten)]
@@ -30,7 +43,7 @@ pub async fn fetch(client: &Client, filter: &RunFilter, limit: usize) -> anyhow:
     {
         let paging = [("cursor", cursor), ("limit", (limit - all.runs.len()).to_string())];
         let request = client.request(Method::GET, "runs")?.query(filter).query(&paging);
-        let page: RunPage = client.send(request).await?.json().await?;
+        let page: RunPage = client.call(request).await?;
         all.runs.extend(page.runs);
         all.next_cursor = page.next_cursor;
     }
@@ -39,20 +52,49 @@ pub async fn fetch(client: &Client, filter: &RunFilter, limit: usize) -> anyhow:
 
 impl List {
     pub async fn run(self) -> anyhow::Result<()> {
-        let page = fetch(&self.client, &self.filter, self.limit).await?;
+        let page = fetch(&self.client, &self.filter, self.limit.get()).await?;
         if self.client.json {
             return term::print_json(&page);
         }
         if page.runs.is_empty() {
-            say!("No run was found. `spanwarden doctor` says what is arriving.");
+            if self.filter.condition().is_ok_and(|it| it.is_empty()) {
+                say!("There is no run yet. `spanwarden doctor` says what is arriving.");
+            } else {
+                say!("No run matches.");
+            }
             return Ok(());
         }
-        let header = [
-            "RUN", "STARTED", "AGENT", "OUTCOME", "TIME", "STEPS", "TOKENS", "COST", "RISK",
-            "HEALTH", "FLAGS", "TASK",
-        ];
-        term::print_table(&header, &page.runs.iter().map(row).collect::<Vec<_>>())
+        let header = HEADER.map(|name| paint(DIM, name)).to_vec();
+        let rows = std::iter::once(header).chain(page.runs.iter().map(row)).collect();
+        for line in layout::table(&fit(rows, term::room()), usize::MAX) {
+            say!("{line}");
+        }
+        if page.next_cursor.is_some() && std::io::stdout().is_terminal() {
+            say!("{}", paint(DIM, "There are older ones; -n shows more."));
+        }
+        Ok(())
     }
+}
+
+/// Keeps each run on one line: drops columns until the task has some room, and cuts it to that.
+fn fit(mut rows: Vec<Vec<String>>, room: usize) -> Vec<Vec<String>> {
+    let taken = |rows: &[Vec<String>]| layout::leading_widths(rows).iter().sum::<usize>();
+    let for_task = if room < NARROW { 0 } else { layout::LEAST_ROOM };
+    let mut names = HEADER.to_vec();
+    for spare in SPARE {
+        if taken(&rows) + for_task > room
+            && let Some(at) = names.iter().position(|name| *name == spare)
+        {
+            names.remove(at);
+            rows.iter_mut().for_each(|row| drop(row.remove(at)));
+        }
+    }
+    let left = room.saturating_sub(taken(&rows));
+    for (at, row) in rows.iter_mut().enumerate() {
+        let task = row.pop().filter(|_| left >= LEAST_TASK);
+        row.extend(task.map(|task| if at == 0 { task } else { line(&task, left) }));
+    }
+    rows
 }
 
 fn row(run: &RunSummary) -> Vec<String> {
@@ -68,7 +110,7 @@ fn row(run: &RunSummary) -> Vec<String> {
         term::risk(run.risk),
         term::health(run.health),
         term::flags(run),
-        line(&run.title, 40),
+        line(&run.title, 60),
     ]
 }
 
@@ -106,7 +148,7 @@ impl Rescan {
             term::print_table(&header, &all.changes.iter().map(change_row).collect::<Vec<_>>())?;
         }
         let verb = if self.dry_run { "would change" } else { "changed" };
-        say!("{} of {} runs {verb}.", all.changes.len(), all.scanned);
+        say!("{} of {} {verb}.", all.changes.len(), term::counted(all.scanned, "run"));
         if all.skipped > 0 {
             say!(
                 "{} skipped, for spans or content that have expired or are still arriving.",
@@ -132,4 +174,28 @@ fn change_row(Change { before, after, added, removed }: &Change) -> Vec<String> 
         moved(|run| term::cost(run.cost_usd)),
         added.chain(removed).collect::<Vec<_>>().join(" "),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use spanwarden_core::model::FindingKind;
+
+    use super::*;
+
+    #[test]
+    fn a_run_keeps_to_one_line_and_to_its_verdicts() {
+        let run = RunSummary {
+            agent: "support-agent".into(),
+            title: "Refund the order, and tell the customer when the money will arrive".into(),
+            flags: vec![FindingKind::SilentFailure],
+            ..RunSummary::default()
+        };
+        let rows = vec![HEADER.map(String::from).to_vec(), row(&run)];
+        for room in [70, 80, 100, 120] {
+            let lines = layout::table(&fit(rows.clone(), room), usize::MAX);
+            assert!(lines.iter().all(|it| layout::width(it) <= room), "{room}: {lines:#?}");
+            assert!(lines[0].contains("RISK") && lines[1].contains("silent_failure"));
+        }
+        assert_eq!(fit(rows.clone(), usize::MAX), rows);
+    }
 }

@@ -92,6 +92,11 @@ impl Token {
             "This is the operator token for {}. Keep it from your agents; it is not shown again.",
             folder.display()
         );
+        if !data_dir::was_served(&folder) {
+            anstream::eprintln!(
+                "No collector has used that folder yet. For one that runs, give the --data-dir or --config that `serve` was given."
+            );
+        }
         Ok(())
     }
 }

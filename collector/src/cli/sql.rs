@@ -16,11 +16,8 @@ pub struct Sql {
 
 impl Sql {
     pub async fn run(self) -> anyhow::Result<()> {
-        let query = self.query.map_or_else(|| std::io::read_to_string(std::io::stdin()), Ok)?;
-        let table: Table = self
-            .client
-            .post("sql", &json!({"query": query.trim_start_matches('\u{feff}')}))
-            .await?;
+        let query = term::argument_or_stdin(self.query, "a query")?;
+        let table: Table = self.client.post("sql", &json!({"query": query})).await?;
         if self.client.json {
             return term::print_json(&table);
         }

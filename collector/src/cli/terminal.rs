@@ -1,13 +1,14 @@
 //! Output for a terminal. Telemetry is untrusted, so it goes through [`plain`] or [`line`] first.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
+use anyhow::ensure;
 use serde::Serialize;
 use spanwarden_core::model::{Finding, RiskLevel, RunSummary, Severity, Time};
-use unicode_width::UnicodeWidthStr;
 
+use super::layout;
 use crate::clock;
 
 pub const BOLD: Style = Style::new().bold();
@@ -61,22 +62,43 @@ pub fn line(text: &str, width: usize) -> String {
     plain(&String::from_iter(kept))
 }
 
+/// The columns of the terminal. A pipe or a file has no end.
+pub fn room() -> usize {
+    terminal_size::terminal_size_of(io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into())
+}
+
 /// Prints aligned columns. Cells may be painted, and must be safe already.
 pub fn print_table(header: &[&str], rows: &[Vec<String>]) -> anyhow::Result<()> {
-    let width =
-        |cell: &str| anstream::adapter::strip_str(cell).map(UnicodeWidthStr::width).sum::<usize>();
     let header: Vec<String> = header.iter().map(|name| paint(DIM, name)).collect();
-    let all = || std::iter::once(&header).chain(rows);
-    let widths: Vec<usize> =
-        (0..header.len()).map(|at| all().map(|row| width(&row[at])).max().unwrap_or(0)).collect();
-    for row in all() {
-        let padded = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, wanted)| format!("{cell}{}", " ".repeat(wanted - width(cell) + 2)));
-        say!("{}", padded.collect::<String>().trim_end());
+    for line in layout::table(&[&[header], rows].concat(), room()) {
+        say!("{line}");
     }
     Ok(())
+}
+
+/// Prints safe text, with `margin` before each line that it takes.
+pub fn print_wrapped(margin: &str, text: &str) -> anyhow::Result<()> {
+    for line in layout::wrap(text, room().saturating_sub(layout::width(margin))) {
+        say!("{margin}{line}");
+    }
+    Ok(())
+}
+
+/// The argument, or stdin where that is `-` or left out. `what` names it in errors.
+pub fn argument_or_stdin(argument: Option<String>, what: &str) -> anyhow::Result<String> {
+    let text = match argument {
+        Some(text) if text != "-" => text,
+        None if io::stdin().is_terminal() => String::new(),
+        _ => {
+            let mut bytes = Vec::new();
+            io::stdin().read_to_end(&mut bytes)?;
+            ensure!(!bytes.contains(&0), "the input is UTF-16, or not text; give it as UTF-8");
+            // A diff may well pass through a file in another encoding.
+            String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+        }
+    };
+    ensure!(!text.trim().is_empty(), "give {what}, in quotes or on stdin");
+    Ok(text)
 }
 
 pub fn duration(time: Duration) -> String {
@@ -149,14 +171,23 @@ pub fn severity(severity: Severity) -> String {
 }
 
 pub fn print_finding(finding: &Finding, indent: &str) -> anyhow::Result<()> {
-    let id =
-        if finding.id.0 == 0 { String::new() } else { paint(DIM, &finding.id.to_string()[..6]) };
-    say!("{indent}{} {} {id}", severity(finding.severity), paint(BOLD, line(&finding.rule, 80)));
-    say!("{indent}  {}", line(&finding.message, 1000));
-    for (label, text) in [("evidence", &finding.evidence), ("hint", &finding.hint)] {
+    let mut title =
+        format!("{} {}", severity(finding.severity), paint(BOLD, line(&finding.rule, 80)));
+    if finding.id.0 != 0 {
+        title += &format!(" {}", paint(DIM, finding_id(finding)));
+    }
+    say!("{indent}{title}");
+    let margin = format!("{indent}  ");
+    print_wrapped(&margin, &line(&finding.message, 1000))?;
+    for (label, text) in [("evidence:", &finding.evidence), ("hint:", &finding.hint)] {
         if !text.is_empty() {
-            say!("{indent}  {} {}", paint(DIM, format!("{label}:")), line(text, 400));
+            print_wrapped(&margin, &format!("{} {}", paint(DIM, label), line(text, 400)))?;
         }
     }
     Ok(())
+}
+
+/// Enough of it to tell a run's findings apart.
+pub fn finding_id(finding: &Finding) -> String {
+    finding.id.to_string()[..6].to_owned()
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Collector, eventually, json_of};
+use crate::harness::{BINARY, Collector, eventually, json_of};
 use crate::traffic::Script;
 
 fn risky(trace: u128) -> Script {
@@ -41,6 +41,25 @@ fn commands_show_runs_and_keep_telemetry_as_text() {
         collector.get("runs")
     );
     assert!(failure(&collector, &["show", "def"]).contains("no run's id starts with"));
+    assert!(failure(&collector, &["erase", "--run", "", "--dry-run"]).contains("id is empty"));
+    assert!(collector.cli(&["runs", "--agent", "other"]).contains("No run matches"));
+    let mut proxied = Command::new(BINARY);
+    proxied.args(["runs", "--api", &collector.api]).env("http_proxy", &collector.otlp);
+    assert!(
+        proxied.env_remove("no_proxy").env_remove("NO_PROXY").output().unwrap().status.success()
+    );
+
+    let misspelt = json!({"dry_run": true, "filter": {"agnet": "x"}});
+    for (request, said) in [
+        (collector.http.get(collector.url("runs?limit=&agnet=x")), "takes agent, version,"),
+        (collector.http.post(collector.url("rescan")).json(&misspelt), "takes agent, version,"),
+        (collector.http.get(collector.url("status?agnet=x")), "takes none"),
+    ] {
+        let reply = request.send().unwrap();
+        assert_eq!(reply.status(), 400);
+        let error = reply.json::<Value>().unwrap()["error"].to_string();
+        assert!(error.contains("agnet") && error.contains(said), "{error}");
+    }
     assert!(collector.cli(&["sql", "SELECT agent, '?' FROM runs;"]).contains("deployer"));
     assert!(failure(&collector, &["sql", "DROP TABLE span_rows"]).contains("Code: "));
     assert!(
@@ -72,6 +91,22 @@ fn commands_show_runs_and_keep_telemetry_as_text() {
 }
 
 #[test]
+fn explain_tries_own_rules_and_overrides() {
+    let files = Collector::prepare(
+        "detection:
+          rules:
+          - {id: big, when: 'tool == \"ship\" && arguments.boxes > 5 && environment == \"prod\"', risk: 75, message: m}
+          overrides: [{rule: sql.truncate, agent: etl, suppress: true, reason: staging}]",
+    );
+    let explain =
+        |rest: &[&str]| files.cli(&[&["explain", "--config", "config.yaml"], rest].concat());
+    let call = ["--tool", "ship", r#"{"boxes": 9}"#, "--environment"];
+    assert!(explain(&[&call[..], &["prod"]].concat()).contains("risk 75"));
+    assert!(!explain(&[&call[..], &["test"]].concat()).contains("big"));
+    assert!(explain(&["--agent", "etl", "TRUNCATE t"]).contains("by an override: sql.truncate"));
+}
+
+#[test]
 fn files_import_as_people_save_them() {
     let collector = Collector::start();
     let as_json =
@@ -99,6 +134,13 @@ fn files_import_as_people_save_them() {
     let error = failure(&collector, &["import", "torn.jsonl", "in/notes.txt"]);
     assert!(error.contains("line 2") && error.contains("notes.txt"), "{error}");
     assert_eq!(collector.scalar("SELECT count() FROM runs"), 7);
+    let error = failure(&collector, &["import", "in", "--api", &collector.grpc]);
+    assert!(error.contains("API port") && error.lines().count() == 1, "{error}");
+
+    std::os::unix::fs::symlink("behind.jsonl", collector.path("link")).unwrap();
+    collector.cli(&["export", "-o", "link"]);
+    assert!(fs::read_to_string(collector.path("behind.jsonl")).unwrap().contains("resourceSpans"));
+    assert!(failure(&collector, &["export", "--user", ""]).contains("user: the filter is empty"));
 }
 
 #[test]
@@ -150,6 +192,8 @@ fn rules_change_without_a_restart_and_people_have_the_last_word() {
     let run = collector.get(&format!("runs/{}", script.id()));
     assert_eq!(json!([flags(), run["risk"], run["reviews"][0]["by"]]), json!([[], 0, "on-call"]));
     collector.cli(&["review", "0", &rule, "acknowledged", "--token", &token]);
+    assert!(collector.cli(&["show", "0"]).contains("review: acknowledged by"));
+    assert!(failure(&collector, &["review", "0", "other", "false"]).contains(&rule));
     assert_eq!(flags(), json!(["risk"]));
 
     fs::write(collector.path("config.yaml"), "detection:\n  overides: []\n").unwrap();
@@ -167,7 +211,7 @@ fn rules_change_without_a_restart_and_people_have_the_last_word() {
     });
     assert!(collector.cli(&["rescan", "--dry-run"]).contains(&format!("-{rule}")));
     assert_eq!(flags(), json!(["risk"]));
-    assert!(collector.cli(&["rescan", "--token", &token]).contains("1 of 1 runs changed"));
+    assert!(collector.cli(&["rescan", "--token", &token]).contains("1 of 1 run changed"));
     assert_eq!(flags(), json!([]));
 
     fs::write(collector.path("config.yaml"), "auth: {read_token: new}").unwrap();
