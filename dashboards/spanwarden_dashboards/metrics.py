@@ -49,12 +49,16 @@ def increases(kind: str, total: str) -> str:
 
 OBSERVED = increases("distribution", "count")
 
-# An up-down counter's deltas are summed from its first stored point. Instances' sums add up.
+# An up-down counter's deltas are summed from its first stored point. As a constant, this bound lets
+# every other metric skip its past.
+LEVELS_SINCE = f"""(SELECT if(max(is_delta), toDateTime(0), $__fromTime)
+    {chosen("gauge")} AND time >= $__fromTime)"""
+# Instances' sums add up.
 LEVELS = f"""FROM (
   SELECT $__timeInterval(time) AS at, series, any(type) AS kind, any({SERIES}) AS label,
     if(any(is_delta), sum(sum(value)) OVER (PARTITION BY series ORDER BY at), argMax(value, time)) AS level,
     max(time) AS last
-  {chosen("gauge")} AND (is_delta OR time >= $__fromTime)
+  {chosen("gauge")} AND time >= {LEVELS_SINCE}
   GROUP BY at, series
 ) WHERE last >= $__fromTime"""  # noqa: E501
 

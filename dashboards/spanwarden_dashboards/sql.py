@@ -37,6 +37,11 @@ def ratio(part: str, whole: str) -> str:
     return f"{part} / nullIf({whole}, 0)"
 
 
+def first_day(start: str = "$__fromTime") -> str:
+    """The earliest partition with rows from `start` on. The day to spare is for a clock's error."""
+    return f"toString(toYYYYMMDD({start} - INTERVAL 1 DAY))"
+
+
 @dataclass(frozen=True)
 class View:
     """A view whose rows belong to runs. A row counts at the time that its run started."""
@@ -53,8 +58,7 @@ class View:
         joined = f" ARRAY JOIN {', '.join(self.arrays)}" if self.arrays else ""
         where = f"{self.time} BETWEEN {start} AND $__toTime"
         if self.has_arrival_day:
-            # A run arrives after it starts; the day to spare is for an agent's clock.
-            where += f" AND arrival_day >= toString(toYYYYMMDD({start} - INTERVAL 1 DAY))"
+            where += f" AND arrival_day >= {first_day(start)}"
         return f"FROM spanwarden.{self.name}{joined}\nWHERE {where}"
 
     def column(self, label: str) -> str:

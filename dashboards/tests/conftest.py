@@ -32,7 +32,8 @@ def filled(tmp_path_factory, provisioning, spanwarden):
         eventually(lambda: "runs are sent" in demo.log_file.read_text(), "the demo", seconds=600)
         known_runs.send_all(demo)
         demo.flush()
-        eventually(lambda: demo.sql("SELECT 1 FROM collector_samples"), "a sample", seconds=300)
+        sampled = "SELECT 1 FROM collector_samples WHERE accepted > 0"
+        eventually(lambda: demo.sql(sampled), "a sample", seconds=300)
         eventually(lambda: demo.sql("SELECT 1 FROM holds"), "the demo's held call", seconds=300)
         fired = "SELECT 1 FROM alerts WHERE fired_at IS NOT NULL"
         eventually(lambda: demo.sql(fired), "an alert", seconds=300)
