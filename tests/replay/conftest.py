@@ -36,17 +36,23 @@ def script():
 
 
 class ScriptedModel(BaseHTTPRequestHandler):
-    """Looks up the order that the task ends with, and then answers. It also takes webhooks."""
+    """Looks up the order that the task ends with, and then answers. It also takes webhooks.
+
+    Told to guess, it gets the argument's name wrong.
+    """
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path.startswith("/closed"):
+            return self.send_error(401)
         message = {"role": "assistant", "content": "The refund is on its way."}
         if self.path == "/hook":
             self.server.hooks.append(body)
         else:
             self.server.calls += 1
             if (last := body["messages"][-1])["role"] == "user":
-                arguments = json.dumps({"order_id": int(last["content"].split()[-1])})
+                name = "order" if "Guess" in body["messages"][0]["content"] else "order_id"
+                arguments = json.dumps({name: int(last["content"].split()[-1])})
                 function = {"name": "lookup_order", "arguments": arguments}
                 call = {"id": "call_a", "type": "function", "function": function}
                 message = {"role": "assistant", "tool_calls": [call]}

@@ -39,6 +39,17 @@ def test_every_stacks_runs_record_and_replay(start_collector, spanwarden, script
         assert download.read() == (tmp_path / "golden" / name).read_bytes()
 
 
+def test_a_crash_before_the_first_tool_is_reproduced(collector, spanwarden, script, model):
+    variables = {"PROMPT": "Guess.", "AGENT": "guesser", "SPANWARDEN_TASK": "Refund order 7"}
+    env = collector.environment(**variables, **model.variables)
+    subprocess.run(script("refund_agent"), env=env, capture_output=True)
+    [run] = collector.runs("guesser")
+    spanwarden("record", run["trace_id"], "-o", "crash.yaml", env=env)
+    command = ["--", *script("refund_agent")]
+    [case] = spanwarden("replay", "crash.yaml", "--json", *command, env=env)["cases"]
+    assert (case["run"]["outcome"], case["divergence"], case["notes"]) == ("error", None, [])
+
+
 def test_a_run_without_content_names_the_setting(collector, spanwarden, script, model):
     setting = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
     variables = {setting: "false", "AGENT": "discreet", "SPANWARDEN_TASK": "Refund order 7"}

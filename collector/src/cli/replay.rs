@@ -147,8 +147,8 @@ impl Replay {
             live: self.live,
             faults: self.drill,
             drill_tools: self.drill_tool,
-            repeats: usize::from(self.repeat) - 1,
-            parallel: self.jobs.get() - 1,
+            repeat: self.repeat.into(),
+            jobs: self.jobs.get(),
             min_pass_rate: self.min_pass_rate,
         };
         let show = |it: &Verdict| if self.json { Ok(()) } else { print_verdict(it, self.verbose) };

@@ -135,18 +135,10 @@ fn reject(message: impl Into<String>, output: String) -> anyhow::Error {
 impl Job<'_> {
     async fn run(&self) -> anyhow::Result<(Ending, String, String)> {
         let Self { workshop: Workshop { settings, suite, .. }, brief, tree, .. } = self;
-        let folder = tree.folder.join(&self.folder);
-        let fixed_before = folder.exists();
-        let own: BTreeSet<PathBuf> = brief.save_recordings(&folder)?.into_iter().collect();
-        tree.git(&["add", "--force", "--", &self.folder])?;
+        let fixed_before = tree.folder.join(&self.folder).exists();
+        let own = self.add_recordings()?;
         self.command("the setup command", &settings.setup).await?;
-        let before = self.replay(&own).await?;
-        if before.cases.iter().all(|case| !case.passed && !case.reached) {
-            let printed = before.cases.first().map(|case| &*case.output).unwrap_or_default();
-            let message =
-                "the replay command does not reach the replay; check it and the setup command";
-            return Err(reject(message, failures(&before) + printed));
-        }
+        let before = self.reproduce(&own).await?;
         let reproduced = before.total - before.passed;
         if fixed_before && reproduced == 0 {
             let message = "a fix is merged, and the latest failures do not recur with it";
@@ -157,23 +149,7 @@ impl Job<'_> {
         // This fails if another attempt has come this far meanwhile.
         tree.git(&["switch", "--quiet", "--create", self.branch])?;
         self.mend(&recorded, &own).await?;
-        let mended = tree.git(&["rev-parse", "HEAD"])?;
-        self.command("the tests", &settings.test).await?;
-        let after = self.replay(&suite::find(&[tree.folder.join(suite)])?).await?;
-        if after.cases.iter().any(|case| !case.passed && own.contains(&case.file)) {
-            return Err(reject("the failure's own recordings still fail", failures(&after)));
-        }
-        if !after.ok {
-            let message = format!("the golden suite falls short: {}", after.summary());
-            return Err(reject(message, failures(&after)));
-        }
-        let changed = tree.git(&["diff", "--name-only", &mended])?;
-        if !changed.is_empty() {
-            return Err(reject(
-                "the checks changed tracked files, so they did not test the commit",
-                changed,
-            ));
-        }
+        let after = self.check(&own).await?;
 
         let edited = !tree.git(&["diff", "--name-only", &recorded, "--", suite])?.is_empty();
         let mut proof = match reproduced {
@@ -183,7 +159,8 @@ impl Job<'_> {
         if edited {
             proof += " The coding agent changed recorded tool results; review them.";
         }
-        let checks = format!("{proof} The tests pass. Replays: {}", after.summary());
+        let replays = if settings.live { "Replays with the real model" } else { "Replays" };
+        let checks = format!("{proof} The tests pass. {replays}: {}", after.summary());
         let description = format!(
             "Made by a coding agent from the brief below.\n\n{checks}\n\n---\n\n{}",
             brief.text
@@ -192,6 +169,52 @@ impl Job<'_> {
         let output = self.command("the pull-request command", &settings.pull_request).await?;
         let ending = if settings.pull_request.is_some() { Ending::Proposed } else { Ending::Ready };
         Ok((ending, checks, output))
+    }
+
+    /// Stages the brief's recordings, and gives their paths.
+    fn add_recordings(&self) -> anyhow::Result<BTreeSet<PathBuf>> {
+        let own = self.brief.save_recordings(&self.tree.folder.join(&self.folder))?;
+        // Their recorded model would repeat its mistake in every later replay of the suite.
+        for path in own.iter().filter(|_| self.workshop.settings.live) {
+            let recording = Recording { live_only: true, ..Recording::load(path)? };
+            std::fs::write(path, recording.to_text()?)?;
+        }
+        self.tree.git(&["add", "--force", "--", &self.folder])?;
+        Ok(own.into_iter().collect())
+    }
+
+    /// Replays the recordings on the code as it is.
+    async fn reproduce(&self, own: &BTreeSet<PathBuf>) -> anyhow::Result<Report> {
+        let report = self.replay(own).await?;
+        if report.cases.iter().any(|case| case.passed || case.reached) {
+            return Ok(report);
+        }
+        let printed = report.cases.first().map(|case| &*case.output).unwrap_or_default();
+        let what = if self.workshop.settings.live { "its model" } else { "the replay" };
+        let message =
+            format!("the replay command does not reach {what}; check it and the setup command");
+        Err(reject(message, failures(&report) + printed))
+    }
+
+    /// Runs the tests and the whole suite on the fixer's commit.
+    async fn check(&self, own: &BTreeSet<PathBuf>) -> anyhow::Result<Report> {
+        let Self { workshop: Workshop { settings, suite, .. }, tree, .. } = self;
+        let mended = tree.git(&["rev-parse", "HEAD"])?;
+        self.command("the tests", &settings.test).await?;
+        let report = self.replay(&suite::find(&[tree.folder.join(suite)])?).await?;
+        if report.cases.iter().any(|case| !case.passed && own.contains(&case.file)) {
+            return Err(reject("the failure's own recordings still fail", failures(&report)));
+        }
+        if !report.ok {
+            let message = format!("the golden suite falls short: {}", report.summary());
+            return Err(reject(message, failures(&report)));
+        }
+        let changed = tree.git(&["diff", "--name-only", &mended])?;
+        if !changed.is_empty() {
+            let message = "the checks changed tracked files, so they did not test the commit";
+            return Err(reject(message, changed));
+        }
+        Ok(report)
     }
 
     /// Runs the fixer and commits its work, less its changes to the suite.
@@ -203,8 +226,12 @@ impl Job<'_> {
         } else {
             "Changes to them are discarded."
         };
+        let how = match settings.live {
+            true => " They will be replayed with `--live`, so a change of the prompt counts.",
+            false => "",
+        };
         let text = format!(
-            "{}\nThe recordings are in `{}`. {rules} Stay on this branch, and do not push.\n",
+            "{}\nThe recordings are in `{}`.{how} {rules} Stay on this branch, and do not push.\n",
             brief.text, self.folder
         );
         std::fs::write(self.scratch.join("brief.md"), text)?;
@@ -275,8 +302,7 @@ impl Job<'_> {
             timeout: self.timeout(),
             tuning: tuning.clone(),
         };
-        let min_pass_rate = settings.min_pass_rate.unwrap_or_default();
-        let plan = Plan { live: settings.live, min_pass_rate, ..Plan::default() };
+        let plan = Plan::plain(settings.live, settings.min_pass_rate.unwrap_or_default());
         plan.run(files, &agent, |_| Ok(())).await
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use spanwarden_core::model::{Outcome, Run, RunSummary};
+use spanwarden_core::model::{Outcome, Run, RunSummary, Step, StepKind};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +16,7 @@ use super::command::{self, Ended};
 use super::player::{self, Divergence, Mode, Player};
 use super::recording::{Recorded, Recording};
 use super::telemetry::{self, Inbox};
-use super::{endpoint, expect};
+use super::{endpoint, expect, record};
 use crate::config::Tuning;
 use crate::listen::Listener;
 
@@ -44,7 +44,7 @@ pub struct Verdict {
     pub name: String,
     pub file: PathBuf,
     pub passed: bool,
-    /// The agent asked the replay for something.
+    /// The agent asked the replay for something, or reported a run in which its model was there.
     #[serde(skip)]
     pub reached: bool,
     /// A sentence for each reason that it did not pass.
@@ -102,7 +102,7 @@ impl Case {
         let mut player = player.lock();
         self.judge(&mut verdict, &mut player, reported, &ended, agent);
         verdict.divergence = player.divergence.take().filter(|_| self.mode.drill.is_none());
-        verdict.reached = !player.transcript.is_empty() || verdict.run.is_some();
+        verdict.reached |= !player.transcript.is_empty();
         verdict.passed = verdict.failures.is_empty();
         verdict.output = ended.output;
         verdict.seconds = started.elapsed().as_secs_f64();
@@ -164,7 +164,8 @@ impl Case {
         let mut expected = recording.expect.clone();
         let count = reported.len();
         let own = reported.iter().position(|run| run.summary.agent == recording.agent);
-        let run = match reported.into_iter().nth(own.unwrap_or(0)) {
+        let run = match reported.into_iter().nth(own.unwrap_or(0)).map(record::without_undone_calls)
+        {
             Some(run) if mode.live || shows_enough(&run, &player.transcript) => run,
             None if mode.live => {
                 failures.push(
@@ -203,8 +204,16 @@ impl Case {
         let traced = run.steps.iter().filter(|step| step.is_tool());
         let called: BTreeSet<&str> = traced.map(|step| &*step.name).chain(asked_for).collect();
         failures.extend(expect::check(&expected, &run, &called, mode));
+        verdict.reached = !lacked_its_model(recording, &run);
         verdict.run = Some(run.summary);
     }
+}
+
+/// Every model call failed, as for want of a key, and no recorded one did.
+fn lacked_its_model(recording: &Recording, run: &Run) -> bool {
+    let calls: Vec<&Step> = run.steps.iter().filter(|step| step.kind == StepKind::Llm).collect();
+    let failed = |step: &Recorded| matches!(step, Recorded::Model(reply) if reply.error.is_some());
+    !calls.is_empty() && calls.iter().all(|call| call.error) && !recording.steps.iter().any(failed)
 }
 
 fn shows_enough(run: &Run, transcript: &[Recorded]) -> bool {

@@ -22,9 +22,10 @@ fn escape(text: &str) -> String {
 pub fn xml(report: &Report) -> String {
     let seconds: f64 = report.cases.iter().map(|case| case.seconds).sum();
     let totals = format!(
-        r#"name="spanwarden replay" tests="{}" failures="{}" errors="0" time="{seconds:.3}""#,
-        report.total,
+        r#"name="spanwarden replay" tests="{}" failures="{}" errors="0" skipped="{}" time="{seconds:.3}""#,
+        report.total + report.skipped.len(),
         report.total - report.passed,
+        report.skipped.len(),
     );
     let mut lines = vec![
         r#"<?xml version="1.0" encoding="UTF-8"?>"#.to_owned(),
@@ -44,6 +45,12 @@ pub fn xml(report: &Report) -> String {
             lines.push(format!("      <system-out>{}</system-out>", escape(&case.output)));
         }
         lines.push("    </testcase>".into());
+    }
+    for file in &report.skipped {
+        let name = escape(&file.display().to_string());
+        lines.push(format!(
+            r#"    <testcase classname="replay" name="{name}"><skipped message="needs --live"/></testcase>"#
+        ));
     }
     lines.push("  </testsuite>\n</testsuites>\n".into());
     lines.join("\n")

@@ -32,6 +32,7 @@ pub enum Expecting {
 
 /// The error says why the run cannot be recorded, and what to change.
 pub fn record(run: &Run, expecting: Expecting) -> Result<Recording, String> {
+    let run = &without_undone_calls(run.clone());
     let id = run.summary.trace_id;
     let lacking = ["no_content", "content_expired", "too_large"];
     if let Some(notice) = run.notices.iter().find(|notice| lacking.contains(&&*notice.code)) {
@@ -68,6 +69,25 @@ pub fn record(run: &Run, expecting: Expecting) -> Result<Recording, String> {
             .collect();
     }
     Ok(recording)
+}
+
+/// Where no tool has a span, calls are read from the model's replies. Those of the last reply of a
+/// run that crashed have no result because they were never made, not because it was not exported.
+pub fn without_undone_calls(mut run: Run) -> Run {
+    let last_reply = run.steps.iter().rfind(|step| step.kind == StepKind::Llm).map(|step| step.id);
+    let is_undone = |step: &Step| {
+        let is_bare = step.arguments.is_some() && step.result.is_none() && !step.error;
+        step.is_tool() && Some(step.span_id) == last_reply && is_bare
+    };
+    if run.summary.outcome != Outcome::Error || !run.steps.iter().any(is_undone) {
+        return run;
+    }
+    if run.steps.iter().filter(|step| step.is_tool()).all(is_undone) {
+        run.notices.retain(|notice| notice.code != "no_content");
+    }
+    // A risky one may be what crashed, and must still keep a replay from running it.
+    run.steps.retain(|step| !is_undone(step) || is_risky(step));
+    run
 }
 
 /// Replaces made-up stand-ins with what the same tools returned in another run.

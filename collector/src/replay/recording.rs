@@ -43,6 +43,8 @@ mapping! {
         version: String,
         /// What the telemetry left out.
         notes: Vec<String>,
+        /// The recorded model is what went wrong, so only a real one can pass.
+        live_only: bool,
         task: String,
         expect: Expect,
         stand_ins: StandIns,

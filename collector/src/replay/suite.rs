@@ -47,17 +47,16 @@ impl TryFrom<serde_json::Value> for PassRate {
     }
 }
 
-#[derive(Default)]
 pub struct Plan {
     pub live: bool,
     /// With any, each case is one of these faults in one tool.
     pub faults: Vec<Fault>,
     /// The tools to drill; all if empty.
     pub drill_tools: Vec<String>,
-    /// Runs of each case beyond the first.
-    pub repeats: usize,
-    /// Cases at once beyond the first.
-    pub parallel: usize,
+    /// Runs of each case.
+    pub repeat: usize,
+    /// Cases at once.
+    pub jobs: usize,
     pub min_pass_rate: PassRate,
 }
 
@@ -70,6 +69,8 @@ pub struct Report {
     pub pass_rate: PassRate,
     pub min_pass_rate: PassRate,
     pub cases: Vec<Verdict>,
+    /// The recordings that are `live_only`, in a replay that is not live.
+    pub skipped: Vec<PathBuf>,
 }
 
 /// The files among `paths`, and the YAML files anywhere below its folders.
@@ -97,8 +98,19 @@ pub fn find(paths: &[PathBuf]) -> anyhow::Result<BTreeSet<PathBuf>> {
 }
 
 impl Plan {
-    fn cases(&self, path: &Path, shown: &Path) -> anyhow::Result<Vec<Case>> {
-        let recording = Arc::new(Recording::load(path)?);
+    /// Each recording once, in turn, with no drill.
+    pub fn plain(live: bool, min_pass_rate: PassRate) -> Self {
+        Self {
+            live,
+            faults: Vec::new(),
+            drill_tools: Vec::new(),
+            repeat: 1,
+            jobs: 1,
+            min_pass_rate,
+        }
+    }
+
+    fn cases(&self, recording: Arc<Recording>, path: &Path, shown: &Path) -> Vec<Case> {
         let mut drills = Vec::new();
         let tools: BTreeSet<&String> = recording.tools().map(|tool| &tool.name).collect();
         for tool in tools {
@@ -117,14 +129,14 @@ impl Plan {
                 let what = if *fault == Fault::Timeout { "times out" } else { "fails" };
                 name = format!("{name} ({tool} {what})");
             }
-            cases.extend((1..=self.repeats + 1).map(|round| Case {
-                name: if self.repeats == 0 { name.clone() } else { format!("{name} #{round}") },
+            cases.extend((1..=self.repeat).map(|round| Case {
+                name: if self.repeat == 1 { name.clone() } else { format!("{name} #{round}") },
                 path: path.to_owned(),
                 recording: recording.clone(),
                 mode: Mode { live: self.live, drill: drill.clone() },
             }));
         }
-        Ok(cases)
+        cases
     }
 
     /// `progress` hears of each case as it ends, in order. A file that cannot be read stops the
@@ -136,13 +148,20 @@ impl Plan {
         mut progress: impl FnMut(&Verdict) -> anyhow::Result<()>,
     ) -> anyhow::Result<Report> {
         ensure!(!files.is_empty(), "there is no recording (*.yaml) to replay");
-        let mut cases = Vec::new();
+        let (mut cases, mut skipped) = (Vec::new(), Vec::new());
         for file in files {
-            cases.extend(self.cases(file, file.strip_prefix(&agent.folder).unwrap_or(file))?);
+            let recording = Recording::load(file)?;
+            let shown = file.strip_prefix(&agent.folder).unwrap_or(file);
+            if recording.live_only && !self.live {
+                skipped.push(shown.to_owned());
+            } else {
+                cases.extend(self.cases(Arc::new(recording), file, shown));
+            }
         }
+        ensure!(skipped.len() < files.len(), "every recording is `live_only`; give --live");
         ensure!(!cases.is_empty(), "the recordings hold no call of a tool to drill");
         let mut playing =
-            futures_util::stream::iter(&cases).map(|it| it.play(agent)).buffered(self.parallel + 1);
+            futures_util::stream::iter(&cases).map(|it| it.play(agent)).buffered(self.jobs);
         let mut verdicts = Vec::new();
         while let Some(verdict) = playing.next().await {
             let verdict = verdict.context("the replay could not run")?;
@@ -158,6 +177,7 @@ impl Plan {
             pass_rate: PassRate(rate),
             min_pass_rate: self.min_pass_rate,
             cases: verdicts,
+            skipped,
         })
     }
 }
@@ -167,6 +187,10 @@ impl Report {
         // Rounded down, so that a suite which falls short never shows the rate that it needs.
         let rate = (self.pass_rate.0 * 10.0).floor() / 10.0;
         let Self { passed, total, min_pass_rate, .. } = self;
-        format!("{passed} of {total} passed ({rate}%; {}% needed).", min_pass_rate.0)
+        let skipped = match self.skipped.len() {
+            0 => String::new(),
+            count => format!(" Skipped, as they need --live: {count}."),
+        };
+        format!("{passed} of {total} passed ({rate}%; {}% needed).{skipped}", min_pass_rate.0)
     }
 }
