@@ -170,9 +170,9 @@ impl Patterns {
         if self.client.json {
             return term::print_json(&list);
         }
-        if self.unexplained {
+        if self.unexplained && !list.unexplained.is_empty() {
             print_buckets(&list.unexplained[..self.limit.min(list.unexplained.len())])?;
-        } else if !list.patterns.is_empty() {
+        } else if !self.unexplained && !list.patterns.is_empty() {
             let header = ["PATTERN", "STATE", "CATEGORY", "ERRORS", "RUNS", "LAST SEEN", "NAME"];
             term::print_table(&header, &list.patterns.iter().map(row).collect::<Vec<_>>())?;
         }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Category;
 use super::behaviour::{self, Cluster, HEALTHY, SampledRun, least_healthy, mean, tally};
 use crate::detect;
 use crate::model::{FindingKind, Outcome, Severity, TraceId, named_enum};
@@ -74,12 +75,11 @@ pub(super) fn for_cluster(runs: &[&SampledRun], all: &[Cluster<'_>]) -> Vec<Advi
     }
     let patterns = tally(&unhealthy, |run| {
         let explained = run.errors.iter().filter(|it| !it.pattern_id.is_empty());
-        explained.map(|it| (it.pattern_id.as_str(), it.pattern_name.as_str()))
+        explained.map(|it| (it.pattern_id.as_str(), it.pattern_name.as_str(), it.category))
     });
-    for ((id, name), touched) in patterns {
-        let action = format!(
-            "Remove its cause, or have the error say what to do instead. `spanwarden patterns show {id}` has examples."
-        );
+    for ((id, name, category), touched) in patterns {
+        let remedy = error_remedy(category);
+        let action = format!("{remedy} `spanwarden patterns show {id}` has examples.");
         let entry = advise(&touched, format!("this error occurred: {name}"), action);
         advice.push(Advice { pattern_id: Some(id.to_owned()), ..entry });
     }
@@ -149,6 +149,24 @@ fn remedy(kind: FindingKind, rule: &str, step: &str) -> String {
         }
         (FindingKind::Anomaly, _) => {
             format!("Have the agent stop and report when {tool} keeps going wrong.")
+        }
+    }
+}
+
+fn error_remedy(category: Option<Category>) -> &'static str {
+    match category {
+        Some(Category::Provider) => {
+            "Retry with a growing pause where that is safe, or fall back on another service."
+        }
+        Some(Category::User) => {
+            "Have the agent check the request first, and tell the user what stands in the way."
+        }
+        Some(Category::Harness) => "Mend the agent's code or its environment.",
+        Some(Category::Model) => {
+            "Put an example in the tool's description, and have the error say what is allowed."
+        }
+        Some(Category::Unknown) | None => {
+            "Remove its cause, or have the error say what to do instead."
         }
     }
 }

@@ -55,9 +55,10 @@ pub struct SampledFinding {
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct SampledError {
     pub tool: String,
-    /// Both empty if no pattern explains it.
+    /// This and the rest are empty if no pattern explains it.
     pub pattern_id: String,
     pub pattern_name: String,
+    pub category: Option<super::Category>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

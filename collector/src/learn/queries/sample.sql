@@ -28,8 +28,8 @@ INNER JOIN (
 LEFT JOIN (
     SELECT
         trace_id,
-        arraySlice(arraySort(groupUniqArray((tool, pattern_id, pattern_name))), 1, 50)
-            ::Array(Tuple(tool String, pattern_id String, pattern_name String)) AS failures
+        arraySlice(arraySort(groupUniqArray((tool, pattern_id, pattern_name, nullIf(category, '')))), 1, 50)
+            ::Array(Tuple(tool String, pattern_id String, pattern_name String, category Nullable(String))) AS failures
     FROM errors
     WHERE trace_id IN sampled
     GROUP BY trace_id

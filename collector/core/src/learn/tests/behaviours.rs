@@ -1,3 +1,4 @@
+use crate::learn::Category;
 use crate::learn::advice::AdviceLevel;
 use crate::learn::behaviour::{SampledError, SampledFinding, SampledRun, behaviours};
 use crate::learn::experience::recall;
@@ -62,6 +63,16 @@ fn rare_paths_join_the_nearest_and_unhealthy_ones_get_advice() {
     assert_eq!(found[0].cost_usd, None);
     all.reverse();
     assert_eq!(behaviours(&all), found);
+}
+
+#[test]
+fn advice_on_an_error_depends_on_whose_it_is() {
+    for (category, start) in [(Category::Provider, "Retry"), (Category::Harness, "Mend")] {
+        let error =
+            SampledError { pattern_id: "p".into(), category: Some(category), ..Default::default() };
+        let run = SampledRun { health: 0.3, errors: vec![error], ..runs(1, "", "find").remove(0) };
+        assert!(behaviours(&[run])[0].advice[0].action.starts_with(start));
+    }
 }
 
 #[test]
