@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use spanwarden_core::model::{RunSummary, Source};
+use spanwarden_core::model::{Finding, RunSummary, Source};
 use tokio::time::sleep;
 
 use super::model::{Alert, RuleKind};
@@ -28,22 +28,24 @@ pub async fn follow(collector: Shared, mut events: Subscription) {
             Delivery::Missed => alerts.fall_behind(),
             Delivery::Event { event, .. } => match &*event {
                 Event::Run { run, .. } => note_source(alerts, run),
-                Event::Finding { run, finding } => alerts.update(|state, setup, now| {
-                    let is_wanted = setup.rules.iter().any(|rule| {
-matches!(&rule.condition, Condition::Finding(it) if it.may_accept(finding.kind, finding.severity))
-});
-                    if !is_wanted {
-                        return;
-                    }
-                    let seen = Sighting::new(run, finding, now);
-                    for alert in setup.rules.iter().filter_map(|rule| seen.alert(rule, now)) {
-                        state.raise(alert, &setup.settings, now);
-                    }
-                }),
+                Event::Finding { run, finding } => found(alerts, run, finding),
                 Event::Occurrence(occurrence) => occurred(alerts, occurrence),
             },
         }
     }
+}
+
+fn found(alerts: &Alerts, run: &RunSummary, finding: &Finding) {
+    alerts.update(|state, setup, now| {
+        let mut filters = setup.rules.iter().filter_map(|rule| rule.finding_filter());
+        if !filters.any(|filter| filter.may_accept(finding.kind, finding.severity)) {
+            return;
+        }
+        let seen = Sighting::new(run, finding, now);
+        for alert in setup.rules.iter().filter_map(|rule| seen.alert(rule, now)) {
+            state.raise(alert, &setup.settings, now);
+        }
+    });
 }
 
 fn note_source(alerts: &Alerts, run: &RunSummary) {

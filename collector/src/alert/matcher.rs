@@ -6,6 +6,7 @@ use std::str::FromStr;
 use regex::{Regex, RegexBuilder};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use spanwarden_core::model::{Severity, Source};
 
 use super::model::Labels;
 
@@ -52,6 +53,14 @@ impl Matcher {
     }
 
     fn any_of(label: &str, mut values: Vec<String>) -> Result<Self, String> {
+        if let Some(value) =
+            values.iter().find(|it| it.contains('*') || it.starts_with(['=', '!', '~']))
+        {
+            return Err(format!(
+                "{label}: {value:?} would be taken letter for letter; \
+                 write a pattern as {label}=~\"a.*\", and a negation as {label}!=\"a\""
+            ));
+        }
         match values.len() {
             0 => Err(format!("{label}: an empty list matches nothing")),
             1 => Self::new(label, "=", values.remove(0)),
@@ -74,8 +83,31 @@ impl Matchers {
         self.0.iter().all(|it| it.accepts(labels.get(&it.label).map_or("", String::as_str)))
     }
 
-    pub fn mention(&self, label: &str) -> bool {
-        self.0.iter().any(|matcher| matcher.label == label)
+    /// Imported runs count only for matchers that speak of `source`, and allow them.
+    pub fn admit_imports(&self) -> bool {
+        self.0.iter().any(|matcher| matcher.label == "source")
+            && self.allow("source", Source::Import.as_str())
+    }
+
+    /// Whether those on this label hold for the value.
+    pub fn allow(&self, label: &str, value: &str) -> bool {
+        self.0.iter().all(|matcher| matcher.label != label || matcher.accepts(value))
+    }
+
+    /// Names each label with a fixed set of values, none of which could match.
+    pub fn problems(&self) -> Vec<String> {
+        let fixed: [(&str, Vec<&str>); 2] = [
+            ("severity", Severity::ALL.iter().map(|it| it.as_str()).collect()),
+            ("source", Source::ALL.iter().map(|it| it.as_str()).collect()),
+        ];
+        let hopeless = fixed.iter().filter(|(label, values)| {
+            !self.allow(label, "") && !values.iter().any(|value| self.allow(label, value))
+        });
+        hopeless
+            .map(|(label, values)| {
+                format!("match: nothing can match, since {label} is one of {}", values.join(", "))
+            })
+            .collect()
     }
 }
 
@@ -99,6 +131,9 @@ impl FromStr for Matcher {
                     .to_owned(),
             },
             bare if bare.starts_with('=') => return Err(malformed()),
+            bare if bare.contains(',') && bare.contains('=') => {
+                return Err(format!("{text:?} holds several matchers; give each on its own"));
+            }
             bare => {
                 let quoted = bare.strip_prefix('\'').and_then(|it| it.strip_suffix('\''));
                 quoted.unwrap_or(bare).to_owned()
@@ -189,9 +224,12 @@ impl<'de> Deserialize<'de> for Matchers {
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
                 let mut all = Vec::new();
                 while all.len() <= MAX_MATCHERS
-                    && let Some((label, values)) = map.next_entry::<String, Texts>()?
+                    && let Some((key, values)) = map.next_entry::<String, Option<Texts>>()?
                 {
-                    all.push(Matcher::any_of(&label, values.0).map_err(de::Error::custom)?);
+                    // To YAML, Prometheus's {agent="a"} is a map of keys without values.
+                    let matcher =
+                        values.map_or_else(|| key.parse(), |it| Matcher::any_of(&key, it.0));
+                    all.push(matcher.map_err(de::Error::custom)?);
                 }
                 within_limit(all)
             }

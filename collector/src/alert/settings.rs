@@ -182,6 +182,8 @@ impl Settings {
                 problems.push(format!("routes: there is no receiver named {name:?}"));
             }
         }
+        let hopeless = self.routes.iter().flat_map(|route| route.matchers.problems());
+        problems.extend(hopeless.map(|problem| format!("routes: {problem}")));
         let of_routes = self.routes.iter().flat_map(|route| route.group_by.iter().flatten());
         for name in self.group_by.iter().chain(of_routes).filter(|name| !is_label_name(name)) {
             problems.push(format!("group_by: {name:?} is not a label's name"));
@@ -195,10 +197,7 @@ impl Settings {
             let found = address_problems(url, headers);
             problems.extend(found.iter().map(|it| format!("heartbeat: {it}")));
         }
-        for (key, _) in periods.iter().filter(|(_, period)| !is_sensible(*period)) {
-            problems
-                .push(format!("{key}: must be between 1s and 30d (a month is `M`, a minute `m`)"));
-        }
+        problems.extend(periods.into_iter().filter_map(|(key, time)| period_problem(key, time)));
         let mut waits =
             self.routes.iter().filter_map(|it| it.group_interval).chain([self.group_interval]);
         if waits.any(|wait| wait > Duration::from_hours(12)) {
@@ -209,8 +208,10 @@ impl Settings {
 }
 
 /// A month is just over the limit, which catches `5M` written for five minutes.
-pub fn is_sensible(period: Duration) -> bool {
-    (Duration::from_secs(1)..=Duration::from_hours(30 * 24)).contains(&period)
+pub fn period_problem(key: &str, period: Duration) -> Option<String> {
+    let is_sensible = (Duration::from_secs(1)..=Duration::from_hours(30 * 24)).contains(&period);
+    (!is_sensible)
+        .then(|| format!("{key}: must be between 1s and 30d (a month is `M`, a minute `m`)"))
 }
 
 pub fn is_web_url(text: &str) -> bool {

@@ -1,4 +1,4 @@
-//! The parts that need no ClickHouse and no clock. `tests/alerts/` drives the binary.
+//! The parts that need no ClickHouse and no clock. `tests/e2e/alerts/` drives the binary.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::measure::Comparison;
 use super::model::{Alert, AlertState, Labels, Silence};
 use super::notify::Failure;
 use super::outbox::Outbox;
-use super::rule::{self, Case, Reading, Rule, labels_of};
+use super::rule::{self, Case, Condition, Reading, Rule, labels_of};
 use super::settings::Settings;
 use super::state::State;
 use crate::config::yaml;
@@ -161,6 +161,9 @@ routes:
     assert_eq!(names("a", "critical"), "pager chat");
     assert_eq!(names("1x10", "high"), "chat");
     assert_eq!(names("1.10", "critical"), "");
+
+    let dead = self::settings("routes: [{match: {severity: Critical}, receiver: []}]").problems();
+    assert!(dead[0].contains("severity is one of info, warning"), "{dead:?}");
 }
 
 #[test]
@@ -195,6 +198,13 @@ fn a_mistake_is_named_with_its_line() {
         ("finding: {}, annotations: {summary: '{{ .Labels.x }}'}", "$labels.NAME"),
         ("finding: {}, annotations: {runbook_url: 'javascript:x'}", "runbook_url: expected"),
         ("drift: {min_runs: 1}", "drift.min_runs"),
+        ("drift: {}, window: 12h", "window: goes under `drift`"),
+        ("drift: {}, match: {environment: a}", "environment goes under `drift`"),
+        ("finding: {}, match: {agent: 'support-*'}", "letter for letter"),
+        ("finding: {}, match: {agent: '!=toy'}", "letter for letter"),
+        ("finding: {}, match: 'agent=a,model=b'", "several matchers"),
+        ("finding: {}, match: {source: imported}", "source is one of"),
+        ("expr: runs > 1, annotations: {summary: '{{ $labels.model }}'}", "not in `by`"),
         ("enabled: false", "no default rule of this name"),
         ("exp: runs > 1", "exp"),
     ] {
@@ -212,13 +222,22 @@ fn a_prometheus_users_guess_is_read() {
     rules:
       - alert: Slow
         expr: latency_p95 > 20s
+        match: {agent=~\"a|b\", version!=\"1.10\"}
         for: 0s
         labels: {severity: Critical, team: ml, tier: 1}
         annotations:
-          summary: '{{ $labels.agent }} takes {{ $value | humanizeDuration }}: {{$summary}}'";
+          summary: '{{ $labels.agent }} takes {{ $value | humanizeDuration }}: {{$summary}}'
+          description: '{{ $value | printf \"%.2f\" }}'
+      - alert: Bare
+        expr: runs < 1
+        labels:
+        annotations:
+          # summary: later";
     let rule = rule::from_text(text).unwrap().remove(0);
+    assert_eq!(rule.matchers.to_string(), r#"agent=~"a|b", version!="1.10""#);
     let alert = rule.alert(Case { value: Some(31.26), ..case("{{ $value }}") }, at(0));
     assert_eq!(alert.summary, "{{ $value }} takes 31.3s: ours");
+    assert_eq!(alert.description, "31.3s");
     assert_eq!((alert.severity, &*alert.labels["tier"]), (Severity::Critical, "1"));
     assert_eq!(rule.interval, Some(Duration::from_secs(30)));
 }
@@ -232,6 +251,9 @@ fn default_rules_page_for_little_and_leave_imports_out() {
     let imported = labels_of([("source", "import")]);
     assert!(rules.iter().all(|rule| !rule.admits(&imported)));
     assert!(rule("finding: {}, match: {source: import}").admits(&imported));
+    for (keys, expected) in [("drift: {}", false), ("drift: {}, match: {source: import}", true)] {
+        assert!(matches!(rule(keys).condition, Condition::Drift(it) if it.imported == expected));
+    }
 }
 
 proptest! {
@@ -243,9 +265,8 @@ proptest! {
 
     #[test]
     fn a_matcher_is_read_back_as_it_was_written(value in "(?s).{0,20}") {
-        let labels = labels_of([("agent", value.as_str())]);
-        let read: Matchers = serde_json::from_value(serde_json::json!(labels)).unwrap();
-        let again: Matcher = read.to_string().parse().unwrap();
+        let written = Matcher { label: "agent".into(), negated: false, value: value.clone(), pattern: None };
+        let again: Matcher = written.to_string().parse().unwrap();
         prop_assert!(again.accepts(&value));
         prop_assert!(!again.accepts(&(value + "x")));
     }

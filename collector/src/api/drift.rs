@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
+use spanwarden_core::detect::tuning::glob;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -47,11 +48,9 @@ async fn current_drifts(
     State(collector): State<Shared>,
     Params(among): Params<Among>,
 ) -> ApiResult<Json<Drifts>> {
-    let all = Watch::default();
-    let settings = Watch {
-        agent: among.agent.filter(|agent| !agent.is_empty()).unwrap_or(all.agent),
-        environment: among.environment.unwrap_or_default(),
-        ..all
-    };
-    Ok(Json(Drifts { drifts: drift::watch(&collector.store, clock::now(), &settings).await? }))
+    let settings = Watch { environment: among.environment.unwrap_or_default(), ..Watch::default() };
+    let pattern = among.agent.unwrap_or_default();
+    let is_wanted = |agent: &str| pattern.is_empty() || glob::matches(&pattern, agent);
+    let drifts = drift::watch(&collector.store, clock::now(), &settings, is_wanted).await?;
+    Ok(Json(Drifts { drifts }))
 }

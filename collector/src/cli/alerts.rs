@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use reqwest::Method;
+use spanwarden_core::detect;
 use spanwarden_core::model::{Source, Time};
 
 use super::client::Client;
@@ -16,7 +17,7 @@ use crate::alert::history::AlertFilter;
 use crate::alert::matcher::{Matcher, Matchers};
 use crate::alert::model::{Alert, AlertState, Silence};
 use crate::alert::report::{AlertSetup, RuleReport};
-use crate::alert::rule::{self, show_time};
+use crate::alert::rule::{self, Rule, show_time};
 use crate::api::alerts::{
     AlertList, BacktestReply, BacktestRequest, NewSilence, SilenceList, TestReply, TestRequest,
 };
@@ -122,15 +123,7 @@ impl Alerts {
 }
 
 fn check(files: Vec<PathBuf>, config: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
-    let loaded = Config::load(config.as_deref().filter(|_| files.is_empty())).and_then(|config| {
-        let mut settings = config.alerts;
-        if !files.is_empty() {
-            (settings.rule_files, settings.default_rules) = (files, false);
-        }
-        let mut problems = settings.problems();
-        let rules = rule::load(&settings).map_err(|error| problems.push(format!("{error:#}")));
-        rules.ok().filter(|_| problems.is_empty()).context(problems.join("\n"))
-    });
+    let loaded = load_rules(files, config);
     let reports: Vec<RuleReport> = loaded.iter().flatten().map(RuleReport::of).collect();
     if json {
         let text = loaded.as_ref().err().map(ToString::to_string).unwrap_or_default();
@@ -145,6 +138,33 @@ fn check(files: Vec<PathBuf>, config: Option<PathBuf>, json: bool) -> anyhow::Re
     print_rules(&reports)?;
     say!("Valid: {}.", counted(reports.len(), "rule"));
     Ok(())
+}
+
+/// The rules of the files, else those of the config. The error holds every problem.
+fn load_rules(files: Vec<PathBuf>, config: Option<PathBuf>) -> anyhow::Result<Vec<Rule>> {
+    let config = Config::load(config.as_deref().filter(|_| files.is_empty()))?;
+    let mut settings = config.alerts;
+    if !files.is_empty() {
+        (settings.rule_files, settings.default_rules) = (files, false);
+    }
+    let mut problems = settings.problems();
+    let rules = rule::load(&settings).map_err(|error| problems.push(format!("{error:#}")));
+    let rules = rules.ok().filter(|_| problems.is_empty()).context(problems.join("\n"))?;
+
+    // Only a note, since the id may be that of a detection rule in a config that is not at hand.
+    let mut known: Vec<&str> = config.detection.rules.iter().map(|rule| &*rule.id).collect();
+    for rule in detect::rules() {
+        known.push(rule.id);
+    }
+    for rule in &rules {
+        for id in rule.finding_filter().map(|it| it.unknown_rules(&known)).unwrap_or_default() {
+            anstream::eprintln!(
+                "note: {}: no detector's rule matches {id:?}; see `spanwarden rules list`",
+                rule.name
+            );
+        }
+    }
+    Ok(rules)
 }
 
 fn minute(time: Time) -> String {

@@ -23,7 +23,7 @@ pub struct Question {
     /// Whose runs to compare
     #[arg(long)]
     pub agent: Option<String>,
-    /// What tells the two sides apart: version (the default), prompt_version, model or time
+    /// What tells the two sides apart: version (the default, unless a side is FROM..TO), prompt_version, model or time
     #[arg(long, requires = "agent")]
     pub by: Option<String>,
     /// The earlier value, or FROM..TO such as 7d..1d. By default, what came before the candidate
@@ -103,8 +103,10 @@ fn given(text: &Option<String>) -> Option<String> {
     text.clone().filter(|text| !text.is_empty())
 }
 
+/// To the second.
 pub fn show_period(period: &Range<Time>) -> String {
-    format!("{}..{}", period.start, period.end)
+    let [start, end] = [period.start, period.end].map(|time| Time(time.0 - time.0 % 1_000_000_000));
+    format!("{start}..{end}")
 }
 
 fn parse_period(name: &str, text: &str, now: Time) -> Result<Range<Time>, String> {
@@ -126,7 +128,10 @@ impl Question {
     /// The error names what cannot be read.
     pub fn check(&self, now: Time) -> Result<Checked, String> {
         let agent = given(&self.agent).ok_or("agent: name the agent to compare")?;
-        let by = given(&self.by).map_or(Ok(By::Version), |text| {
+        let mut names = [&self.baseline, &self.candidate].map(given);
+        let is_period = |name: &String| parse_period("", name, now).is_ok();
+        let implied = if names.iter().flatten().any(is_period) { By::Time } else { By::Version };
+        let by = given(&self.by).map_or(Ok(implied), |text| {
             By::parse(&text.to_ascii_lowercase().replace('-', "_")).ok_or_else(|| {
                 format!("by: {text:?} is not one of version, prompt_version, model, time")
             })
@@ -138,7 +143,6 @@ impl Question {
             pick: if by == By::Time { Pick::Spread } else { Pick::Latest },
             limit: SAMPLE,
         };
-        let mut names = [&self.baseline, &self.candidate].map(given);
         let mut sides = [all.clone(), all];
         if by == By::Time {
             let later = parse_period("candidate", names[1].as_deref().unwrap_or("1d..now"), now)?;
@@ -159,9 +163,11 @@ impl Question {
 pub async fn answer(store: &Store, question: Checked) -> anyhow::Result<Comparison> {
     let Checked { scope, by, mut names, mut sides } = question;
     let mut values: Vec<LabelValue> = Vec::new();
+    let mut has_no_runs = false;
     if let Some(label) = By::LABELS.iter().position(|label| *label == by) {
         let sql = include_str!("values.sql").replace("/* label */", by.as_str());
         values = select(sample::query(store, &sql, &scope, &sides[0])).await?;
+        has_no_runs = values.is_empty();
         values.retain(|it| !it.value.is_empty());
         let [baseline, candidate] = names;
         let newest_first = || values.iter().map(|it| it.value.clone());
@@ -178,8 +184,13 @@ pub async fn answer(store: &Store, question: Checked) -> anyhow::Result<Comparis
     }
     let (verdict, runs) = sample::judge(store, &scope, sides.each_ref(), ASKED).await?;
     let [baseline, candidate] = [0, 1].map(|at| Side { value: names[at].take(), runs: runs[at] });
+    let summary = if has_no_runs {
+        format!("Nothing to compare: no finished run of an agent named {:?} matches.", scope.agent)
+    } else {
+        summary(&verdict, by, &baseline, &candidate)
+    };
     Ok(Comparison {
-        summary: summary(&verdict, by, &baseline, &candidate),
+        summary,
         agent: scope.agent,
         enough_runs: verdict.p_value.is_some(),
         drifted: verdict.drifted(),

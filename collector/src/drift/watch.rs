@@ -7,7 +7,6 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use spanwarden_core::detect::tuning::glob;
 use spanwarden_core::drift::watch::{self, Found, HISTORY, Plan, Tally, Trial};
 use spanwarden_core::drift::{By, Change, MIN_RUNS, Selection, Verdict};
 use spanwarden_core::model::Time;
@@ -27,11 +26,9 @@ const MAX_REMEMBERED: usize = 4_096;
 /// Between whole hours the same trials come again, and cost nothing.
 static VERDICTS: LazyLock<Mutex<HashMap<(Scope, Trial), Verdict>>> = LazyLock::new(Mutex::default);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Watch {
-    /// A name, in which `*` stands for any text.
-    pub agent: String,
     /// Empty for all.
     pub environment: String,
     /// The recent period that is compared with the week before, in whole hours.
@@ -39,13 +36,14 @@ pub struct Watch {
     pub window: Duration,
     /// On each side.
     pub min_runs: usize,
+    /// A rule sets this through its `match`.
+    #[serde(skip)]
     pub imported: bool,
 }
 
 impl Default for Watch {
     fn default() -> Self {
         Self {
-            agent: "*".into(),
             environment: String::new(),
             window: Duration::from_hours(6),
             min_runs: 30,
@@ -92,9 +90,13 @@ struct AgentTally {
 }
 
 /// The drifts that last at `now`, which may be in the past.
-pub async fn watch(store: &Store, now: Time, settings: &Watch) -> anyhow::Result<Vec<Drifted>> {
-    settings.check().map_err(anyhow::Error::msg)?;
-    let Watch { agent: pattern, environment, window, min_runs, imported } = settings.clone();
+pub async fn watch(
+    store: &Store,
+    now: Time,
+    settings: &Watch,
+    is_wanted: impl Fn(&str) -> bool,
+) -> anyhow::Result<Vec<Drifted>> {
+    let Watch { environment, window, min_runs, imported } = settings.clone();
     let now = now.minus(SETTLING);
     let query = store
         .query(include_str!("tallies.sql"))
@@ -106,7 +108,7 @@ pub async fn watch(store: &Store, now: Time, settings: &Watch) -> anyhow::Result
     for AgentTally { agent, tally } in select(query).await?.into_iter().rev() {
         agents.entry(agent).or_default().push(tally);
     }
-    agents.retain(|agent, _| glob::matches(&pattern, agent));
+    agents.retain(|agent, _| is_wanted(agent));
 
     let plan = Plan { window_hours: window.as_secs().div_ceil(3_600), min_runs };
     let (store, runtime) = (store.clone(), Handle::current());

@@ -45,10 +45,12 @@ fn check_drift(collector: &Collector) {
         (&asked["drifted"], &asked["steady"][0]["measure"]),
         (&json!(true), &json!("run_errors"))
     );
-    let unchanged = collector.get("drift?agent=support-agent&by=time&candidate=8h..now");
+    let unchanged = collector.get("drift?agent=support-agent&candidate=8h..now");
     assert_eq!((&unchanged["enough_runs"], &unchanged["drifted"]), (&json!(true), &json!(false)));
     let few = collector.cli(&["drift", "--agent", "docs-assistant", "--baseline", "1.0"]);
     assert!(few.starts_with("Too few runs to say: 1.0 has 0"), "{few}");
+    let mistyped = collector.cli(&["drift", "--agent", "docs"]);
+    assert!(mistyped.contains("no finished run of an agent named \"docs\""), "{mistyped}");
 }
 
 /// Denies the held edit, approves the next one, and sees each run act on that.

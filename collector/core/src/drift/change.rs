@@ -114,12 +114,12 @@ impl Change {
         let &Column { feature, baseline, candidate, .. } = column;
         let unit = Unit::of(feature.measure);
         let (what, of) = words(feature);
+        let summary = match [baseline, candidate].map(|value| unit.show(value)) {
+            [before, after] if before == after => format!("{what} stayed at {after}{of}"),
+            [before, after] => format!("{what} went from {before} to {after}{of}"),
+        };
         Self {
-            summary: format!(
-                "{what} went from {} to {}{of}",
-                unit.show(baseline),
-                unit.show(candidate)
-            ),
+            summary,
             measure: feature.measure,
             subject: Some(feature.subject.clone()).filter(|subject| !subject.is_empty()),
             baseline,

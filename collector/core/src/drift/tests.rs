@@ -55,6 +55,7 @@ fn a_sure_but_small_difference_is_no_drift() {
     let against = |tokens| compare(&[&using(1_000); 50], &[&using(tokens); 50], ASKED);
     assert!(against(1_050).p_value.unwrap() < ASKED && !against(1_050).drifted());
     assert!(against(1_500).drifted());
+    assert_eq!(against(1_500).steady[0].summary, "failures stayed at 0% of runs");
 }
 
 #[test]

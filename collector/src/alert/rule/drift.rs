@@ -14,7 +14,8 @@ struct Agent {
 }
 
 pub async fn read(store: &Store, rule: &Rule, watch: &Watch, now: Time) -> anyhow::Result<Reading> {
-    let mut drifts = drift::watch(store, now, watch).await?;
+    let is_wanted = |agent: &str| rule.matchers.allow("agent", agent);
+    let mut drifts = drift::watch(store, now, watch, is_wanted).await?;
     drifts.truncate(MAX_CASES);
     if drifts.is_empty() {
         return Ok(Reading::default());

@@ -10,7 +10,7 @@ use spanwarden_core::detect::tuning::glob;
 
 use super::Rule;
 use super::spec::Spec;
-use crate::alert::settings::{Settings, is_sensible};
+use crate::alert::settings::{Settings, period_problem};
 use crate::config::yaml;
 
 const DEFAULT_RULES: &str = include_str!("../../../../dashboards/alerts/default.yaml");
@@ -47,10 +47,8 @@ impl Gathered {
     fn add(&mut self, file: RuleFile, origin: &str) {
         let loose = Group { _name: String::new(), interval: None, rules: file.rules };
         for group in [loose].into_iter().chain(file.groups.unwrap_or_default()) {
-            if group.interval.is_some_and(|interval| !is_sensible(interval)) {
-                self.problems
-                    .push(format!("{origin}: a group's interval must be between 1s and 30d"));
-            }
+            let key = format!("{origin}: a group's interval");
+            self.problems.extend(group.interval.and_then(|time| period_problem(&key, time)));
             for spec in group.rules.unwrap_or_default() {
                 self.add_rule(spec, origin, group.interval);
             }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use spanwarden_core::detect::tuning::glob;
 use spanwarden_core::model::{Finding, FindingKind, RunSummary, Severity, SpanId, Time, TraceId};
 
-use super::{Case, Condition, Rule, labels_of, spec};
+use super::{Case, Rule, labels_of, spec};
 use crate::alert::matcher::Texts;
 use crate::alert::model::{Alert, Labels};
 use crate::alert::series::RUN_LABELS;
@@ -67,6 +67,12 @@ impl Filter {
     pub fn may_accept(&self, kind: FindingKind, severity: Severity) -> bool {
         (self.kinds.is_empty() || self.kinds.contains(&kind))
             && (self.severities.is_empty() || self.severities.contains(&severity))
+    }
+
+    /// Those of its patterns that match none of these ids.
+    pub fn unknown_rules(&self, known: &[&str]) -> Vec<&str> {
+        let is_known = |pattern: &&str| known.iter().any(|id| glob::matches(pattern, id));
+        self.rules.iter().map(String::as_str).filter(|pattern| !is_known(pattern)).collect()
     }
 
     fn accepts(&self, seen: &Sighting) -> bool {
@@ -134,8 +140,7 @@ impl Sighting {
 
     /// Its id depends on the rule and the finding alone, which is how a repeat is known.
     pub fn alert(&self, rule: &Rule, now: Time) -> Option<Alert> {
-        let Condition::Finding(filter) = &rule.condition else { return None };
-        if !filter.accepts(self) || !rule.admits(&self.run) {
+        if !rule.finding_filter()?.accepts(self) || !rule.admits(&self.run) {
             return None;
         }
         let (trace_id, id) = (self.trace_id.to_string(), self.id.to_string());

@@ -127,6 +127,13 @@ impl Rule {
         }
     }
 
+    pub fn finding_filter(&self) -> Option<&finding::Filter> {
+        match &self.condition {
+            Condition::Finding(filter) => Some(filter),
+            _ => None,
+        }
+    }
+
     pub fn in_words(&self) -> String {
         let mut words = match &self.condition {
             Condition::Finding(filter) => filter.to_string(),
@@ -147,10 +154,9 @@ impl Rule {
         words
     }
 
-    /// Imported runs are left out unless the rule speaks of `source`.
     pub fn admits(&self, labels: &Labels) -> bool {
         let imported = labels.get("source").is_some_and(|it| it == Source::Import.as_str());
-        self.matchers.hold(labels) && (!imported || self.matchers.mention("source"))
+        self.matchers.hold(labels) && (!imported || self.matchers.admit_imports())
     }
 
     /// Evaluates a rule of a shared kind as of `now`.

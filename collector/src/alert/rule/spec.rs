@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 use spanwarden_core::model::Severity;
 
 use super::template::Template;
 use super::threshold::{NoData, Threshold};
-use super::{Condition, EventKind, Rule, Trouble, finding};
+use super::{Condition, EventKind, Rule, Trouble, finding, labels_of};
 use crate::alert::matcher::{Matchers, Texts, is_label_name};
 use crate::alert::model::{Labels, RuleKind};
 use crate::alert::series::RUN_LABELS;
-use crate::alert::settings::{is_sensible, is_web_url};
+use crate::alert::settings::{is_web_url, period_problem};
 
 const MAX_NAME_BYTES: usize = 100;
 const MAX_LABELS: usize = 32;
@@ -49,10 +49,17 @@ pub struct Spec {
     resolve_after: Option<Duration>,
 
     severity: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     labels: Labels,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     annotations: Annotations,
+}
+
+/// A key whose entries are all commented out has no value.
+fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 #[derive(Default, Deserialize)]
@@ -113,6 +120,8 @@ impl Spec {
             description,
         };
         problems.extend(self.key_problems(&rule));
+        problems.extend(self.matchers.problems());
+        problems.extend(placeholder_problems(&rule));
         if problems.is_empty() { Ok(rule) } else { Err(problems) }
     }
 
@@ -143,7 +152,8 @@ impl Spec {
             self.finding.take().map(|spec| spec.compile().map(Condition::Finding)),
             self.event.map(Condition::Event).map(Ok),
             threshold,
-            self.drift.take().map(|watch| {
+            self.drift.take().map(|mut watch| {
+                watch.imported = self.matchers.admit_imports();
                 watch.check().map_err(|problem| format!("drift.{problem}"))?;
                 Ok(Condition::Drift(watch))
             }),
@@ -205,12 +215,12 @@ impl Spec {
         let mut problems = Vec::new();
         for (key, given, time, applies) in keys {
             if (given || time.is_some()) && !applies {
-                problems
-                    .push(format!("{key}: has no meaning in a rule of the kind {}", kind.as_str()));
-            } else if time.is_some_and(|time| !is_sensible(time)) {
-                problems.push(format!(
-                    "{key}: must be between 1s and 30d (a month is `M`, a minute `m`)"
-                ));
+                problems.push(match (kind, key) {
+                    (Drift, "window" | "min_runs") => format!("{key}: goes under `drift`"),
+                    _ => format!("{key}: has no meaning in a rule of the kind {}", kind.as_str()),
+                });
+            } else {
+                problems.extend(time.and_then(|time| period_problem(key, time)));
             }
         }
         let known: &[&str] = match kind {
@@ -221,10 +231,23 @@ impl Spec {
         let matched = self.matchers.0.iter().map(|matcher| ("match", &matcher.label));
         let grouped = self.by.iter().flat_map(|by| &by.0).map(|label| ("by", label));
         for (key, label) in matched.chain(grouped) {
-            if !known.contains(&label.as_str()) {
+            if kind == Drift && label == "environment" {
+                problems.push(format!("{key}: environment goes under `drift`"));
+            } else if !known.contains(&label.as_str()) {
                 problems.push(format!("{key}: {label:?} is not one of {}", known.join(", ")));
             }
         }
         problems
     }
+}
+
+/// A threshold's alerts have only the labels that it groups by, so any other would print as nothing.
+fn placeholder_problems(rule: &Rule) -> Vec<String> {
+    let Condition::Threshold(threshold) = &rule.condition else { return Vec::new() };
+    let known = rule.labels_for(&labels_of(threshold.by.iter().map(|label| (&**label, "x"))));
+    let named = rule.summary.iter().chain(&rule.description).flat_map(Template::labels);
+    named
+        .filter(|label| !known.contains_key(*label))
+        .map(|label| format!("annotations: $labels.{label} is always empty, as it is not in `by`"))
+        .collect()
 }

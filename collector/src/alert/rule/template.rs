@@ -21,9 +21,10 @@ impl FromStr for Template {
         let mut pieces = Vec::new();
         while let Some((before, rest)) = text.split_once("{{") {
             let (inside, after) = rest.split_once("}}").ok_or("a `{{` is never closed")?;
-            // Values come with their unit, so Prometheus's ways to ask for one change nothing.
+            // Values come rounded and with their unit, so Prometheus's ways to ask change nothing.
+            let formats = |it: &str| it.starts_with("humanize") || it.starts_with("printf");
             let name = match inside.split_once('|') {
-                Some((name, filter)) if filter.trim().starts_with("humanize") => name.trim(),
+                Some((name, filter)) if formats(filter.trim()) => name.trim(),
                 _ => inside.trim(),
             };
             let label = name.strip_prefix("$labels.").filter(|label| is_label_name(label));
@@ -47,6 +48,13 @@ impl FromStr for Template {
 }
 
 impl Template {
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Label(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
     /// `summary` is the one that the alert would have without a template.
     pub fn fill(&self, labels: &Labels, value: &str, summary: &str) -> String {
         let pieces = self.0.iter().map(|piece| match piece {

@@ -47,7 +47,7 @@ impl Threshold {
         points: Points,
     ) -> anyhow::Result<impl Iterator<Item = Reading> + Send> {
         let mut matchers = matchers.clone();
-        if !matchers.mention("source") {
+        if !matchers.admit_imports() {
             matchers.0.extend("source!=import".parse());
         }
         let ask = async |window, points| {
@@ -71,9 +71,9 @@ impl Threshold {
             false => Vec::new().into_iter().peekable(),
         };
         // With no label to group by, the one group is expected even if it was never seen.
-        let lone = (self.by.len() == 1 && self.minds_silence()).then(|| vec!["live".to_owned()]);
-        let lone =
-            lone.filter(|_| matchers.0.iter().all(|it| it.label != "source" || it.accepts("live")));
+        let is_lone =
+            self.by.len() == 1 && self.minds_silence() && matchers.allow("source", "live");
+        let lone = is_lone.then(|| vec!["live".to_owned()]);
         let mut heard: BTreeMap<Vec<String>, Time> = BTreeMap::new();
 
         Ok(points.times().enumerate().map(move |(point, now)| {

@@ -147,6 +147,14 @@ fn a_backtest_tells_what_would_have_fired() {
     assert!(reply["rules"][8]["skipped"].is_string());
     assert_eq!(listed(&collector, "rule=Failing"), [Value::Null; 0]);
 
+    let mistyped = "rules: [{alert: A, finding: {rule: [edit.auth_removed, 'edit.auth-*']}}]";
+    fs::write(collector.path("try.yaml"), mistyped).unwrap();
+    let notes = String::from_utf8(collector.try_cli(&["alerts", "check", "try.yaml"]).stderr);
+    assert_eq!(
+        notes.unwrap(),
+        "note: A: no detector's rule matches \"edit.auth_removed\"; see `spanwarden rules list`\n"
+    );
+
     let prying = json!({"rules": "rules: [{alert: '${env:PATH}', expr: runs > 0}]"});
     let refused =
         collector.http.post(collector.url("alerts/backtest")).json(&prying).send().unwrap();
