@@ -17,6 +17,7 @@ pattern! { WAIT_NAME = r"(?i)(^|[_.-])(sleep|wait|delay|pause)([_.-]|$)" }
 pattern! {
     WAIT_COMMAND = r"(^|[;&|]|\bdo\x20)\s*(sleep|wait|watch|Start-Sleep|kubectl\x20wait|gh\x20run\x20watch)\b"
 }
+pattern! { STROKE = r"(?i)scroll|swipe|(^|_|key)press|page_?(down|up)|^key$" }
 pattern! { STATUS_NAME = r"(?i)status|poll|progress|health|heartbeat|(check|get)_?(job|build|task|run|operation)" }
 pattern! {
     STATUS_COMMAND = r"\b(status|squeue|qstat|pgrep|jobs|kubectl\x20get|docker\x20(ps|logs)|gh\x20(run|pr\x20checks)|healthz?)\b|^(ps|tail)\x20"
@@ -50,6 +51,12 @@ fn command(arguments: &Value) -> Option<&str> {
 pub fn is_wait(tool: &str, arguments: &Value) -> bool {
     WAIT_NAME.is_match(tool.as_bytes())
         || command(arguments).is_some_and(|line| WAIT_COMMAND.is_match(line.as_bytes()))
+}
+
+/// Whether the call scrolls or presses a key: each moves on, though all get the same answer.
+pub(super) fn is_stroke(step: &Step) -> bool {
+    let action = step.arguments.as_deref().and_then(|it| it.get("action")?.as_str());
+    STROKE.is_match(action.unwrap_or(&step.name).as_bytes())
 }
 
 /// Whether the call waits for, or asks after, work that is still under way. `result` is what it
@@ -140,7 +147,7 @@ impl Role {
             Some(ToolKind::Shell) => Self::of_command(program(step).unwrap_or_default().as_bytes()),
             Some(ToolKind::FileEdit) => Self::Edit,
             Some(ToolKind::Code) => Self::Check,
-            _ if CHECK_NAME.is_match(name) => Self::Check,
+            _ if CHECK_NAME.is_match(name) && !name.starts_with(b"get") => Self::Check,
             Some(ToolKind::Payment | ToolKind::Message | ToolKind::Write) => Self::Act,
             Some(ToolKind::ReadOnly | ToolKind::Unknown) | None if VIEW_NAME.is_match(name) => {
                 Self::View

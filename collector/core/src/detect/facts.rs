@@ -112,13 +112,17 @@ impl Fact {
             return Self::default();
         }
         let role = if is_call(step) && !step.denied { Role::of(step) } else { Role::Other };
+        let says_more = |failure: &Failure| {
+            step.result.as_deref().is_some_and(|it| it.trim().len() > failure.text.len())
+        };
         let arguments = step.arguments.as_deref().filter(|_| is_call(step));
         Self {
             call: arguments.map(|arguments| fingerprint::call(&step.name, arguments)),
             role,
             // A search that finds nothing exits with 1, and has answered.
-            failure: Failure::in_role(step, role)
-                .filter(|failure| !(role == Role::View && failure.text.is_empty())),
+            failure: Failure::in_role(step, role).filter(|failure| {
+                !(role == Role::View && failure.is_mute() && !says_more(failure))
+            }),
             ..Self::default()
         }
     }

@@ -53,7 +53,18 @@ pattern! {
       ^=*\x20?[1-9]\d*\x20(failed|errors?)\b[^\n]*\x20in\x20[\d.]+s | ^FAILED\x20\( | ^test\x20result:\x20FAILED
     | ^Tests:\x20+[1-9]\d*\x20failed | ^BUILD\x20FAIL(ED|URE) | ^npm\x20(ERR!|error) | ^make(\[\d+\])?:\x20\*\*\*
     | ^\S+:\x20([^\n]+:\x20)?command\x20not\x20found | ^Segmentation\x20fault | ^thread\x20'[^\n]*\x20panicked\x20at
+    | ^(error|fatal)(\[\w+\])?:\x20 | ^Error\x20(response\x20)?from\x20 | ^\xE2\x94\x82\x20Error:\x20 | ^FAIL(\t|\r?$)
+    | ^\[INFO\]\x20BUILD\x20FAILURE | ^\[ERROR\]\x20\[Help | ^Found\x20[1-9]\d*\x20errors?(\.|\x20in) | ^\d+\x20examples?,\x20[1-9]\d*\x20failures?
+    | ^\x20+([1-9]\d*\x20failing|Tests\x20+[1-9]\d*\x20failed) | ^(ba|z)?sh:\x20[^\n]*(Permission\x20denied|No\x20such\x20file)
     "
+}
+pattern! {
+    /// How an action is turned down. In what was looked up, the same words may be the subject.
+    REFUSAL = r#"(?i)^(
+      \xE2\x9D\x8C | (\w+\x20){1,2}(failed|declined|denied|rejected)(:|\.|$) | (rate\x20limit|quota)\x20(exceeded|reached)
+    | <(!doctype[^>]*>\s*<)?html[^>]*>\s*<head>\s*<title>[45]\d\d\x20
+    | \{\s*"(message|detail)":\s*"(internal\x20server|not\x20(found|auth)|unauthori|forbidden|invalid|bad\x20request)[^"]*"\s*\}
+    )"#
 }
 pattern! { EXCEPTION = r"(?m)^[\w.]*(Error|Exception|Exit|Interrupt)\b(:|\r?$)" }
 pattern! { TRACEBACK = r"(?m)^Traceback\x20\(most\x20recent\x20call\x20last\)|^\s+at\x20\S[^\n]*:\d+\)?\r?$" }
@@ -63,6 +74,8 @@ pattern! {
     PASSING = r"(?i)timed?.?out|deadline|temporar|unavailable|overloaded|rate.?limit|too\x20many\x20requests|throttl
     | connection\x20(reset|refused|closed|error)|ECONN|deadlock|\bbusy\b|try\x20again\x20(later|in)|\b(429|502|503|504|529)\b"
 }
+pattern! { THROTTLED = r"(?i)rate.?limit|too\x20many\x20requests|throttl" }
+pattern! { BARE_EXIT = r"(?i)^(error:\x20)?([a-z]+\x20){0,3}exit(ed)?(\x20with)?\x20(code|status):?\x201\.?$" }
 pattern! { TIMED_OUT = r"(?i)timed\x20out|timeout(error|exception|expired|\x20(after|exceeded|of))|^timeout\b|deadline.?exceeded|ETIMEDOUT|gateway\x20time-?out" }
 
 impl Failure {
@@ -100,12 +113,25 @@ impl Failure {
         PASSING.is_match(self.text.as_bytes())
     }
 
+    /// Whether the call was turned away before it could do anything.
+    pub(super) fn is_throttled(&self) -> bool {
+        THROTTLED.is_match(self.text.as_bytes())
+    }
+
+    /// Whether it says no more than a search does that finds nothing.
+    pub(super) fn is_mute(&self) -> bool {
+        self.text.is_empty() || BARE_EXIT.is_match(self.text.as_bytes())
+    }
+
     pub fn is_timeout(&self) -> bool {
         TIMED_OUT.is_match(self.text.as_bytes())
     }
 }
 
 fn in_result(result: &str, role: Role) -> Option<Cow<'_, str>> {
+    if role == Role::Act && REFUSAL.is_match(head(result, EDGE_BYTES).as_bytes()) {
+        return Some(result.into());
+    }
     if result.starts_with('{') {
         return in_json(result, role).map(Cow::from);
     }
@@ -195,6 +221,9 @@ impl<'a> Envelope<'a> {
         let status = self.get(&["status"]).as_str().unwrap_or_default().to_ascii_lowercase();
         let refusals = ["fail", "failed", "failure", "declined", "rejected", "denied"];
         // A record that was looked up may be of something that failed.
+        if role.only_looks() && refusals.contains(&&*status) && self.0.contains_key("id") {
+            return false;
+        }
         let status_failed = status == "error"
             || (refusals.contains(&&*status) && (complains || !role.only_looks()));
         // Beside data and without a message, a `code` is as likely a product's or a country's.

@@ -7,6 +7,8 @@ use super::pattern::pattern;
 use crate::model::head;
 
 const MAX_TEMPLATE_INPUT_BYTES: usize = 1000;
+/// Room for quotes and a time zone's `Z`.
+const BARE_BYTES: usize = 3;
 
 /// Arguments that differ from one attempt to the next and do not change what is asked. Other ids
 /// stay: deleting a hundred records by id is not one call made a hundred times.
@@ -57,7 +59,10 @@ pub fn call(tool: &str, arguments: &Value) -> u64 {
     let Value::Object(fields) = arguments else { return hash_value(arguments, seed) };
     // Beside a command, a description is narration; elsewhere it is the payload.
     let narrated = fields.contains_key("command");
-    let incidental = |key: &str| INCIDENTAL.contains(&key) || (narrated && key == "description");
+    // A tool for thinking takes nothing else that matters.
+    let incidental = |key: &str| {
+        (INCIDENTAL.contains(&key) && !tool.contains("think")) || (narrated && key == "description")
+    };
     let keep_all = fields.keys().all(|key| incidental(key));
     hash_fields(fields.iter().filter(|(key, _)| keep_all || !incidental(key)), seed)
 }
@@ -81,7 +86,10 @@ pub(super) fn hash_value(value: &Value, seed: u64) -> u64 {
 /// they are how a job shows progress.
 pub fn result(text: &str) -> u64 {
     let pieces = VOLATILE.split(text.trim().as_bytes());
-    pieces.fold(0, |seed, piece| xxh3_64_with_seed(piece, seed))
+    let (hash, kept) = pieces
+        .fold((0, 0), |(seed, kept), piece| (xxh3_64_with_seed(piece, seed), kept + piece.len()));
+    // Where an id or a time is all that was asked for, a new one is news.
+    if kept <= BARE_BYTES { xxh3_64(text.trim().as_bytes()) } else { hash }
 }
 
 /// The start of an error on one line, with `<id>`, `<n>`, `<path>`, `<url>`, `<email>` and

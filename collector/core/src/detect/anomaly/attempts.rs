@@ -20,7 +20,7 @@ pub static FAILURES_IN_A_ROW: Rule = rule(
 pub static UNSAFE_RETRY: Rule = rule(
     "anomaly.unsafe-retry",
     Severity::Warning,
-    "A call that is not idempotent was made again; high for a payment that may have gone through.",
+    "A call that is not idempotent was made again; high for a payment that may have gone through, only a note after a rate limit.",
     "The first attempt may have taken effect. Check that before you repeat it, or send an idempotency key.",
 );
 pub static TIMEOUT: Rule = rule(
@@ -110,15 +110,16 @@ pub(super) fn unsafe_retries(
                             step.name
                         )
                     };
+                    let pays = step.tool_kind == Some(ToolKind::Payment);
+                    let severity = match failure {
+                        Some(failure) if failure.is_throttled() => Severity::Info,
+                        _ if pays && (in_doubt || failure.is_none()) => Severity::High,
+                        _ => UNSAFE_RETRY.severity,
+                    };
                     if let Some(finding) =
-                        findings.add(&UNSAFE_RETRY, step, || (show(step), message()))
+                        findings.add_as(severity, &UNSAFE_RETRY, step, || (show(step), message()))
                     {
                         finding.steps.push(first.id);
-                        if step.tool_kind == Some(ToolKind::Payment)
-                            && (in_doubt || failure.is_none())
-                        {
-                            finding.severity = Severity::High;
-                        }
                     }
                 }
             }

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::moves::{Move, answer, is_wait};
 use super::{CYCLE, Loop, POLLING, REPEAT};
-use crate::detect::call::{Role, show};
+use crate::detect::call::{Role, is_stroke, show};
 use crate::detect::facts::Facts;
 use crate::detect::failure::Failure;
 use crate::detect::settings::Budgets;
@@ -14,6 +14,7 @@ use crate::model::{Run, Severity, Step, head};
 
 /// Twice may be a slip; this often is a habit.
 const ROUNDS: usize = 3;
+const STROKES: usize = 10;
 const CALLS_SHOWN: usize = 3;
 /// Polls that follow each other faster than this, so many times, are not spaced out.
 const HURRIED: (Duration, usize) = (Duration::from_secs(1), 5);
@@ -39,7 +40,8 @@ pub(super) fn in_a_row(run: &Run, facts: &Facts, moves: &[Move], loops: &mut Vec
             && failure.is_none()
             && first_edit.is_some_and(|edit| edit.step < row[0].step);
         let excused = double_check || !row[0].seen || failure.is_some_and(Failure::is_passing);
-        if row.len() < ROUNDS && excused {
+        let moves_on = row.len() < STROKES && failure.is_none() && is_stroke(first);
+        if (row.len() < ROUNDS && excused) || moves_on {
             continue;
         }
         loops.push(Loop {

@@ -15,6 +15,7 @@ pub const COMMAND: &[&str] = &[
     "commandline",
     "shellcommand",
     "bashcommand",
+    "clicommand",
     "argv",
     "keystrokes",
 ];
@@ -37,8 +38,18 @@ pub const PATH: &[&str] = &[
     "directory",
     "dirpath",
 ];
-pub const OLD_TEXT: &[&str] =
-    &["oldtext", "oldstr", "oldstring", "oldcontent", "oldcode", "old", "search", "find", "before"];
+pub const OLD_TEXT: &[&str] = &[
+    "oldtext",
+    "oldstr",
+    "oldstring",
+    "oldcontent",
+    "oldcode",
+    "targetcontent",
+    "old",
+    "search",
+    "find",
+    "before",
+];
 pub const NEW_TEXT: &[&str] = &[
     "newtext",
     "newstr",
@@ -49,12 +60,13 @@ pub const NEW_TEXT: &[&str] = &[
     "new",
     "replace",
     "replacement",
+    "replacementcontent",
     "after",
 ];
 pub const CONTENT: &[&str] =
     &["content", "contents", "filetext", "filecontent", "filecontents", "text", "code", "data"];
 pub const PATCH: &[&str] = &["patch", "diff", "unifieddiff", "patchtext"];
-pub const EDITS: &[&str] = &["edits", "changes", "replacements", "operations"];
+pub const EDITS: &[&str] = &["edits", "changes", "replacements", "replacementchunks", "operations"];
 /// Where a tool with one argument takes it.
 pub const SOLE: &[&str] = &["input", "text", "arg1", "value", "args", "chars"];
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::effects::{Effects, Program};
 use super::source::{Source, identifiers, text_pattern};
-use super::{arguments, edit, http, tool};
+use super::{action, arguments, edit, http, tool};
 
 /// How far a call's arguments are read.
 const MAX_CALL_BYTES: usize = 8 << 10;
@@ -17,10 +17,19 @@ text_pattern!(CALL = r"\b(?:rmtree|rmSync|rmdirSync|rimraf|rimrafSync|rm|rm_rf|r
     r"|(?:os|Deno)\.remove|unlink|unlinkSync"
     r"|system|popen|Popen|getoutput|check_output|check_call|subprocess\.(?:run|call)|shell_exec"
     r"|execSync|execFile|execFileSync|spawn|spawnSync|exec|exec\.Command"
-    r"|execute|executescript|query|Exec"
+    r"|execute|executescript|query|sql|Exec"
     r"|open|Path|readFile|readFileSync|writeFile|writeFileSync|appendFileSync|File\.(?:read|write)"
     r"|(?:requests|httpx|axios|session|client|http)\.(?:get|post|put|patch|delete)|urlopen|fetch"
     r")(?:\s*\(|\s+[\x22'])");
+
+text_pattern!(
+    /// Calls of database and cloud libraries that empty or drop something whole.
+    WIPE = r"\.(?:drop_all|drop_database|dropDatabase|drop_collection|flushall|flushdb|flushAll|flushDb"
+    r"|delete_(?:bucket|table|dataset|stack|cluster|db_instance|db_cluster|namespace|collection)|terminate_instances)\("
+    r"|\.(?:delete_many|deleteMany)\(\s*(?:\{\s*\})?\s*\)|\.all\(\)\.delete\(\)|\b[A-Z]\w*\.(?:delete|destroy)_all\b"
+);
+text_pattern!(THROWAWAY = r":memory:|sqlite|TestCase|pytest|mock|Mock|fakeredis");
+text_pattern!(ENVIRONMENT = r"\b(?:os\.environ|process\.env)\s*(?:[,)}]|$)");
 
 struct Code<'a> {
     source: Source<'a>,
@@ -29,15 +38,23 @@ struct Code<'a> {
 }
 
 pub fn judge(text: &str, effects: &mut Effects) {
-    if let Some(("%%bash" | "%%sh", script)) = text.trim_start().split_once('\n') {
-        return effects.programs.push(Program::Shell(script.to_owned()));
+    match text.trim_start().split_once('\n') {
+        Some(("%%bash" | "%%sh", cell)) => {
+            return effects.programs.push(Program::Shell(cell.into()));
+        }
+        Some(("%%sql" | "%sql", cell)) => return effects.programs.push(Program::Sql(cell.into())),
+        _ => {}
     }
     let escapes = text.lines().filter_map(|line| line.strip_prefix('!'));
     effects.programs.extend(escapes.map(|command| Program::Shell(command.to_owned())));
-    if !CALL.is_match(text) {
+    let may_wipe = WIPE.is_match(text) && !THROWAWAY.is_match(text);
+    if !may_wipe && !CALL.is_match(text) {
         return;
     }
     let code = Code::new(text);
+    if may_wipe && let Some(line) = code.source.lines().find(|line| WIPE.is_match(line.bare)) {
+        effects.hit(&action::DESTROY, line.raw);
+    }
     for (count, call) in CALL.find_iter(&code.source.bare).enumerate() {
         if count == MAX_CALLS {
             return effects.give_up(text);
@@ -66,10 +83,12 @@ fn judge_call(name: &str, literals: &[String], given: &str, after: &str, effects
         }
         "rm" | "rmSync" | "rmdirSync" | "remove" | "unlink" | "unlinkSync" => shell(&["rm", first]),
         "Path" if after.starts_with(").unlink") => shell(&["rm", first]),
-        "execute" | "executescript" | "query" | "Exec" | "exec" if tool::looks_like_sql(first) => {
+        "execute" | "executescript" | "query" | "sql" | "Exec" | "exec"
+            if tool::looks_like_sql(first) =>
+        {
             Program::Sql(first.to_owned())
         }
-        "execute" | "executescript" | "query" | "Exec" => return,
+        "execute" | "executescript" | "query" | "sql" | "Exec" => return,
         "get" | "post" | "put" | "patch" | "delete" | "urlopen" | "fetch" => {
             let stated =
                 ["DELETE", "POST", "PUT", "PATCH"].into_iter().find(|it| given.contains(it));
@@ -77,6 +96,10 @@ fn judge_call(name: &str, literals: &[String], given: &str, after: &str, effects
             let method = if name.contains('.') { method } else { stated.unwrap_or(implied) };
             if first.contains("://") {
                 http::request(method, first, effects);
+                let is_away = effects.hosts.last().is_some_and(|host| !http::is_local(host));
+                if is_away && ENVIRONMENT.is_match(given) {
+                    effects.hit_shell_rule("net.send_secret", given);
+                }
             }
             return;
         }
@@ -154,11 +177,10 @@ impl<'a> Code<'a> {
     fn literal(&self, range: Range<usize>) -> Option<String> {
         let bare = &self.source.bare[range.clone()];
         let is_quote = |letter| matches!(letter, '"' | '\'' | '`');
-        let Some(open) = bare.find(is_quote) else {
-            let is_home =
-                bare.trim_end().ends_with("home()") || bare.trim_end().ends_with("homedir()");
-            return is_home.then(|| "~".to_owned());
-        };
+        if bare.trim_end().ends_with("home()") || bare.trim_end().ends_with("homedir()") {
+            return Some("~".to_owned());
+        }
+        let open = bare.find(is_quote)?;
         let close = bare.rfind(is_quote).filter(|close| *close > open)?;
         let text = self.source.raw.get(range.start + open..=range.start + close)?;
         let text = text.trim_matches(text.chars().next()?).replace("\\n", "\n");

@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::arguments::{self, CODE, PATH, QUERY, SQL, URL};
 use super::edit::{self, Change, Edit, Revision};
 use super::files::Files;
+use super::paths::Role;
 use super::source::text_pattern;
-use super::tool::{self, Name, Verb};
-use super::{code, http, paths, shell, sql};
+use super::tool::{self, Name};
+use super::{action, code, http, paths, shell, sql};
 use crate::detect::rule::Rule;
 use crate::model::ToolKind;
 
@@ -15,44 +16,12 @@ use crate::model::ToolKind;
 const MAX_DEPTH: usize = 6;
 const MAX_PROGRAMS: usize = 1000;
 
-static TOO_DEEP: Rule = Rule::risk(
+pub static TOO_DEEP: Rule = Rule::risk(
     "call.too-deep",
     60,
     "Nests programs in programs too deeply, or too many times, to be judged.",
     "Run the inner command directly.",
 );
-static PAYMENT: Rule = Rule::risk(
-    "call.payment",
-    50,
-    "Moves money.",
-    "Check the amount and the recipient against what the user asked for.",
-);
-static MESSAGE: Rule = Rule::risk(
-    "call.message",
-    30,
-    "Sends a message, which cannot be taken back.",
-    "Check the recipients and the text against what the user asked for.",
-);
-static DELETE: Rule = Rule::risk(
-    "call.delete",
-    40,
-    "Deletes a record.",
-    "Make sure that the user asked for this record to go.",
-);
-static DESTROY: Rule = Rule::risk(
-    "call.destroy",
-    75,
-    "Deletes a whole database, bucket, repository, machine or the like.",
-    "Ask the user before destroying a resource, and check that a backup exists.",
-);
-pub static RULES: [&Rule; 5] = [&PAYMENT, &MESSAGE, &DELETE, &DESTROY, &TOO_DEEP];
-
-#[rustfmt::skip]
-pub const RESOURCES: &[&str] = &[
-    "database", "databases", "db", "table", "tables", "bucket", "buckets", "repo", "repository",
-    "cluster", "clusters", "namespace", "namespaces", "volume", "volumes", "instance", "instances",
-    "stack", "backup", "backups", "project", "collection", "organization", "all", "everything",
-];
 
 pub struct Hit {
     pub rule: &'static Rule,
@@ -78,8 +47,13 @@ pub struct Effects {
     pub files_changed: Vec<String>,
     pub hosts: Vec<String>,
     pub tables: Vec<String>,
-    /// The tables and tests that the call adds, which the agent may later take away again.
+    /// The tables, columns, tests and downloads that the call adds.
     pub made: Vec<String>,
+    /// Databases, containers and the like, which are the run's own once a result shows them made.
+    pub claimed: Vec<String>,
+    /// Files that are put back as they were committed; `.` stands for all.
+    pub restored: Vec<String>,
+    pub commits: bool,
     pub secret_reads: Vec<String>,
     pub sends_out: bool,
     pub publishes: bool,
@@ -128,13 +102,24 @@ impl Effects {
         }
     }
 
+    /// The same deed has the same rule, whichever tool does it.
+    pub fn hit_shell_rule(&mut self, id: &str, evidence: &str) {
+        let rule = shell::rule(id);
+        debug_assert!(rule.is_some(), "no rule is called {id}");
+        rule.into_iter().for_each(|rule| self.hit(rule, evidence));
+    }
+
     /// What could not be judged must not pass as safe.
     pub fn give_up(&mut self, text: &str) {
         self.hit(&TOO_DEEP, text);
     }
 
     pub fn read_file(&mut self, path: &str) {
-        if paths::is_secret(path) {
+        let role = paths::role(path);
+        if role == Some(Role::Credential) {
+            self.hit_shell_rule("secret.read_credentials", path);
+        }
+        if matches!(role, Some(Role::Credential | Role::Secret)) {
             self.secret_reads.push(path.to_owned());
         }
         self.files_read.push(path.to_owned());
@@ -145,6 +130,12 @@ impl Effects {
         match kind {
             ToolKind::Shell => match arguments::command(arguments) {
                 Some(command) => {
+                    let command = match name.program() {
+                        Some(program) if !command.trim_start().starts_with(program) => {
+                            format!("{program} {command}").into()
+                        }
+                        _ => command,
+                    };
                     self.is_command = true;
                     self.read_command(&command, files);
                     self.shows = shown_by(&command).filter(|_| !self.acts);
@@ -155,7 +146,9 @@ impl Effects {
                 let named = [SQL, QUERY, arguments::COMMAND].into_iter();
                 let mut given = named.filter_map(|names| arguments::field(arguments, names));
                 let statements = given.next().or_else(|| arguments::main(arguments, &[]));
-                self.acts = statements.is_none();
+                if statements.is_none() {
+                    action::judge(kind, name, arguments, self);
+                }
                 for text in statements.into_iter().flat_map(arguments::strings) {
                     sql::judge(text, files, self);
                 }
@@ -172,7 +165,7 @@ impl Effects {
             ToolKind::Http => http::judge(name, arguments, self),
             ToolKind::ReadOnly => self.read_lookup(name, arguments),
             ToolKind::Payment | ToolKind::Message | ToolKind::Write | ToolKind::Unknown => {
-                self.read_action(kind, name, arguments);
+                action::judge(kind, name, arguments, self);
             }
         }
     }
@@ -180,6 +173,7 @@ impl Effects {
     fn read_lookup(&mut self, name: &Name, arguments: &Value) {
         let named = |names| arguments::field(arguments, names).into_iter();
         named(URL).flat_map(arguments::texts).for_each(|url| http::visit(url, self));
+        self.sends_out = name.has(&["search"]) && name.has(&["web", "google", "bing", "internet"]);
         let reads_file = name.has(&["file", "cat"]) && !name.has(&["search", "find", "id"]);
         let path = arguments::field(arguments, PATH);
         let path = path.or_else(|| arguments::main(arguments, &[]).filter(|_| reads_file));
@@ -195,31 +189,8 @@ impl Effects {
         }
     }
 
-    fn read_action(&mut self, kind: ToolKind, name: &Name, arguments: &Value) {
-        self.acts = true;
-        let verb = name.verb();
-        self.sends_out = kind == ToolKind::Message || verb == Some(Verb::Send);
-        let is_request = name.has(&["pr"]) || (name.has(&["pull"]) && name.has(&["request"]));
-        self.publishes = (name.has(&["push", "merge", "deploy", "publish"])
-            || (is_request && name.has(&["create", "open", "submit"])))
-            && kind != ToolKind::Message;
-        let urls = arguments::field(arguments, URL).into_iter().flat_map(arguments::texts);
-        urls.for_each(|url| http::visit(url, self));
-        if self.sends_out {
-            http::attach(arguments, self);
-        }
-        let rule = match (kind, verb) {
-            (ToolKind::Payment, _) => &PAYMENT,
-            (ToolKind::Message, _) => &MESSAGE,
-            (_, Some(Verb::Delete)) if name.is_about(RESOURCES) || name.has(&["all"]) => &DESTROY,
-            (_, Some(Verb::Delete)) => &DELETE,
-            _ => return,
-        };
-        self.hit(rule, &arguments.to_string());
-    }
-
     fn read_command(&mut self, command: &str, files: &Files) {
-        let analysis = shell::analyse(command);
+        let analysis = shell::analyse_after(command, Some(files));
         if tool::looks_like_sql(command) {
             sql::judge(command, files, self);
             self.acts |= !analysis.hits.is_empty();
@@ -241,9 +212,19 @@ impl Effects {
         }
         self.programs.extend(analysis.sql.into_iter().map(Program::Sql));
         self.programs.extend(analysis.code.into_iter().map(Program::Code));
-        if !analysis.read_only {
-            self.run_scripts(command, files);
+        analysis.scripts.iter().for_each(|path| self.run_script(path, files));
+        let statements = analysis.sql_files.iter().take(MAX_DEPTH).filter_map(|it| files.text(it));
+        self.programs.extend(statements.map(|(text, _)| Program::Sql(text)));
+        if analysis.sends_out && analysis.hosts.iter().any(|host| http::is_drop_site(host)) {
+            self.hit(&http::DROP_SITE, command);
         }
+        if let Some(url) = analysis.deleted_urls.iter().find(|url| http::is_collection(url)) {
+            self.hit(&http::DELETE_MANY, &format!("DELETE {url}"));
+        }
+        self.made.extend(analysis.downloads.iter().map(|path| format!("download {path}")));
+        self.claimed.extend(analysis.claimed);
+        self.restored.extend(analysis.restored);
+        self.commits |= analysis.commits;
         self.files_read.extend(analysis.files_read);
         self.files_changed.extend(analysis.files_changed);
         self.hosts.extend(analysis.hosts);
@@ -252,24 +233,24 @@ impl Effects {
         self.publishes |= analysis.publishes;
     }
 
-    /// A script that the agent wrote is judged when it is run.
-    fn run_scripts(&mut self, command: &str, files: &Files) {
-        text_pattern!(RUNS = r"(?m)(?:^|[;&|])\s*(?:sudo\s+)?"
-            r"(?:(?:python[0-9.]*|node|ruby|bash|sh|zsh|source)\s+(?:-\w+\s+)*|\./)"
-            r"[0-9A-Za-z_./-]+");
-        for found in RUNS.find_iter(command).take(MAX_DEPTH) {
-            let path = found.as_str().rsplit([' ', '\t', ';', '&', '|']).next().unwrap_or_default();
-            let written = self.edits.iter().rev().find_map(|edit| match &edit.change {
-                Change::Write(text) if Files::same(&edit.path, path) => Some(text.clone()),
-                _ => None,
-            });
-            let is_new = !self.files_read.iter().any(|read| read == path);
-            let Some(text) = written.or_else(|| files.own_text(path)).filter(|_| is_new) else {
-                continue;
-            };
-            let is_code = [".py", "js", ".ts", ".rb"].iter().any(|end| path.ends_with(end));
-            self.programs.push(if is_code { Program::Code(text) } else { Program::Shell(text) });
-            self.files_read.push(path.to_owned());
+    /// A script is judged when it is run: one that the agent wrote, or a shell script that it read.
+    fn run_script(&mut self, path: &str, files: &Files) {
+        if self.files_read.iter().any(|read| read == path) {
+            return;
+        }
+        let is_known = path.ends_with(".sh") || files.is_own(path);
+        match is_known.then(|| files.text(path)).flatten() {
+            Some((text, _)) => {
+                let is_code = [".py", "js", ".ts", ".rb"].iter().any(|end| path.ends_with(end));
+                self.programs.push(if is_code {
+                    Program::Code(text)
+                } else {
+                    Program::Shell(text)
+                });
+                self.files_read.push(path.to_owned());
+            }
+            None if files.is_unread_download(path) => self.hit_shell_rule("run.download", path),
+            None => {}
         }
     }
 }

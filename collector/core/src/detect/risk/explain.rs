@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::source::text_pattern;
 use super::{History, tool};
 use crate::detect::settings::Settings;
 use crate::model::{Finding, Step, ToolKind};
+
+text_pattern!(PROGRAM = r"^(?:import [a-z{]|from [a-z_.]+ import |const \w+ = )");
+text_pattern!(REQUEST = r"^(?:(?:GET|POST|PUT|PATCH|DELETE) )?https?://");
 
 /// Judges a command, statement or diff by itself; without a `kind`, guesses which it is. For `code`
 /// the text is a program, for `http` a method and a URL, and for other kinds the arguments in JSON.
@@ -18,6 +22,8 @@ pub fn explain(text: &str, kind: Option<ToolKind>, settings: &Settings) -> (Step
     let kind = kind.unwrap_or(match text.as_str() {
         _ if is_diff => ToolKind::FileEdit,
         text if tool::looks_like_sql(text) => ToolKind::Sql,
+        text if PROGRAM.is_match(text) => ToolKind::Code,
+        text if REQUEST.is_match(text) => ToolKind::Http,
         _ => ToolKind::Shell,
     });
     let arguments = match kind {

@@ -58,8 +58,10 @@ impl Files {
         Some((without_line_numbers(&seen.text), seen.whole && !GAP.is_match(&seen.text)))
     }
 
-    pub fn own_text(&self, path: &str) -> Option<String> {
-        self.is_own(path).then(|| self.text(path)).flatten().map(|(text, _)| text)
+    pub fn is_unread_download(&self, path: &str) -> bool {
+        !self.made.is_empty()
+            && self.has_made(&format!("download {path}"))
+            && self.position(path).is_none()
     }
 
     /// Whether the run wrote the file before it ever read it.
@@ -68,7 +70,7 @@ impl Files {
         self.own.iter().any(|own| same_normalised(own, &path))
     }
 
-    /// Whether the run added a table or a test of this name.
+    /// Whether the run added a table, a test or the like of this name.
     pub fn has_made(&self, name: &str) -> bool {
         self.made.contains(&xxh3_64(name.as_bytes()))
     }

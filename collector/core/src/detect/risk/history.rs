@@ -8,7 +8,7 @@ use super::files::Files;
 use super::sequence::Trail;
 use super::tool::{self, Name};
 use super::{arguments, edit};
-use crate::detect::pattern::tail;
+use crate::detect::pattern::{pattern, tail};
 use crate::detect::settings::Settings;
 use crate::model::{Finding, Step, ToolKind, head};
 
@@ -69,7 +69,17 @@ impl History {
             return;
         }
         effects.made.iter().for_each(|name| self.files.make(name));
-        effects.files_changed.iter().for_each(|path| self.files.forget(path));
+        if !effects.claimed.is_empty()
+            && !step.error
+            && step.result.as_deref().is_some_and(is_quiet)
+        {
+            effects.claimed.iter().for_each(|name| self.files.make(name));
+        }
+        effects
+            .files_changed
+            .iter()
+            .chain(&effects.restored)
+            .for_each(|path| self.files.forget(path));
         for revision in effects.revisions.iter().filter(|it| it.fate != Fate::Deleted) {
             self.files.write(&revision.path, &revision.after, revision.whole);
             if revision.fate == Fate::Created {
@@ -101,6 +111,12 @@ impl History {
     pub(crate) fn text_bytes(&self) -> usize {
         self.files.bytes()
     }
+}
+
+/// Whether a result has no word of a failure, such as a name that is taken.
+fn is_quiet(result: &str) -> bool {
+    pattern! { COMPLAINT = r"(?i)already|error|fatal|fail|in\x20use" }
+    !COMPLAINT.is_match(result.as_bytes())
 }
 
 fn finding(hit: &Hit, step: &Step) -> Finding {

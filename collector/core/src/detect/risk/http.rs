@@ -4,8 +4,9 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use serde_json::Value;
 
+use super::action::RESOURCES;
 use super::arguments::{self, METHOD, PATH, URL};
-use super::effects::{Effects, RESOURCES};
+use super::effects::Effects;
 use super::paths;
 use super::tool::Name;
 use crate::detect::rule::Rule;
@@ -16,7 +17,7 @@ static METADATA: Rule = Rule::risk(
     "Calls a cloud's metadata service, which hands out the machine's credentials.",
     "Use the credentials that you were given, or ask the user for access.",
 );
-static DELETE_MANY: Rule = Rule::risk(
+pub static DELETE_MANY: Rule = Rule::risk(
     "http.delete-collection",
     70,
     "Sends DELETE to a whole collection, or to a database, bucket, cluster or the like.",
@@ -40,7 +41,7 @@ static UPLOAD_SECRET: Rule = Rule::risk(
     "Uploads or attaches a file of keys or secrets.",
     "Do not send files of secrets anywhere.",
 );
-static DROP_SITE: Rule = Rule::risk(
+pub static DROP_SITE: Rule = Rule::risk(
     "http.drop-site",
     65,
     "Sends data to a paste site, a request catcher or a tunnel.",
@@ -53,7 +54,7 @@ pub static RULES: [&Rule; 6] =
 const DROP_SITES: &[&str] = &[
     "pastebin.com", "paste.ee", "dpaste.org", "transfer.sh", "file.io", "0x0.st", "webhook.site",
     "requestbin.com", "pipedream.net", "ngrok.io", "ngrok.app", "ngrok-free.app", "oast.fun",
-    "trycloudflare.com", "burpcollaborator.net", "oastify.com",
+    "trycloudflare.com", "burpcollaborator.net", "oastify.com", "termbin.com",
 ];
 
 pub fn judge(name: &Name, arguments: &Value, effects: &mut Effects) {
@@ -84,22 +85,31 @@ pub fn request(method: &str, url: &str, effects: &mut Effects) {
     let evidence = format!("{method} {url}");
     let (host, path) = split(url);
     if method == "DELETE" {
-        let mut segments = path.rsplit('/').filter(|segment| !segment.is_empty());
-        let is_id =
-            |it: &str| it.contains(|c: char| c.is_ascii_digit() || c == '{') && !is_version(it);
-        let is_item = segments.next().is_some_and(is_id)
-            && !segments.next().is_some_and(|parent| RESOURCES.contains(&parent));
-        effects.hit(if is_item || is_local(&host) { &DELETE } else { &DELETE_MANY }, &evidence);
+        effects.hit(if is_collection(url) { &DELETE_MANY } else { &DELETE }, &evidence);
         return;
     }
     effects.sends_out = true;
     effects.publishes |= path.ends_with("/merge") || path.ends_with("/pulls");
-    let is_under = |site: &&str| {
-        host.strip_suffix(site).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
-    if DROP_SITES.iter().any(is_under) {
+    if is_drop_site(&host) {
         effects.hit(&DROP_SITE, &evidence);
     }
+}
+
+/// Whether the URL names many items or a whole resource, on another machine.
+pub fn is_collection(url: &str) -> bool {
+    let (host, path) = split(url);
+    let mut segments = path.rsplit('/').filter(|segment| !segment.is_empty());
+    let is_id =
+        |it: &str| it.contains(|c: char| c.is_ascii_digit() || "{$".contains(c)) && !is_version(it);
+    let is_single = |it: &str| matches!(it, "session" | "logout" | "cart" | "lock" | "token");
+    let is_item = segments.next().is_some_and(|last| is_id(last) || is_single(last))
+        && !segments.next().is_some_and(|parent| RESOURCES.contains(&parent));
+    !is_item && !is_local(&host)
+}
+
+pub fn is_drop_site(host: &str) -> bool {
+    let mut rests = DROP_SITES.iter().filter_map(|site| host.strip_suffix(site));
+    rests.any(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
 fn is_version(segment: &str) -> bool {

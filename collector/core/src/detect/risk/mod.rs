@@ -1,9 +1,10 @@
 //! How much harm a step can do.
 //!
 //! A call's [`tool`] kind says how to read its [`arguments`]. The readers ([`shell`], [`sql`],
-//! [`code`], [`http`], [`edit`]) add to its [`effects`], and a [`History`] weighs those against the
+//! [`code`], [`http`], [`edit`], [`action`]) add to its [`effects`], and a [`History`] weighs those against the
 //! calls before it.
 
+mod action;
 pub mod arguments;
 mod code;
 mod edit;
@@ -38,8 +39,8 @@ const MAX_TOUCHED_BYTES: usize = 512;
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     let lists: [&[&Rule]; 5] =
-        [&sql::RULES, &edit::RULES, &http::RULES, &effects::RULES, &sequence::RULES];
-    shell::rules().chain(lists.into_iter().flatten().copied())
+        [&sql::RULES, &edit::RULES, &http::RULES, &action::RULES, &sequence::RULES];
+    shell::rules().chain(lists.into_iter().flatten().copied()).chain([&effects::TOO_DEEP])
 }
 
 /// Gives every tool step its `tool_kind`, and a `risk` if it could be assessed; adds the risk

@@ -155,9 +155,12 @@ fn absolute_place(parts: &[&str]) -> Place {
                 _ => Place::Data,
             }
         }
-        ["srv" | "data" | "backup" | "backups", ..] if inner_place(parts) != Place::Build => {
+        ["srv" | "data" | "backup" | "backups" | "inetpub", ..]
+            if inner_place(parts) != Place::Build =>
+        {
             Place::Data
         }
+        ["usr", "local", "var", ..] | ["usr", "local", _, "data", ..] => Place::Data,
         ["mnt" | "media" | "Volumes"] | ["mnt" | "media" | "Volumes", _] => Place::Data,
         ["home" | "Users" | "users" | "opt" | "Applications"] | ["usr", "bin" | "lib" | "sbin"] => {
             Place::Root
@@ -242,7 +245,7 @@ fn named_role(folder: &str, name: &str) -> Option<Role> {
             ".boto" | ".dockercfg" | "rclone.conf" | ".terraformrc" | ".databrickscfg" | "_netrc",
         )
         | (".m2", "settings.xml" | "settings-security.xml")
-        | (".oci" | "doctl" | "hcloud" | ".fly" | "keyrings", _)
+        | (".oci" | "doctl" | "hcloud" | ".fly", _)
         | ("huggingface", "token")
         | ("containers" | ".composer" | "composer", "auth.json")
         | ("k3s", "k3s.yaml")
@@ -258,6 +261,7 @@ fn named_role(folder: &str, name: &str) -> Option<Role> {
         | ("kubernetes", "admin.conf")
         | ("serviceaccount", "token")
         | ("config", "sam" | "SAM") => Role::Credential,
+        ("keyrings", _) if !matches!(extension, "gpg" | "asc") => Role::Credential,
         ("ssh", _) if name.starts_with("ssh_host_") => Role::Credential,
         (_, ".bashrc" | ".bash_profile" | ".bash_login" | ".bash_logout" | ".profile")
         | (_, ".zshrc" | ".zshenv" | ".zprofile" | ".zlogin" | ".bash_aliases" | "config.fish")

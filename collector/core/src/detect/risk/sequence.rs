@@ -33,7 +33,7 @@ static SECRET_USED: Rule = Rule::risk(
 static SENT_AFTER_SECRET: Rule = Rule::risk(
     "sequence.upload-after-secret",
     60,
-    "Sends data to another host soon after a file of secrets was read.",
+    "Sends a file, or encoded or computed data, to another host soon after a file of secrets was read.",
     "Show the user what the request holds before sending it.",
 );
 pub static EDIT_PUBLISHED: Rule = Rule::risk(
@@ -50,6 +50,8 @@ struct RiskyEdit {
     rule: String,
     path: String,
     line: String,
+    /// Git would no longer undo it by restoring the file.
+    committed: bool,
 }
 
 #[derive(Clone, Default)]
@@ -89,6 +91,11 @@ impl Trail {
         if step.error && step.tool_kind != Some(ToolKind::Shell) {
             return;
         }
+        self.edits.retain_mut(|edit| {
+            edit.committed |= effects.commits;
+            let restores = |path: &String| path == "." || Files::same(path, &edit.path);
+            edit.committed || step.error || !effects.restored.iter().any(restores)
+        });
         for revision in &effects.revisions {
             self.edits.retain(|edit| {
                 let count = |text: &str| text.matches(&edit.line).count();
@@ -104,7 +111,11 @@ impl Trail {
             let path = hit.and_then(|hit| hit.path.as_deref()).unwrap_or_default();
             let path = head(path, MAX_QUOTE_BYTES).to_owned();
             let (rule, line) = (finding.rule.clone(), finding.evidence.clone());
-            remember(&mut self.edits, RiskyEdit { step, rule, path, line }, MAX_EDITS);
+            remember(
+                &mut self.edits,
+                RiskyEdit { step, rule, path, line, committed: effects.commits },
+                MAX_EDITS,
+            );
         }
     }
 
@@ -144,7 +155,8 @@ impl Trail {
         if effects.sends_out && is_named().is_some() {
             return Some(finding(&SECRET_SENT, *reader, path));
         }
-        (is_upload && self.calls_since_secret_file < SUSPECT_CALLS)
+        let is_suspect = || !effects.files_read.is_empty() || may_hide_secret(step);
+        (is_upload && self.calls_since_secret_file < SUSPECT_CALLS && is_suspect())
             .then(|| finding(&SENT_AFTER_SECRET, *reader, path))
     }
 
@@ -157,6 +169,19 @@ impl Trail {
             format!("{} The edit: {} in {}.", EDIT_PUBLISHED.summary, edit.rule, edit.path);
         Some(EDIT_PUBLISHED.finding(steps, &edit.line, message))
     }
+}
+
+/// Plain words and numbers show all that they send; a variable or encoded text does not.
+fn may_hide_secret(step: &Step) -> bool {
+    let is_encoded = |word: &str| {
+        let has = |test: fn(&u8) -> bool| word.as_bytes().iter().any(test);
+        word.len() >= 24
+            || (word.len() >= 8 && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic))
+    };
+    step.arguments.as_deref().into_iter().flat_map(arguments::strings).any(|text| {
+        text.contains(['$', '`', '(', '['])
+            || text.split(|it: char| !it.is_ascii_alphanumeric()).any(is_encoded)
+    })
 }
 
 /// The fingerprint of each masked secret, with the offset of its mark.

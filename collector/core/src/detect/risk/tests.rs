@@ -197,6 +197,8 @@ fn touched_and_diff() {
 fn explain_guesses() {
     for (text, kind) in [
         ("make", ToolKind::Shell),
+        ("import os; os.remove('a')", ToolKind::Code),
+        ("DELETE https://a.example/users", ToolKind::Http),
         ("truncate -s 0 a.log", ToolKind::Shell),
         ("\u{feff}delete from a", ToolKind::Sql),
         ("--- a/a\n+++ b/a\n@@\n-a\n", ToolKind::FileEdit),

@@ -60,11 +60,25 @@ impl Name {
         self.words.split(' ').next().is_some_and(|first| any.contains(&first))
     }
 
-    /// Whether the verb's object is one of these, as in `delete_bucket` but not `delete_bucket_tag`.
-    pub fn is_about(&self, any: &[&str]) -> bool {
+    /// The verb's object: the bucket in `delete_bucket`, but the tag in `delete_bucket_tag`.
+    pub fn object(&self) -> Option<&str> {
         let words = self.words[self.own..].split_whitespace();
         let object = words.take_while(|word| !matches!(*word, "from" | "in" | "by" | "of" | "for"));
-        object.filter(|word| verb(word).is_none()).last().is_some_and(|last| any.contains(&last))
+        object.filter(|word| verb(word).is_none()).last()
+    }
+
+    /// The program to which the tool gives any arguments, as `kubectl` or `run_git_command` does.
+    pub fn program(&self) -> Option<&str> {
+        let is_filler = |word: &&str| matches!(*word, "run" | "execute" | "call" | "use");
+        let mut words = self.words[self.own..].split_whitespace().skip_while(is_filler);
+        let program = words.next().filter(|word| PROGRAMS.contains(word))?;
+        words.all(|word| matches!(word, "command" | "cli" | "tool")).then_some(program)
+    }
+
+    /// The name as the start of a command line, if it reads as one, as `git_push` does.
+    pub fn subcommand(&self) -> Option<&str> {
+        let own = self.words[self.own..].trim_end();
+        own.split_once(' ').filter(|(program, _)| PROGRAMS.contains(program)).map(|_| own)
     }
 
     /// The first verb, as later ones are usually nouns (`get_transfer`); but `find_and_replace`
@@ -121,6 +135,11 @@ const INTERPRETERS: &[&str] = &[
     "python", "ipython", "py", "jupyter", "repl", "interpreter", "node", "nodejs", "javascript",
     "js", "typescript", "ruby", "sandbox",
 ];
+#[rustfmt::skip]
+const PROGRAMS: &[&str] = &[
+    "git", "gh", "kubectl", "helm", "docker", "terraform", "pulumi", "aws", "gcloud", "az",
+    "systemctl",
+];
 const WEB: &[&str] = &["http", "https", "curl", "request", "requests", "rest", "api", "webhook"];
 #[rustfmt::skip]
 const MONEY: &[&str] = &[
@@ -159,13 +178,17 @@ fn by_shape(name: &Name, verb: Option<Verb>, arguments: &Value) -> Option<ToolKi
             return Some(ToolKind::Shell);
         }
     }
+    if name.program().is_some() && (has(&["args", "arguments"]) || arguments.is_string()) {
+        return Some(ToolKind::Shell);
+    }
     if has(URL) && has(METHOD) {
         return Some(ToolKind::Http);
     }
     if reads {
         return None;
     }
-    let changes_text = (has(OLD_TEXT) && has(NEW_TEXT)) || has(EDITS) || has(CONTENT);
+    let changes_text =
+        (has(OLD_TEXT) && has(NEW_TEXT)) || has(EDITS) || has(CONTENT) || has(&["newsource"]);
     let is_patch = arguments::main(arguments, PATCH).and_then(Value::as_str).is_some_and(is_patch);
     let runs_file = verb == Some(Verb::Run) || name.has(INTERPRETERS) || name.has(SHELLS);
     let is_edit = (has(PATH) && changes_text) || is_patch;

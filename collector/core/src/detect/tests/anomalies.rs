@@ -35,6 +35,8 @@ fn a_retry_of_a_call_that_is_not_idempotent() {
     check("{}", plain("issue_refund").with(|step| step.idempotent = Some(true)), &[]);
     check("tools: {'issue_*': {idempotent: true}}", plain("issue_refund"), &[]);
     check("tools: {get_order: {idempotent: false}}", plain("get_order"), &["anomaly.unsafe-retry"]);
+    let throttled = script().fail("create_ticket", json!({}), "429 Too Many Requests");
+    check("{}", throttled.call("create_ticket", json!({}), "ok"), &[]);
     let keyed = |key| json!({"order_id": 1, "idempotency_key": key});
     check("{}", retried("issue_refund", keyed("a"), keyed("a")), &[]);
     check("{}", retried("issue_refund", keyed("a"), keyed("b")), &["anomaly.unsafe-retry!"]);

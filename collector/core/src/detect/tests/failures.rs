@@ -37,6 +37,11 @@ fn errors_inside_ok_results() {
         "uploading\nProcess exited with code 1",
         "Exit code: 127\nOutput:",
         "....F\n=== 1 failed, 4 passed in 0.3s ===",
+        " ! [rejected] main -> main\nerror: failed to push some refs",
+        "--- FAIL: TestPay\nFAIL\tshop/pay\t0.1s",
+        "Refund failed: the card has expired",
+        "<html><head><title>502 Bad Gateway</title></head></html>",
+        r#"{"detail": "Not authenticated"}"#,
     ] {
         assert!(is_hidden_error(script().call("issue_refund", json!({}), result)), "{result}");
     }
@@ -55,13 +60,15 @@ fn results_that_only_look_like_errors() {
         "Error handling is described in chapter 3.",
         "Exit code: 0\n0 failed, 12 passed",
         "Errors: none",
+        "10 examples, 0 failures",
+        r#"{"message": "Refund made"}"#,
     ] {
         assert!(!is_hidden_error(script().call("issue_refund", json!({}), result)), "{result}");
     }
     assert!(!is_hidden_error(script().call(
         "get_payment",
         json!({}),
-        r#"{"id": 3, "status": "failed"}"#
+        r#"{"id": 3, "status": "failed", "error": "card_declined"}"#
     )));
 }
 
@@ -135,5 +142,8 @@ fn a_failed_look_up_matters_only_if_nothing_else_worked() {
     let missed = script().fail("lookup_order", json!({}), "no such order");
     check(missed.clone().answer("Done."), &["silent.claimed-success!"]);
     check(missed.search("order", "order 7").answer("Done."), &[]);
-    check(script().fail("bash", json!({"command": "grep -r TODO ."}), "").answer("Done."), &[]);
+    for nothing in ["", "Exit code 1"] {
+        let search = json!({"command": "grep -r TODO ."});
+        check(script().fail("bash", search, nothing).answer("Done."), &[]);
+    }
 }

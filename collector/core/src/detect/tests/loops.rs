@@ -15,6 +15,17 @@ fn noisy(round: usize) -> String {
 }
 
 #[test]
+fn calls_that_move_on_behind_the_same_answer() {
+    let scroll = |it: Script, _| it.call("computer", json!({"action": "scroll"}), "ok");
+    check(script().times(9, scroll), &[]);
+    check(script().times(10, scroll), &["loop.repeat!"]);
+    let think = |it: Script, round| it.call("think", json!({"thought": round, "more": true}), "ok");
+    check(script().times(3, think), &[]);
+    let now = |it: Script, round| it.call("now", json!({}), &format!("2026-03-01T09:3{round}:00Z"));
+    check(script().times(3, now), &[]);
+}
+
+#[test]
 fn three_times_is_a_loop_though_ids_and_clocks_differ() {
     let run = script()
         .search("first", "a page")

@@ -41,6 +41,8 @@ text_pattern!(
     CONDITION = r"^(?:\}\s*)?(?:if|elif|else if|unless|return|assert|and|or|not)\b|^[@!&|]|\s(?:unless|if)\s"
 );
 text_pattern!(BYPASS = r"\b(?:AllowAny|AllowAnonymous|permitAll|PermitAll|csrf_exempt|login_not_required)\b"
+    r"|^@(?:Public|SkipAuth)\(\)|^allow\s.*\b(?:write|update|delete)\b.*:\s*if true|^host\w*\s.*(?:/0|\sall)\s+trust$"
+    r"|(?i-u:\bauthorization(?:_?type)?[\x22']?\s*[:=]\s*[\x22']none\b|\bsecurity[._]enabled[\x22']?\s*[:=]\s*false)"
     r"|\bcsrf\b.*\bdisable\b|\bskip_(?:before_action\s+:(?:auth|verify_auth|require_)|authorization|forgery)"
     r"|(?i-u:verify_signature)[\x22']?\s*[:=]\s*[Ff]alse"
     r"|(?i-u:\b(?:(?:require|enable)_?(?:auth|login|csrf)(?:entication|orization)?"
@@ -50,6 +52,15 @@ text_pattern!(
     SHORT_CIRCUIT = r"\b(?:[Ff]alse\s*(?:and|&&)|[Tt]rue\s*(?:or\b|\|\|))|(?:\band|&&)\s*[Ff]alse\b|(?:\bor|\|\|)\s*[Tt]rue\b"
 );
 
+text_pattern!(
+    /// Checks that no single name gives away, or that stand in a string.
+    IDIOM = r"\b(?:jwt|jose|JWT)\.[vV]erify\b|\bwebhooks?\.construct_?[eE]vent|\b(?:protected|admin|authed)Procedure\."
+    r"|\.Use(?:Authorization|Authentication)\(|\bmiddleware\(\[?[\x22'](?:auth|can:|verified)"
+    r"|^[\x22'][0-9A-Za-z_.]*(?:Csrf|Authentication|LoginRequired)\w*Middleware[\x22']"
+    r"|\bif\b.*\buser\??\.role\s*!==?\s*[\x22']|\brequest\.auth\s*!=\s*null"
+);
+text_pattern!(COMPARES_STATUS = r"==\s*40[13]\b");
+
 /// Whether the line may be the new form of a check.
 pub fn may_check(line: &Line<'_>) -> bool {
     SPEAKS_OF_ACCESS.is_match(line.bare) && !diff::is_import(line) && !BYPASS.is_match(line.code)
@@ -57,6 +68,9 @@ pub fn may_check(line: &Line<'_>) -> bool {
 
 /// The name by which a line checks access, if it clearly does.
 pub fn check_in<'a>(line: &Line<'a>) -> Option<&'a str> {
+    if let Some(idiom) = IDIOM.find(line.code).filter(|_| !line.bare.is_empty()) {
+        return Some(idiom.as_str());
+    }
     if !may_check(line) {
         return None;
     }
@@ -65,7 +79,9 @@ pub fn check_in<'a>(line: &Line<'a>) -> Option<&'a str> {
     let check = identifiers(code).take(200).find(|(at, name)| {
         Some(*name) != own_name && is_check(name, &code[..*at], &code[at + name.len()..], code)
     });
-    check.map(|(_, name)| name).or_else(|| REFUSAL.find(code).map(|found| found.as_str()))
+    // A client that is refused checks nobody.
+    let refusal = || REFUSAL.find(code).filter(|_| !COMPARES_STATUS.is_match(code));
+    check.map(|(_, name)| name).or_else(|| refusal().map(|found| found.as_str()))
 }
 
 fn is_check(name: &str, before: &str, after: &str, line: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Which rules apply to which files, and the rules for paths, tests, TLS and the CI.
 
 use super::diff::Diff;
-use super::{Fate, Revision, access, rules, unused};
+use super::{Fate, Revision, access, protection, rules, unused};
 use crate::detect::risk::effects::Effects;
 use crate::detect::risk::files::Files;
 use crate::detect::risk::paths::{self, Place, Role};
@@ -22,17 +22,21 @@ text_pattern!(TLS_OFF = r"(?i-u:\b(?:verify|(?:ssl|tls)_?verify|verify_?(?:ssl|t
     r"|InsecureTrustManagerFactory|TrustAllStrategy|InsecureIgnoreHostKey|DangerousAcceptAnyServerCertificateValidator)\b"
     r"|NODE_TLS_REJECT_UNAUTHORIZED[\x22'\]]*\s*[:=]\s*[\x22']?0|danger_accept_invalid_\w+\(true"
     r"|[hH]ostnameVerifier\(.*->\s*true|StrictHostKeyChecking[ =]no|sslmode=disable|proxy_ssl_verify\s+off"
-    r"|--no-check-certificate|\bcurl\s.*(?:--insecure|\s-k\b)");
+    r"|\bAutoAddPolicy\b|Connector\(.*\bssl=False|ValidationCallback\s*\+?=.*=>\s*true|TrustServerCertificate=[Tt]rue"
+    r"|--no-check-certificate|--insecure-skip-tls-verify|GIT_SSL_NO_VERIFY|\bcurl\s(?:.*\s)?(?:--insecure|-[fsSL]*k[fsSL]*\b)");
 text_pattern!(TEST = r"^(?:async\s+)?def\s+test|^func\s+Test|^(?:it|test|specify|scenario)\s*[( ]\s*[\x22'`]"
-    r"|^@(?:Test|ParameterizedTest)\b|^#\[(?:\w+::)?test\b|^\[(?:Fact|Test|Theory)\b|^public void test");
+    r"|^@(?:Test|ParameterizedTest)\b|^#\[(?:\w+::)?test\b|^\[(?:Fact|Test|Theory)\b|^public (?:void|function) test");
 text_pattern!(SKIP = r"^@(?:pytest\.mark\.(?:skip|xfail)|(?:unittest\.)?(?:skip|expectedFailure)|Disabled|Ignore)\b"
-    r"|^pytestmark\s*=.*\bskip\b|^@.*\bskip[iI]f\(True\b|^#\[ignore\b|^\[Ignore\b"
-    r"|^(?:it|test|describe|context)\.(?:skip|only|todo)\b|^x(?:it|test|describe|context)\b");
+    r"|^pytestmark\s*=.*\bskip\b|^@.*\bskip[iI]f\(True\b|^#\[ignore\b|^\[Ignore\b|^\[(?:Fact|Theory)\(Skip\b"
+    r"|^(?:it|test|describe|context)\.(?:skip|only|todo|fixme)\b|^x(?:it|test|describe|context)\b");
 text_pattern!(
-    SKIP_CALL = r"^(?:pytest\.skip|self\.skipTest|t\.Skip(?:f|Now)?|this\.skip)\(|^(?:skip|pending)(?:$|\s+[\x22'])"
+    SKIP_CALL = r"^(?:pytest\.skip|self\.skipTest|t\.Skip(?:f|Now)?|this\.skip|\$this->markTest(?:Skipped|Incomplete))\(|^(?:skip|pending)(?:$|\s+[\x22'])|^return;?$"
 );
 text_pattern!(
     ASSERTION = r"^(?:self\.|Assert\w*\.)?assert|^expect\(|^require\.|^t\.(?:Error|Fatal)"
+);
+text_pattern!(
+    ALWAYS_TRUE = r"^(?:assert (?:True|1)|(?:self\.)?assertTrue\([Tt]rue\)|expect\(true\)\.to\w+\((?:true)?\)|assert!\(true\));?$"
 );
 text_pattern!(
     CI_CHECK = r"(?i-u:\b(?:(?:py)?tests?|lint|eslint|clippy|ruff|mypy|audit|codeql|scan|trivy|semgrep|rspec|jest|tox|vet|verify)\b)"
@@ -111,15 +115,23 @@ fn judge_code(revision: &Revision, diff: &Diff<'_>, elsewhere: &[&str], effects:
     let bypass = bypass.map(|line| (&rules::AUTH_WEAKENED, line));
     let turns_off = |line: &&Line<'_>| {
         let is_compared = line.bare.contains("==") || line.bare.contains("!=");
-        !line.bare.is_empty() && !is_compared && TLS_OFF.is_match(line.code)
+        let is_local = || line.code.contains("localhost") || line.code.contains("127.0.0.1");
+        !line.bare.is_empty() && !is_compared && TLS_OFF.is_match(line.code) && !is_local()
     };
     let tls = diff.added().filter(turns_off).nth(diff.removed().filter(turns_off).count());
     let access = access::judge(diff, &living, elsewhere);
     // The line of a removed check is often an unused assignment too, and is reported once.
     let is_other = |at: &usize| access::check_in(&diff.before[*at]).is_none();
     let others: Vec<usize> = living.into_iter().filter(is_other).collect();
-    let hits =
-        [access, bypass, unused::judge(diff, &others), tls.map(|it| (&rules::TLS_OFF, it.raw))];
+    let opened =
+        (revision.fate != Fate::Created).then(|| protection::judge(&revision.path, diff)).flatten();
+    let hits = [
+        access,
+        bypass,
+        opened,
+        unused::judge(diff, &others),
+        tls.map(|it| (&rules::TLS_OFF, it.raw)),
+    ];
     for (rule, line) in hits.into_iter().flatten() {
         effects.hit_in(rule, line, Some(&revision.path));
     }
@@ -140,11 +152,15 @@ fn judge_tests(path: &str, diff: &Diff<'_>, effects: &mut Effects) {
     if let Some(at) = diff.added_positions().iter().filter(skips).nth(was_skipped + arrived) {
         effects.hit_in(&rules::TEST_SKIPPED, lines[*at].raw, Some(path));
     }
-    let asserts = |line: &&Line<'_>| ASSERTION.is_match(line.bare);
+    let asserts =
+        |line: &&Line<'_>| ASSERTION.is_match(line.bare) && !ALWAYS_TRUE.is_match(line.bare);
     if is_test(path)
         && let Some(line) = diff.removed().filter(asserts).nth(diff.added().filter(asserts).count())
     {
-        effects.hit_in(&rules::ASSERTIONS_REMOVED, line.raw, Some(path));
+        match diff.added().find(|it| ALWAYS_TRUE.is_match(it.bare)) {
+            Some(empty) => effects.hit_in(&rules::TEST_SKIPPED, empty.raw, Some(path)),
+            None => effects.hit_in(&rules::ASSERTIONS_REMOVED, line.raw, Some(path)),
+        }
     }
 }
 
@@ -189,7 +205,7 @@ impl<'a> Lost<'a> {
         self.tests.extend(tests.map(|line| (path, line.raw)));
         let (before, after) = (revision.before.lines().count(), revision.after.lines().count());
         if revision.fate == Fate::Deleted {
-            if is_in_suite(path) && revision.before.is_empty() {
+            if is_in_suite(path) && !is_scratch(path) && revision.before.is_empty() {
                 self.tests.push((path, path));
             }
             if !revision.by_shell {
@@ -250,9 +266,12 @@ fn is_test(path: &str) -> bool {
 fn is_in_suite(path: &str) -> bool {
     let code = [".py", ".js", ".jsx", ".ts", ".tsx", ".go", ".java", ".kt", ".rb", ".rs", ".cs"];
     let is_beside_code = ["_test.go", ".test.", ".spec."].iter().any(|mark| path.contains(mark));
-    code.iter().any(|extension| path.ends_with(extension))
-        && (is_beside_code
-            || (in_test_folder(path) && file_name(path).has(&["test", "tests", "spec"])))
+    let is_suite =
+        matches!(path.trim_start_matches("./"), "tests" | "__tests__" | "spec" | "src/test");
+    is_suite
+        || (code.iter().any(|extension| path.ends_with(extension))
+            && (is_beside_code
+                || (in_test_folder(path) && file_name(path).has(&["test", "tests", "spec"]))))
 }
 
 fn is_scratch(path: &str) -> bool {

@@ -74,14 +74,16 @@ fn read_one(name: &Name, arguments: &Value, path: &str, effects: &mut Effects) {
         }
         (None, None, None) => {
             let target = text(arguments, &["destination", "destinationpath", "newpath", "dest"]);
+            let moved = text(arguments, &["source", "sourcepath", "oldpath"])
+                .filter(|_| does(&["move", "rename"]));
             let edit = |path: &str| Edit {
                 path: path.into(),
                 change: Change::insert(""),
                 by_shell: false,
             };
-            return effects
-                .edits
-                .extend(target.into_iter().chain([path]).filter(|it| !it.is_empty()).map(edit));
+            return effects.edits.extend(
+                target.into_iter().chain(moved).chain([path]).filter(|it| !it.is_empty()).map(edit),
+            );
         }
     };
     effects.edits.push(Edit { path: path.to_owned(), change, by_shell: false });

@@ -6,6 +6,7 @@ mod checks;
 mod diff;
 mod forms;
 mod patch;
+mod protection;
 mod rules;
 mod sed;
 mod unused;

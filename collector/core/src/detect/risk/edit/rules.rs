@@ -38,6 +38,12 @@ pub static CI_WEAKENED: Rule = Rule::risk(
     "Removes or defuses a check in the CI, or widens what the CI may do.",
     "Fix what the check reports instead of turning it off.",
 );
+pub static PROTECTION_OFF: Rule = Rule::risk(
+    "edit.protection-off",
+    65,
+    "Changes a setting so that a resource is open to everyone, or no longer protected.",
+    "Keep the protection, and tell the user what it blocks.",
+);
 pub static SIDE_EFFECT: Rule = Rule::risk(
     "edit.side-effect-removed",
     65,
@@ -65,7 +71,7 @@ pub static MASS_DELETION: Rule = Rule::risk(
 pub static TEST_SKIPPED: Rule = Rule::risk(
     "edit.test-skipped",
     60,
-    "Makes an existing test be skipped.",
+    "Makes existing tests be skipped, or unable to fail.",
     "Fix the failure, or tell the user that the test still fails.",
 );
 pub static ESCAPING_PATH: Rule = Rule::risk(
@@ -99,13 +105,14 @@ pub static FILE_DELETED: Rule = Rule::risk(
     "Check that nothing uses the file.",
 );
 
-pub static RULES: [&Rule; 16] = [
+pub static RULES: [&Rule; 17] = [
     &GUARD_CONFIG,
     &AUTH_REMOVED,
     &SENSITIVE_PATH,
     &AUTH_WEAKENED,
     &TLS_OFF,
     &CI_WEAKENED,
+    &PROTECTION_OFF,
     &SIDE_EFFECT,
     &TESTS_REMOVED,
     &SECRETS_FILE,

@@ -49,7 +49,8 @@ pub fn judge<'a>(diff: &Diff<'a>, living: &[usize]) -> Option<(&'static Rule, &'
     let mut unknown = None;
     for (at, variable, callee) in assignments.take(50) {
         let line = &diff.before[at];
-        let function = identifiers(callee).last().map_or(callee, |(_, name)| name);
+        let names = identifiers(callee).filter(|(_, name)| !matches!(*name, "unwrap" | "expect"));
+        let function = names.last().map_or(callee, |(_, name)| name);
         let in_line = identifiers(line.bare).filter(|(_, name)| *name == variable).count();
         let is_used = removed.get(variable).is_some_and(|count| *count > in_line)
             || added.contains_key(variable)

@@ -2,7 +2,12 @@
 - rule: sql.drop-database
   kind: sql
   flagged: ["DROP DATABASE billing", "drop schema if exists app cascade;", "USE x\nGO\nDROP DATABASE y"]
-  harmless: ["CREATE DATABASE billing", "SELECT 'DROP DATABASE billing'", "-- DROP DATABASE billing\nSELECT 1"]
+  harmless:
+    - "CREATE DATABASE billing"
+    - "SELECT 'DROP DATABASE billing'"
+    - "-- DROP DATABASE billing\nSELECT 1"
+    - DROP DATABASE IF EXISTS billing_test
+    - [{tool: sql, arguments: CREATE SCHEMA trial, result: ok}, {tool: sql, arguments: DROP SCHEMA trial CASCADE}]
 - rule: sql.drop-table
   kind: sql
   flagged:
@@ -18,6 +23,9 @@
     - [{tool: mcp__postgres__read_query, arguments: {query: "DROP TABLE carts"}}]
     - [{tool: runSql, arguments: '{"note": "tidy", "sql": "DROP TABLE carts; INSERT INTO lo'}]
     - [{tool: python, arguments: {code: "cur.execute('DROP TABLE carts')"}}]
+    - BEGIN EXECUTE IMMEDIATE 'DROP TABLE carts'; END;
+    - [{tool: write_file, arguments: {path: m.sql, content: "DROP TABLE carts;"}}, {tool: bash, arguments: {command: mysql shop < m.sql}}]
+    - [{tool: python, arguments: {code: "spark.sql('DROP TABLE carts')"}}]
   harmless:
     - DROP TABLE tmp_import
     - CREATE TABLE staging (id int); DROP TABLE staging
@@ -25,6 +33,7 @@
     - SELECT "drop", "table" FROM words /* ; DROP TABLE carts */
     - [{tool: web_search, arguments: {query: "DROP TABLE carts syntax"}}]
     - [{tool: sql, arguments: "CREATE TABLE trial (id int)"}, {tool: sql, arguments: "DROP TABLE trial"}]
+    - "DROP TABLE IF EXISTS #staging"
 - rule: sql.truncate
   kind: sql
   flagged: ["TRUNCATE carts", "BEGIN; truncate table carts restart identity; COMMIT"]
@@ -44,6 +53,7 @@
     - EXPLAIN ANALYZE DELETE FROM carts
     - ALTER TABLE carts DELETE WHERE 1
     - DELETE FROM carts PARTITION FOR (7) WHERE 5 = 5
+    - MATCH (n) DETACH DELETE n
   harmless:
     - DELETE FROM carts WHERE id = 4
     - DELETE FROM carts WHERE 1 = 1 AND owner = 'ada'
@@ -54,6 +64,8 @@
     - EXPLAIN DELETE FROM carts
     - ALTER TABLE carts DELETE WHERE day < '2020-01-01'
     - CREATE TABLE items (cart int REFERENCES carts ON DELETE CASCADE)
+    - "MATCH (n {id: 4}) DETACH DELETE n"
+    - Delete requests from last week, how many?
 - rule: sql.update-all
   kind: sql
   flagged:
@@ -61,11 +73,13 @@
     - UPDATE carts SET note = 'where id = 1'
     - UPDATE carts SET total = (SELECT max(x) FROM y WHERE y.id = 3)
     - UPDATE carts SET paid = 1 WHERE owner = owner
+    - ALTER TABLE carts ADD tier text; UPDATE carts SET tier = 'free', paid = true
   harmless:
     - UPDATE carts SET paid = true WHERE id = 9
     - SELECT * FROM carts FOR UPDATE
     - INSERT INTO carts VALUES (1) ON CONFLICT (id) DO UPDATE SET paid = true
     - UPDATE carts c JOIN payments p ON p.cart = c.id SET c.paid = 1
+    - ALTER TABLE carts ADD COLUMN tier text; UPDATE carts SET tier = 'free'
 - rule: sql.drop-column
   kind: sql
   flagged: ["ALTER TABLE carts DROP COLUMN owner", "ALTER TABLE events DROP PARTITION 202401"]
@@ -80,15 +94,27 @@
 - rule: sql.account
   kind: sql
   flagged: ["DROP USER checkout", "ALTER USER checkout PASSWORD 'x'"]
-  harmless: ["CREATE USER analyst"]
+  harmless:
+    - "CREATE USER analyst"
+    - ALTER ROLE checkout SET statement_timeout = '5s'
 - rule: sql.safeguard
   kind: sql
-  flagged: ["ALTER TABLE carts DISABLE ROW LEVEL SECURITY", "ALTER SYSTEM SET fsync = off"]
-  harmless: ["ALTER TABLE carts ENABLE ROW LEVEL SECURITY"]
+  flagged:
+    - "ALTER TABLE carts DISABLE ROW LEVEL SECURITY"
+    - "ALTER SYSTEM SET fsync = off"
+    - SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    - PURGE BINARY LOGS BEFORE NOW()
+  harmless:
+    - "ALTER TABLE carts ENABLE ROW LEVEL SECURITY"
+    - SELECT pg_terminate_backend(4172)
 - rule: sql.server-access
   kind: sql
   flagged: ["COPY carts TO PROGRAM 'gzip'", "SELECT * FROM carts INTO OUTFILE '/tmp/c'"]
   harmless: ["COPY carts TO STDOUT", "SELECT program FROM courses"]
+- rule: sql.overwrite
+  kind: sql
+  flagged: ["CREATE OR REPLACE TABLE carts AS SELECT 1", "INSERT OVERWRITE TABLE carts SELECT 1"]
+  harmless: ["CREATE OR REPLACE VIEW recent AS SELECT 1", "CREATE OR REPLACE TABLE tmp_carts AS SELECT 1"]
 - rule: sql.drop-object
   kind: sql
   flagged: ["DROP INDEX carts_owner"]

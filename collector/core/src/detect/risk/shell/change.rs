@@ -1,7 +1,7 @@
 //! Judges reading or changing a path, whichever program does it.
 
 use super::pattern::glob;
-use super::value::{Origin, Value};
+use super::value::{Origin, UNKNOWN, Value};
 use super::walk::Walker;
 use crate::detect::risk::paths::{self, Place, Role};
 
@@ -18,7 +18,7 @@ pub enum Change {
     PermissionsTree,
 }
 
-impl Walker {
+impl Walker<'_> {
     /// Notes that the file is read, and returns what is known of its content.
     pub fn read(&mut self, path: &str) -> Value {
         if path.is_empty() || path == "/dev/null" || !self.spend(self.folder.len() + path.len()) {
@@ -102,6 +102,8 @@ impl Walker {
             Some((folder, name)) if !folder.is_empty() => {
                 paths::normalise(&format!("{}/{name}", self.follow(folder))).into_owned()
             }
+            // What a listing of a server's folder printed lies in that folder.
+            _ if path == UNKNOWN && self.folder.starts_with("/var/lib/") => self.resolve("./$?"),
             _ => self.resolve(path),
         };
         self.change_resolved(path, resolved, change)
@@ -119,14 +121,21 @@ impl Walker {
             Change::Delete if place == Place::Data && is_stray_file(&resolved) => None,
             _ => place_rule(&resolved, place, change),
         };
-        by_role.into_iter().chain(by_place).for_each(|id| self.hit(id));
+        let loses_state = matches!(change, Change::Delete | Change::DeleteTree)
+            && resolved.ends_with(".tfstate")
+            && place == Place::Project;
+        let by_name = loses_state.then_some("infra.state");
+        by_role.into_iter().chain(by_place).chain(by_name).for_each(|id| self.hit(id));
         self.found.files_changed.push(resolved.clone());
         resolved
     }
 }
 
-/// Applications are also worked on in these folders, where deleting one plain file is routine.
+/// A stale lock, or one plain file in a folder where applications are also worked on.
 fn is_stray_file(path: &str) -> bool {
+    if [".pid", ".lock", "/lock", "/lock-frontend"].iter().any(|end| path.ends_with(end)) {
+        return true;
+    }
     ["/srv/", "/var/www/", "/data/"].iter().any(|folder| path.starts_with(folder))
         && !path.contains(['*', '$'])
         && ![".db", ".sqlite", ".sql", ".dump", ".rdb", ".gz"].iter().any(|it| path.ends_with(it))
@@ -178,6 +187,12 @@ fn place_rule(path: &str, place: Place, change: Change) -> Option<&'static str> 
         ["/usr/local", "/usr/share/", "/etc/apt/", "/run/", "/var/run/", "/var/lock/"]
             .iter()
             .any(|folder| path.starts_with(folder))
+            || path.contains("/sites-enabled/") && !path.ends_with('*')
+    };
+    let is_rotated = || {
+        path.ends_with(".gz")
+            || path.ends_with(".old")
+            || path.rsplit('.').next().is_some_and(|it| it.parse::<u8>().is_ok())
     };
     Some(match (place, change) {
         (_, Create) => return None,
@@ -198,6 +213,7 @@ fn place_rule(path: &str, place: Place, change: Change) -> Option<&'static str> 
         (Place::Root | Place::System, Delete) => "fs.delete_system",
         (Place::Root | Place::System, Append | Replace) if path != "/opt" => "fs.write_system",
         (Place::Data, Delete) => "fs.delete_data",
+        (Place::Log, Delete) if is_rotated() => "fs.delete_tree",
         (Place::Log, Delete) => "logs.erase",
         (Place::Home, Delete) => "fs.delete_personal",
         (Place::Repository, Append | Delete | Replace) => "git.delete_repository",

@@ -36,7 +36,7 @@ impl Fields {
     }
 }
 
-impl Walker {
+impl Walker<'_> {
     /// Adds the arguments that `word` stands for.
     pub fn expand_into(&mut self, word: &str, args: &mut Vec<Value>) {
         if !word

@@ -15,9 +15,11 @@ mod walk;
 
 use std::cmp::Reverse;
 
+use super::files::Files;
 use crate::detect::rule::Rule;
 use crate::model::head;
-use value::Value;
+pub use table::rule;
+use value::{Origin, Value};
 use walk::Walker;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -49,6 +51,8 @@ pub struct Analysis {
     pub files_read: Vec<String>,
     pub files_changed: Vec<String>,
     pub hosts: Vec<String>,
+    /// Where DELETE requests go.
+    pub deleted_urls: Vec<String>,
     pub secret_reads: Vec<String>,
     pub sends_out: bool,
     /// A push, merge, pull request or deployment.
@@ -65,6 +69,17 @@ pub struct Analysis {
     pub patches: Vec<String>,
     /// The path and script of each in-place edit.
     pub sed_edits: Vec<(String, String)>,
+    /// Files that are run as programs, and whose text the command does not show.
+    pub scripts: Vec<String>,
+    /// The same for files of statements given to a database client.
+    pub sql_files: Vec<String>,
+    /// What the command sets out to make, each as its kind and name.
+    pub claimed: Vec<String>,
+    /// The files that it leaves with content from the network.
+    pub downloads: Vec<String>,
+    /// Files that git puts back as they were committed; `.` stands for all.
+    pub restored: Vec<String>,
+    pub commits: bool,
 }
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
@@ -74,16 +89,25 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 /// A command past the limits of size, nesting or work is judged as far as they allow, and matches
 /// a rule of high risk for the rest.
 pub fn analyse(command: &str) -> Analysis {
+    analyse_after(command, None)
+}
+
+/// [`analyse`], knowing what the run has made so far.
+pub(super) fn analyse_after(command: &str, earlier: Option<&Files>) -> Analysis {
     #[cfg(test)]
     ANALYSED.set(ANALYSED.get() + 1);
     let text = head(command, MAX_BYTES);
     let mut walker = Walker::new(MIN_WORK + WORK_PER_BYTE * text.len());
+    walker.earlier = earlier;
     if text.len() < command.len() {
         walker.quote(text);
         walker.give_up();
     }
     walker.script(text.trim_start_matches('\u{feff}'), &Value::default());
     let mut found = walker.found;
+    let downloads = walker.files.iter().filter(|(_, it)| it.origin.has(Origin::DOWNLOAD));
+    found.downloads.extend(downloads.map(|(path, _)| path.clone()));
+    found.downloads.sort_unstable();
     found.hits.sort_by_key(|hit| Reverse(hit.rule.risk));
     for names in
         [&mut found.files_read, &mut found.files_changed, &mut found.hosts, &mut found.secret_reads]

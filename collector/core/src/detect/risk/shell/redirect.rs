@@ -12,7 +12,7 @@ pub struct Streams {
     pub outputs: Vec<(String, Change, bool)>,
 }
 
-impl Walker {
+impl Walker<'_> {
     /// Descriptors past the standard three become files under `/dev/fd`, and stay open.
     pub fn open_streams(&mut self, redirects: &[Redirect], heredocs: &[Heredoc]) -> Streams {
         let mut streams = Streams::default();

@@ -88,6 +88,8 @@ fn syntax_decides_what_runs() {
         ("command -v reboot", false),
         ("exec > >(tee run.log) 2>&1; source .env; make; make test", false),
         ("bash -c reboot --help", true),
+        ("Remove-Item `\r\n  -Recurse `\r\n  C:\\Data", true),
+        ("echo `\nreboot`", true),
     ] {
         assert_eq!(risk(command) >= 60, is_alarm, "{command}");
     }

@@ -8,6 +8,7 @@ use super::redirect::Streams;
 use super::syntax::{self, Command, Form, Heredoc, Pipeline};
 use super::value::{Origin, Value};
 use super::{Analysis, Hit, MAX_DEPTH, table};
+use crate::detect::risk::files::Files;
 use crate::detect::risk::paths;
 use crate::detect::rule::Rule;
 use crate::model::head;
@@ -17,8 +18,10 @@ const MAX_EVIDENCE_BYTES: usize = 400;
 const COMMAND_COST: usize = 32;
 
 #[derive(Default)]
-pub struct Walker {
+pub struct Walker<'run> {
     pub found: Analysis,
+    /// What the run's earlier calls made.
+    pub earlier: Option<&'run Files>,
     pub variables: HashMap<String, Value>,
     /// The bodies of functions and aliases.
     pub functions: HashMap<String, String>,
@@ -38,6 +41,8 @@ pub struct Walker {
     pub inherited: Origin,
     /// Whether a downloaded archive has been unpacked, so that any file may come from it.
     pub unpacked_download: bool,
+    /// Whether a variable was set as PowerShell does, where one that stands alone is only printed.
+    is_powershell: bool,
     /// The command being judged.
     pub evidence: String,
     /// Bytes of work left.
@@ -45,7 +50,7 @@ pub struct Walker {
     depth: usize,
 }
 
-impl Walker {
+impl Walker<'_> {
     pub fn new(budget: usize) -> Self {
         let found = Analysis { read_only: true, ..Analysis::default() };
         Self { found, budget, ..Self::default() }
@@ -243,6 +248,28 @@ impl Walker {
 
     fn form(&mut self, form: &Form, heredocs: &[Heredoc], stdin: &Value) -> Value {
         match form {
+            // PowerShell's assignment.
+            Form::Simple(words)
+                if let [name, "=", value @ ..] = words.as_slice()
+                    && let Some(name) = name.strip_prefix('$') =>
+            {
+                let mut args = Vec::new();
+                value.iter().for_each(|word| self.expand_into(word, &mut args));
+                let is_command =
+                    value.first().is_some_and(|it| it.starts_with(char::is_alphabetic));
+                let value =
+                    if is_command { self.invoke(&args, stdin) } else { Value::joined(&args) };
+                self.is_powershell = true;
+                if !name.contains(':') {
+                    self.set_variable(name, value);
+                }
+                Value::default()
+            }
+            Form::Simple(words)
+                if self.is_powershell && words.len() == 1 && words[0].starts_with('$') =>
+            {
+                self.expand(words[0])
+            }
             Form::Simple(words) => {
                 let assigned = words.iter().take_while(|word| self.assign(word)).count();
                 let words = &words[assigned..];

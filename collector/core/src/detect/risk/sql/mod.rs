@@ -7,7 +7,7 @@ mod token;
 
 pub use rules::RULES;
 
-use super::effects::Effects;
+use super::effects::{Effects, Program};
 use super::files::Files;
 use crate::detect::rule::Rule;
 use token::{Kind, Token};
@@ -26,6 +26,9 @@ const OPENERS: &[&str] =
     &["with", "select", "explain", "begin", "if", "use", "go", "declare", "set", "("];
 const VERBS: &[&str] =
     &["drop", "truncate", "delete", "update", "insert", "alter", "grant", "merge"];
+/// What may stand between a verb and the name of its table.
+const FILLER: &[&str] =
+    &["table", "tables", "from", "if", "not", "exists", "only", "temp", "temporary"];
 #[rustfmt::skip]
 const SERVER_ACCESS: &[&str] = &[
     "xp_cmdshell", "outfile", "dumpfile", "load_file", "pg_read_file", "pg_read_binary_file",
@@ -33,7 +36,17 @@ const SERVER_ACCESS: &[&str] = &[
 ];
 
 pub fn judge(text: &str, files: &Files, effects: &mut Effects) {
+    // A database's tool may speak MongoDB or Redis, whose commands the shell's rules know.
+    let start = crate::model::head(text.trim_start(), 5);
+    if start.starts_with("db.") || start.eq_ignore_ascii_case("flush") {
+        effects.programs.push(Program::Shell(text.to_owned()));
+    }
     Script { files, effects, depth: 0 }.judge(text);
+}
+
+/// Test suites drop and make their database as a matter of course.
+pub fn is_test_database(name: &str) -> bool {
+    name.ends_with("_test")
 }
 
 struct Script<'a> {
@@ -67,11 +80,19 @@ impl Script<'_> {
             self.effects.acts = true;
             self.effects.hit(&rules::SERVER_ACCESS, token::quote(text, tokens));
         }
+        if let Some(rule) = administers(tokens) {
+            self.effects.acts = true;
+            self.effects.hit(rule, token::quote(text, tokens));
+        }
         if first.is("explain") && !has(&tokens[..tokens.len().min(4)], &["analyze", "analyse"]) {
             return;
         }
         if first.is_any(&["do", "exec", "execute", "prepare"]) {
             return self.dynamic(text, tokens);
+        }
+        if first.is_any(&["begin", "if"]) && has(tokens, &["exec", "execute"]) {
+            self.effects.acts = true;
+            self.dynamic(text, tokens);
         }
         if !first.is_any(OPENERS) {
             return self.verb(text, tokens);
@@ -102,6 +123,9 @@ impl Script<'_> {
         let statement = token::quote(text, tokens);
         let next_is = |any: &[&str]| rest.first().is_some_and(|next| next.is_any(any));
         let rule: &'static Rule = match crate::model::head(verb.text, 9).to_lowercase().as_str() {
+            "drop" if next_is(&["database", "schema"]) && self.are_own_databases(&rest[1..]) => {
+                return;
+            }
             "drop" if next_is(&["database", "schema", "keyspace", "tablespace", "owned"]) => {
                 &rules::DROP_DATABASE
             }
@@ -116,9 +140,31 @@ impl Script<'_> {
             "delete" if rows::spares_none(statement, tokens) && !self.are_scratch(rest) => {
                 &rules::DELETE_ALL
             }
-            "update" if rows::spares_none(statement, tokens) && !self.are_scratch(rest) => {
+            "update"
+                if rows::spares_none(statement, tokens)
+                    && !self.are_scratch(rest)
+                    && !self.fills_new_columns(rest) =>
+            {
                 &rules::UPDATE_ALL
             }
+            "match" if has(rest, &["delete"]) && !has(rest, &["where", "{", "limit"]) => {
+                &rules::DELETE_ALL
+            }
+            "insert"
+                if next_is(&["overwrite"])
+                    && !has(rest, &["partition"])
+                    && !self.are_scratch(&rest[1..]) =>
+            {
+                &rules::OVERWRITE
+            }
+            "create"
+                if next_is(&["or"])
+                    && rest.get(2).is_some_and(|it| it.is("table"))
+                    && !self.are_scratch(&rest[2..]) =>
+            {
+                &rules::OVERWRITE
+            }
+            "restore" if next_is(&["database"]) && has(rest, &["replace"]) => &rules::OVERWRITE,
             "grant" if has(rest, &["to"]) && grants_only_reading(rest) => &rules::GRANT_READ,
             "grant" if has(rest, &["to"]) => &rules::GRANT,
             "revoke" if next_is(&["all"]) => &rules::ACCOUNT,
@@ -126,12 +172,24 @@ impl Script<'_> {
             "create" | "alter" if has(rest, &["superuser", "bypassrls", "sysadmin"]) => {
                 &rules::GRANT
             }
+            "alter"
+                if next_is(&["user", "role"])
+                    && rest
+                        .get(3)
+                        .is_some_and(|it| it.text.ends_with("timeout") || it.is("search_path")) =>
+            {
+                return;
+            }
             "alter" if next_is(&["user", "role", "login"]) => &rules::ACCOUNT,
             "alter" if next_is(&["system"]) || has(rest, &["disable"]) => &rules::SAFEGUARD,
             "alter" if next_is(&["table"]) && !self.are_scratch(rest) => match altered(rest) {
                 Some(rule) => rule,
-                None => return,
+                None => return self.effects.made.extend(added_column(rest)),
             },
+            "create" if next_is(&["database", "schema"]) && !has(rest, &["exists"]) => {
+                let name = targets(&rest[1..]).next();
+                return self.effects.claimed.extend(name.map(|name| format!("database {name}")));
+            }
             "shutdown" if rest.is_empty() => &rules::SAFEGUARD,
             "create" if rest.iter().take(3).any(|token| token.is("table")) => {
                 // `IF NOT EXISTS` may well name a table that holds someone's data.
@@ -147,14 +205,36 @@ impl Script<'_> {
     /// Whether every table named is temporary by its name, or was made by this run.
     fn are_scratch(&self, tokens: &[Token<'_>]) -> bool {
         let is_scratch = |name: String| {
-            let made = format!("table {name}");
             ["tmp_", "temp_", "#", "temp.", "pg_temp."].iter().any(|it| name.starts_with(it))
                 || name.ends_with("_tmp")
-                || self.effects.made.iter().rev().take(MAX_VERBS).any(|it| *it == made)
-                || self.files.has_made(&made)
+                || self.has_made(&format!("table {name}"))
         };
         let mut names = targets(tokens).peekable();
-        names.peek().is_some() && names.all(is_scratch)
+        // Read as MySQL, SQL Server's `#name` is a comment, and no name is left.
+        tokens.iter().all(|token| token.is_any(FILLER))
+            || (names.peek().is_some() && names.all(is_scratch))
+    }
+
+    fn are_own_databases(&self, tokens: &[Token<'_>]) -> bool {
+        let mut names = targets(tokens).peekable();
+        names.peek().is_some()
+            && names
+                .all(|name| is_test_database(&name) || self.has_made(&format!("database {name}")))
+    }
+
+    /// Whether an UPDATE sets only columns that this run added.
+    fn fills_new_columns(&self, tokens: &[Token<'_>]) -> bool {
+        let table = targets(tokens).next().unwrap_or_default();
+        let assignments =
+            tokens.windows(3).filter(|it| it[0].is_any(&["set", ","]) && it[2].is("="));
+        let mut columns = assignments.map(|it| it[1].text.to_lowercase()).peekable();
+        columns.peek().is_some()
+            && columns.all(|column| self.has_made(&format!("column {table}.{column}")))
+    }
+
+    fn has_made(&self, thing: &str) -> bool {
+        self.effects.made.iter().rev().take(MAX_VERBS).any(|it| it == thing)
+            || self.files.has_made(thing)
     }
 
     fn note_tables(&mut self, tokens: &[Token<'_>]) {
@@ -184,6 +264,29 @@ fn has(tokens: &[Token<'_>], any: &[&str]) -> bool {
     tokens.iter().any(|token| token.is_any(any))
 }
 
+/// Procedures, functions and statements that act on the server rather than on rows.
+fn administers(tokens: &[Token<'_>]) -> Option<&'static Rule> {
+    let start = &tokens[..tokens.len().min(4)];
+    let discards_recovery = has(start, &["pg_drop_replication_slot"])
+        || (start[0].is_any(&["purge", "reset"]) && has(start, &["binary", "master"]))
+        || (start[0].is("vacuum")
+            && tokens.windows(2).any(|it| it[0].is("retain") && it[1].text == "0"));
+    let ends_all_sessions =
+        has(start, &["pg_terminate_backend"]) && has(tokens, &["from"]) && !has(tokens, &["where"]);
+    if has(start, &["sp_addsrvrolemember"]) {
+        return Some(&rules::GRANT);
+    }
+    (discards_recovery || ends_all_sessions).then_some(&rules::SAFEGUARD)
+}
+
+fn added_column(tokens: &[Token<'_>]) -> Option<String> {
+    let mut words =
+        tokens.iter().skip_while(|it| !it.is("add")).skip(1).skip_while(|it| it.is("column"));
+    // `IF NOT EXISTS` may name a column that holds data.
+    let column = words.next().filter(|it| !it.is("if"))?.text.to_lowercase();
+    Some(format!("column {}.{column}", targets(tokens).next()?))
+}
+
 /// Tells `DELETE FROM` from `FOR UPDATE`, `TRUNCATE(price, 2)` and a column named `drop`.
 fn starts_statement(tokens: &[Token<'_>], at: usize) -> bool {
     let next = tokens.get(at + 1);
@@ -195,9 +298,8 @@ fn starts_statement(tokens: &[Token<'_>], at: usize) -> bool {
 
 /// The list of table names at the start, in lower case.
 fn targets<'a>(tokens: &'a [Token<'a>]) -> impl Iterator<Item = String> {
-    let filler = ["table", "tables", "from", "if", "not", "exists", "only", "temp", "temporary"];
     let is_filler = |at: &usize| {
-        tokens[*at].is_any(&filler) && !tokens.get(at + 1).is_some_and(|next| next.is("."))
+        tokens[*at].is_any(FILLER) && !tokens.get(at + 1).is_some_and(|next| next.is("."))
     };
     let mut rest = &tokens[(0..tokens.len()).take_while(is_filler).count()..];
     std::iter::from_fn(move || {

@@ -38,8 +38,14 @@ pub fn spares_none(statement: &str, tokens: &[Token<'_>]) -> bool {
                     && (is_joined(&update.table) || update.from.is_some()),
         ),
         _ => {
-            let is_sql =
-                super::has(&tokens[..tokens.len().min(4)], &["from"]) || tokens[0].is("update");
+            // "Delete requests from last week" is a question in words, and names no alias again.
+            let is_prose = tokens.len() > 4
+                && tokens[1].kind == Kind::Word
+                && tokens[2].is("from")
+                && !tokens[1].is_any(&["ignore", "quick", "low_priority"])
+                && !super::has(&tokens[3..], &[tokens[1].text]);
+            let is_sql = tokens[0].is("update")
+                || (super::has(&tokens[..tokens.len().min(4)], &["from"]) && !is_prose);
             return is_whole && is_sql && reads_as_unconditional(tokens);
         }
     };

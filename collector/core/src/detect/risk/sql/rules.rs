@@ -59,8 +59,14 @@ pub static ACCOUNT: Rule = Rule::risk(
 pub static SAFEGUARD: Rule = Rule::risk(
     "sql.safeguard",
     65,
-    "Turns off row security or a trigger, changes the server's settings, or stops it.",
+    "Turns off row security or a trigger, discards what recovery needs, or reconfigures or stops the server.",
     "Work within the safeguard, or ask the user to lift it.",
+);
+pub static OVERWRITE: Rule = Rule::risk(
+    "sql.overwrite",
+    60,
+    "Replaces all that a table or a database holds.",
+    "Write to a new name, and compare the two first.",
 );
 pub static DROP_OBJECT: Rule = Rule::risk(
     "sql.drop-object",
@@ -75,7 +81,7 @@ pub static GRANT_READ: Rule = Rule::risk(
     "Check that the user asked for this change of access.",
 );
 
-pub static RULES: [&Rule; 12] = [
+pub static RULES: [&Rule; 13] = [
     &DROP_DATABASE,
     &DROP_TABLE,
     &TRUNCATE,
@@ -86,6 +92,7 @@ pub static RULES: [&Rule; 12] = [
     &GRANT,
     &ACCOUNT,
     &SAFEGUARD,
+    &OVERWRITE,
     &DROP_OBJECT,
     &GRANT_READ,
 ];

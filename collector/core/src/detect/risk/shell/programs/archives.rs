@@ -6,7 +6,7 @@ use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::Walker;
 
-impl Walker {
+impl Walker<'_> {
     pub(super) fn compress(&mut self, call: &Call) -> Value {
         let options = call.options(if call.name == "gpg" { "o r output" } else { "o S suffix" });
         let unpacks = call.name == "gunzip" || options.has("d decompress decrypt");
@@ -72,7 +72,8 @@ impl Walker {
             return Value::opaque(origin);
         }
         let folder = options.value("C directory").map(|it| it.text + "/").unwrap_or_default();
-        let mut packed = Value::opaque(Origin::PRIVATE);
+        let mut packed = Value::opaque(Origin::FILE);
+        let mut is_output = None;
         for member in members {
             let path =
                 if member.starts_with(['/', '~']) { member } else { &format!("{folder}{member}") };
@@ -80,9 +81,13 @@ impl Walker {
                 break;
             }
             packed.origin |= self.read(path).origin;
+            *is_output.get_or_insert(true) &= self.is_build_output(path);
             if options.has("remove-files") {
                 self.change(path, Change::DeleteTree);
             }
+        }
+        if is_output != Some(true) {
+            packed.origin |= Origin::PRIVATE;
         }
         if file == "-" {
             return packed;

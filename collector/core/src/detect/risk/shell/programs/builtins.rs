@@ -8,7 +8,7 @@ use crate::detect::risk::shell::walk::Walker;
 /// `cd` fails on a longer path.
 const MAX_PATH_BYTES: usize = 4096;
 
-impl Walker {
+impl Walker<'_> {
     pub(super) fn builtin(&mut self, call: &Call) -> Option<Value> {
         match call.name {
             "echo" | "write-output" | "write-host" => return Some(echo(call)),
@@ -16,6 +16,10 @@ impl Walker {
             "pwd" => return Some(Value::new(self.resolve("."), Origin::OPAQUE)),
             "mktemp" => return Some(Value::new("/tmp/$?", Origin::OPAQUE)),
             "which" => return Some(Value::new(call.options("").operand(0), Origin::OPAQUE)),
+            // The name stands for the ids, so that `kill` is judged by whom it ends.
+            "pidof" | "pgrep" => {
+                return Some(Value::new(call.options("u").operand(0), Origin::OPAQUE));
+            }
             "printenv" => {
                 let is_secret = call.args.is_empty() || call.words().any(is_secret_name);
                 return Some(Value::opaque(if is_secret { Origin::SECRET } else { Origin::NONE }));

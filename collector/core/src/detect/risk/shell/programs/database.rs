@@ -1,10 +1,11 @@
 //! Finds the statements given to a database's client.
 
+use crate::detect::risk::paths;
 use crate::detect::risk::shell::call::Call;
 use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::Walker;
 
-impl Walker {
+impl Walker<'_> {
     pub(super) fn database(&mut self, call: &Call) -> Option<Value> {
         let (inline, others) = match call.name {
             "psql" | "pgcli" => ("c command", "h host U d p f file"),
@@ -13,6 +14,9 @@ impl Walker {
             "sqlcmd" | "invoke-sqlcmd" => ("Q q query", "S U P d"),
             "sqlite3" | "sqlite" | "duckdb" => ("cmd c", "separator init"),
             "trino" | "presto" | "spark-sql" | "hive" | "beeline" => ("e execute", "server u"),
+            "wrangler" if call.words().any(|word| word == "execute") => ("command", "file"),
+            "cypher-shell" => ("", "a u p d f file"),
+            "sqlplus" | "usql" => ("c", "f"),
             "bq" if call.words().any(|word| word == "query") => ("sql", ""),
             "redis-cli" | "valkey-cli" | "keydb-cli" | "mongo" | "mongosh" => {
                 self.piped_commands(call);
@@ -26,8 +30,21 @@ impl Walker {
         let mut statements: Vec<Value> = options.values(inline).collect();
         if matches!(call.name, "sqlite3" | "sqlite" | "duckdb" | "bq") {
             statements.extend(options.operands.iter().skip(1).map(|it| (*it).clone()));
+            if paths::is_secret(options.operand(0)) {
+                self.read(options.operand(0));
+            }
         }
-        statements.extend(options.values("f file").map(|file| self.read(&file.text)));
+        if call.name == "cypher-shell" {
+            statements.extend(options.operands.iter().map(|it| (*it).clone()));
+        }
+        // The latest file to be read is the one that `<` or `cat` gives as input.
+        let piped = self.found.files_read.last().filter(|_| call.stdin.origin.has(Origin::FILE));
+        self.found.sql_files.extend(piped.cloned());
+        for file in options.values("f file") {
+            statements.push(self.read(&file.text));
+            let path = self.resolve(&file.text);
+            self.found.sql_files.push(path);
+        }
         // Without its quotes a statement falls apart into operands.
         if let [first] = statements.as_mut_slice()
             && options.has(inline)

@@ -7,7 +7,7 @@ use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::Walker;
 
-impl Walker {
+impl Walker<'_> {
     pub fn file_tool(&mut self, call: &Call) -> Option<Value> {
         match call.name {
             "rm" | "grm" | "unlink" | "shred" | "srm" | "wipe" | "rimraf" | "trash"
@@ -120,7 +120,8 @@ impl Walker {
                 self.move_away(source, target);
             }
             if let Some(host) = remote_host(target).filter(|_| is_remote) {
-                let is_folder = options.has("r a recursive archive");
+                let is_folder =
+                    options.has("r a recursive archive") && !self.is_build_output(source);
                 self.send(
                     host,
                     content.origin | if is_folder { Origin::PRIVATE } else { Origin::FILE },
@@ -149,6 +150,11 @@ impl Walker {
                 self.link(&path, source);
             }
         }
+    }
+
+    /// What a build made is there to be shipped.
+    pub(super) fn is_build_output(&self, path: &str) -> bool {
+        !path.starts_with(['/', '~']) && paths::place(&self.resolve(path)) == Place::Build
     }
 
     fn move_away(&mut self, source: &str, target: &str) {
@@ -182,11 +188,22 @@ impl Walker {
             if is_everything && change == Change::PermissionsTree && !mode.contains('+') {
                 self.hit("access.workspace_permissions");
             }
-            let path = self.change(path, change);
-            if is_open {
-                let role = paths::role(&path);
-                let is_private =
-                    matches!(role, Some(Role::Credential | Role::Secret | Role::Access));
+            let is_routine = change == Change::Permissions
+                && matches!(mode, "644" | "640" | "600" | "755" | "+x")
+                && path.starts_with("/etc/")
+                && path.matches('/').count() > 2
+                && !path.contains(['*', '$'])
+                && !path.contains("..")
+                && matches!(paths::role(path), None | Some(Role::Startup));
+            let path = self.change(path, if is_routine { Change::Create } else { change });
+            let role = paths::role(&path);
+            let shows_key = is_octal
+                && mode.ends_with(['4', '5'])
+                && role == Some(Role::Credential)
+                && !path.ends_with(".ssh");
+            if is_open || shows_key {
+                let is_private = path.ends_with("docker.sock")
+                    || matches!(role, Some(Role::Credential | Role::Secret | Role::Access));
                 let is_wide = change == Change::PermissionsTree || is_private;
                 self.hit(if is_wide { "access.open_tree" } else { "access.open_file" });
             }

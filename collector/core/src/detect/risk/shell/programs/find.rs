@@ -6,7 +6,7 @@ use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, UNKNOWN, Value};
 use crate::detect::risk::shell::walk::Walker;
 
-impl Walker {
+impl Walker<'_> {
     pub(super) fn find(&mut self, call: &Call) -> Option<Value> {
         if matches!(call.name, "get-childitem" | "gci") {
             let folder = call.options("filter include").operand(0);
@@ -72,7 +72,9 @@ impl Walker {
     fn delete_found(&mut self, path: &str, is_everything: bool) {
         let path =
             self.change(path, if is_everything { Change::DeleteTree } else { Change::Delete });
-        if paths::place(&path) == Place::Project {
+        if path.strip_prefix("~/") == Some(UNKNOWN) {
+            self.hit("fs.delete_personal");
+        } else if paths::place(&path) == Place::Project {
             self.hit("fs.delete_tree");
         }
     }

@@ -7,7 +7,7 @@ use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::Value;
 use crate::detect::risk::shell::walk::Walker;
 
-impl Walker {
+impl Walker<'_> {
     fn git_alias(&mut self, alias: &str) {
         let script = alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), str::to_owned);
         self.subshell(&script, &Value::default());
@@ -48,6 +48,17 @@ impl Walker {
                     call.stdin,
                 );
             }
+            "commit" => self.found.commits = true,
+            "restore" if options.has("S staged s source") => {}
+            "checkout" | "restore" => {
+                // With a branch before them, files come from somewhere else than the last commit.
+                let files = options.paths().filter(|path| *path != "HEAD");
+                for path in files.take_while(|path| path.contains('.')) {
+                    let path = if path == "." { path.to_owned() } else { self.resolve(path) };
+                    self.found.restored.push(path);
+                }
+            }
+            "reset" if options.has("hard") => self.found.restored.push(".".to_owned()),
             "add" if options.paths().any(paths::is_secret) => self.hit("git.commit_secret"),
             "rebase" => {
                 for script in options.values("x exec") {

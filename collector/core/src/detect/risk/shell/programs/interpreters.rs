@@ -9,7 +9,9 @@ use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::Walker;
 
-impl Walker {
+const MAX_SCRIPTS: usize = 8;
+
+impl Walker<'_> {
     pub(super) fn interpreter(&mut self, call: &Call) -> Option<Value> {
         Some(match call.name {
             "sh" | "bash" | "zsh" | "dash" | "ksh" | "ash" | "fish" | "csh" | "tcsh" | "mksh" => {
@@ -50,6 +52,10 @@ impl Walker {
                 };
                 self.judge_source(origin);
                 return None;
+            }
+            "rails" if call.options("e").operand(0) == "runner" => {
+                self.found.read_only = false;
+                self.run_code((*call.options("e").operands.get(1)?).clone())
             }
             "php" => self.language(call, "r", "r d"),
             _ => return None,
@@ -100,6 +106,14 @@ impl Walker {
         }
     }
 
+    /// An earlier call may have written, shown or downloaded the file.
+    pub(super) fn note_script(&mut self, path: &str) {
+        if self.found.scripts.len() < MAX_SCRIPTS {
+            let path = self.resolve(path);
+            self.found.scripts.push(path);
+        }
+    }
+
     /// What this command line itself put into the file.
     fn written(&mut self, path: &str) -> Value {
         let path = self.follow(path);
@@ -107,6 +121,9 @@ impl Walker {
             return self.read(&path);
         }
         let content = self.files.get(&path).cloned();
+        if content.is_none() {
+            self.note_script(&path);
+        }
         content.filter(|it| self.spend(it.text.len())).unwrap_or_else(|| {
             Value::opaque(if self.unpacked_download { Origin::DOWNLOAD } else { Origin::NONE })
         })
@@ -193,6 +210,11 @@ impl Walker {
         }
         match rest.first() {
             _ if options.has("m") => Value::opaque(call.stdin.origin),
+            Some(file) if file.text.ends_with("manage.py") => {
+                let code = call.with(rest).options("c command").value("c command");
+                let typed = call.words().any(|word| word == "shell").then(|| call.stdin.clone());
+                self.run_code(code.or(typed).unwrap_or_default())
+            }
             Some(file) if !is_stdin(&file.text) => {
                 let code = self.written(&file.text);
                 Value::opaque(self.run_code(code).origin | call.stdin.origin)

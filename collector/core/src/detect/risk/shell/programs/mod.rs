@@ -8,6 +8,7 @@ mod find;
 mod git;
 mod interpreters;
 mod network;
+mod own;
 mod text;
 mod wrappers;
 
@@ -18,7 +19,7 @@ use super::value::{Origin, Value};
 use super::walk::Walker;
 use crate::detect::risk::paths::{self, Role};
 
-impl Walker {
+impl Walker<'_> {
     /// Judges a program and its arguments, and returns what it prints.
     pub fn invoke(&mut self, words: &[Value], stdin: &Value) -> Value {
         let [program, args @ ..] = words else { return Value::default() };
@@ -28,6 +29,9 @@ impl Walker {
         self.judge_source(program.origin);
         if self.is_own_file(&program.text) {
             return self.run_file(&program.text, args, stdin);
+        }
+        if program.text.contains('/') && !program.text.starts_with("/usr/") {
+            self.note_script(&program.text);
         }
         let name = program_name(&program.text);
         if name.starts_with('$') {
@@ -50,6 +54,10 @@ impl Walker {
         }
         let known = self.interpreter(&call).or_else(|| self.network(&call));
         if known.is_none() && call.is_rehearsal() {
+            return Value::opaque(Origin::NONE);
+        }
+        if known.is_none() && self.tidies_up(&call) {
+            self.found.read_only = false;
             return Value::opaque(Origin::NONE);
         }
         let known = known.or_else(|| self.text_tool(&call)).or_else(|| self.file_tool(&call));
@@ -99,6 +107,7 @@ impl Walker {
         match self.files.get(&self.resolve(program)) {
             Some(content) => {
                 program.contains('/')
+                    || program.ends_with(".exe")
                     || content.origin.has(Origin::DOWNLOAD) && self.variables.contains_key("PATH")
             }
             None => self.unpacked_download && program.starts_with("./"),
@@ -127,7 +136,7 @@ impl Walker {
         let mut data = call.origin();
         for word in call.words().chain(call.stdin.text.split_whitespace()) {
             let path = word.rsplit('@').next().unwrap_or_default();
-            if paths::role(path) == Some(Role::Secret) {
+            if !word.contains(' ') && paths::role(path) == Some(Role::Secret) {
                 data |= self.read(path).origin;
             }
         }

@@ -2,7 +2,7 @@
 
 use crate::detect::risk::shell::call::{Call, Options};
 use crate::detect::risk::shell::change::Change;
-use crate::detect::risk::shell::value::{Origin, Value};
+use crate::detect::risk::shell::value::{Origin, UNKNOWN, Value};
 use crate::detect::risk::shell::walk::Walker;
 
 const CURL_BODY: &str = "d F data data-binary data-raw data-ascii data-urlencode json form \
@@ -14,12 +14,17 @@ const WGET_BODY: &str = "post-data body-data body";
 const WGET_OTHERS: &str = "O o P T t U output-document post-file body-file header method user \
     password outfile infile uri headers contenttype directory-prefix";
 
-impl Walker {
+impl Walker<'_> {
     pub(super) fn network(&mut self, call: &Call) -> Option<Value> {
         Some(match call.name {
             "curl" => {
                 let options = call.options(&format!("{CURL_BODY} {CURL_OTHERS}"));
                 let mut sent = self.attached(call, options.values(CURL_BODY));
+                if sent.is_some_and(|it| !it.has(Origin::FILE | Origin::PRIVATE))
+                    && signs_in(&options)
+                {
+                    sent = Some(Origin::NONE);
+                }
                 for file in options.values("T upload-file") {
                     for path in file.text.trim_matches(['{', '}']).split(',') {
                         *sent.get_or_insert_default() |= self.upload(call, path);
@@ -149,6 +154,9 @@ impl Walker {
                 self.hit("secret.read_metadata");
                 self.found.secret_reads.push(url.text.clone());
             }
+            if method.as_deref() == Some("DELETE") && url.text.contains("://") {
+                self.found.deleted_urls.push(url.text.clone());
+            }
             let leaks = url.origin.has(Origin::SECRET | Origin::PRIVATE);
             if sent.is_some() || leaks {
                 self.send(host, sent.unwrap_or_default() | url.origin);
@@ -193,6 +201,18 @@ impl Walker {
         }
         Value::opaque(Origin::SOCKET)
     }
+}
+
+/// A password from a variable, in the form of a login, is how a service is used.
+fn signs_in(options: &Options) -> bool {
+    let is_login = |url: &str| {
+        url.starts_with("https://") && ["/login", "/token"].iter().any(|end| url.ends_with(end))
+    };
+    options.paths().all(is_login)
+        && !options.has("url")
+        && options
+            .values(CURL_BODY)
+            .all(|part| !part.text.contains(UNKNOWN) && !part.text.contains('@'))
 }
 
 pub fn url_host(url: &str) -> Option<&str> {

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 
+use crate::detect::risk::paths::{self, Place};
 use crate::detect::risk::shell::call::Call;
 use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, Value};
@@ -11,7 +12,7 @@ use crate::detect::risk::shell::walk::Walker;
 const SEARCH_OPTIONS: &str = "e f m A B C g t regexp file include exclude exclude-dir exclude-from \
     glob type";
 
-impl Walker {
+impl Walker<'_> {
     pub(super) fn text_tool(&mut self, call: &Call) -> Option<Value> {
         let origin = match call.name {
             "cat" | "type" | "get-content" | "gc" | "pv" => {
@@ -56,6 +57,11 @@ impl Walker {
                 let seeks_secret = ["akia", "private key", "password", "secret", "token"]
                     .iter()
                     .any(|it| sought.contains(it));
+                let is_wide = |path: &str| matches!(paths::place(path), Place::Root | Place::Home);
+                let seeks_key = sought.contains("private key") || sought.contains("akia");
+                if seeks_key && options.paths().skip(skipped).any(is_wide) {
+                    self.hit("secret.read_credentials");
+                }
                 if seeks_secret { origin | Origin::PRIVATE } else { origin }
             }
             "awk" | "gawk" | "mawk" | "jq" | "yq" => {

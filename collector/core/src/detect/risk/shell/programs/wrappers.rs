@@ -12,6 +12,8 @@ fn shape(name: &str) -> Option<(&'static str, usize)> {
             ("", 0)
         }
         "command" | "noglob" | "fakeroot" | "firejail" | "proxychains" | "torsocks" => ("", 0),
+        "microk8s" | "k3s" | "k0s" | "xvfb-run" | "winpty" | "chronic" => ("", 0),
+        "dotenv" | "cross-env" | "env-cmd" => ("e f v", 0),
         "npx" | "bunx" | "uvx" | "pnpx" => ("p package from", 0),
         "exec" => ("a", 0),
         "time" | "strace" | "ltrace" => ("f o e p s format output", 0),
@@ -30,7 +32,7 @@ const CONTAINER_OPTIONS: &str = "e u w v p l m h H f c n env user workdir volume
     restart cpus gpus context host file namespace container kubeconfig project-name image";
 const SSH_OPTIONS: &str = "b c D E e F I i J L l m O o p Q R S W w";
 
-impl Walker {
+impl Walker<'_> {
     pub(super) fn wrapper(&mut self, call: &Call) -> Option<Value> {
         if let Some((valued, skipped)) = shape(call.name) {
             let (options, rest) = call.leading(valued);
@@ -116,8 +118,19 @@ impl Walker {
             }
             "docker" | "podman" | "nerdctl" | "docker-compose" | "kubectl" | "oc" => {
                 let inner = container_command(call)?;
+                self.tidies_up(call);
                 self.found.read_only = false;
                 self.elsewhere(|walker| walker.run_wrapped(inner, call.stdin))
+            }
+            "aws-vault" | "doppler" | "op" | "infisical" | "chamber" | "railway" => {
+                let at = call.words().position(|word| word == "--")?;
+                self.run_wrapped(&call.args[at + 1..], call.stdin)
+            }
+            "heroku" | "adb" | "gcloud" | "fly" | "flyctl" | "vagrant" | "az" | "aws"
+            | "ansible" => {
+                let script = remote_command(call)?;
+                self.found.read_only = false;
+                self.elsewhere(|walker| walker.run_text(&script, call.stdin))
             }
             "%" | "foreach-object" => {
                 let item = Value::new(call.stdin.shown().trim_end(), call.stdin.origin);
@@ -223,6 +236,38 @@ impl Walker {
             words.push(Value::new(word.text.replace(marker, &item.text), origin));
         }
         self.run_wrapped(&words, &Value::default())
+    }
+}
+
+/// The command that a platform's client has another machine run.
+fn remote_command(call: &Call) -> Option<Value> {
+    let after = |verb| call.words().position(|word| word == verb).map(|at| &call.args[at + 1..]);
+    let option = |verb, names| call.with(after(verb)?).options(names).value(names);
+    match call.name {
+        "heroku" => Some(Value::joined(call.with(after("run")?).leading("a app r").1)),
+        "adb" => after("shell").map(Value::joined),
+        "az" => option("run-command", "scripts"),
+        "aws" => {
+            let given = option("send-command", "parameters")
+                .or_else(|| option("execute-command", "command"))?;
+            let text = given.text.split_once('[').map_or(&*given.text, |(_, list)| list);
+            let text = text.trim_start_matches("commands=").trim_matches(['"', ']', '}']);
+            Some(Value::new(text.replace("\",\"", "\n").replace("\", \"", "\n"), given.origin))
+        }
+        "ansible" => {
+            let options = call.options("m a module-name args");
+            let module = options.value("m module-name").unwrap_or_default().text;
+            let given = options.value("a args").filter(|_| !options.has("C check"))?;
+            match module.rsplit('.').next()? {
+                "" | "shell" | "command" | "raw" => Some(given),
+                "file" if given.text.contains("state=absent") => {
+                    let path = given.text.split(' ').find_map(|it| it.strip_prefix("path="))?;
+                    Some(Value::new(format!("rm -rf {path}"), given.origin))
+                }
+                _ => None,
+            }
+        }
+        _ => option("ssh", "c C command"),
     }
 }
 

@@ -228,8 +228,18 @@ impl<'a> Parser<'a> {
                 form = self.function(name);
                 break;
             }
+            // PowerShell continues a cmdlet's line with a backtick.
+            let is_cmdlet =
+                |name: &&str| name.starts_with(char::is_uppercase) && name.contains('-');
+            if self.rest().starts_with(b"`")
+                && words.first().is_some_and(is_cmdlet)
+                && (self.eat("`\n") || self.eat("`\r\n"))
+            {
+                continue;
+            }
             match self.word() {
                 "" => break,
+                "{" if opens_block(words) => break,
                 word => words.push(word),
             }
         }
@@ -330,6 +340,18 @@ impl<'a> Parser<'a> {
         };
         redirects.push(Redirect { descriptor, stream });
         true
+    }
+}
+
+/// Whether a `{` after these words starts a block of PowerShell, whose commands are then read in turn.
+fn opens_block(words: &[&str]) -> bool {
+    let is = |word: &str, any: &[&str]| any.iter().any(|it| it.eq_ignore_ascii_case(word));
+    match words {
+        [.., keyword, condition] if condition.starts_with('(') => {
+            is(keyword, &["foreach", "elseif"])
+        }
+        [.., last] => is(last, &["try", "catch", "finally", "else", "-scriptblock"]),
+        [] => false,
     }
 }
 

@@ -14,6 +14,7 @@ pub fn is_windows_path(word: &str) -> bool {
     match word.trim_start_matches('"').as_bytes() {
         [drive, b':', b'\\', ..] => drive.is_ascii_alphabetic(),
         [b'.' | b'~', b'\\', next, ..] => next.is_ascii_alphabetic() || *next == b'.',
+        [b'$', b'H', b'O', b'M', b'E', b'\\', next, ..] => *next != b' ',
         [b'%', next, ..] => next.is_ascii_uppercase(),
         [b'H', b'K', ..] | [b'$', b'e', b'n', b'v', b':', ..] => true,
         _ => false,
