@@ -14,6 +14,7 @@ from typing import Any
 from collector_process import ROOT, Collector, Process, eventually
 
 BUILT = ROOT / "target/bench"
+OTELCOL = BUILT / "collector/otelcol"
 
 
 class Engine:
@@ -97,9 +98,7 @@ def otelcol_with(host: Collector, exporters: dict[str, Any]) -> Iterator[tuple[s
     }
     file = host.log_file.with_name("otelcol.yaml")
     file.write_text(json.dumps(config))
-    with listening(
-        [str(BUILT / "otelcol"), f"--config=file:{file}"], port, file.with_suffix(".log")
-    ) as it:
+    with listening([str(OTELCOL), f"--config=file:{file}"], port, file.with_suffix(".log")) as it:
         yield f"http://127.0.0.1:{port}", it
 
 
