@@ -7,7 +7,6 @@ import re
 import threading
 import urllib.request
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,36 +16,17 @@ import traffic
 from collector_process import Collector, eventually
 from contenders import Engine
 from measure import post_each
+from webhook import Webhook
 
 RUNS = 200
 ROUNDS = 10
-# Every tenth run also has a step that is text for the detectors, and raises a finding's alert.
+# Every tenth run also has a step that raises a finding's alert.
 RISKY_EVERY = 10
-RISKY = "git push --force origin main"
 RULES = [
     {"alert": "ForcePush", "finding": {"rule": "shell.git.force_push"}},
     # Neither collector sees this many runs by itself.
     {"alert": "AllRuns", "expr": f"runs >= {RUNS}", "window": "1h"},
 ]
-
-
-class Webhook(ThreadingHTTPServer):
-    """Counts the alerts that fire, by rule and trace."""
-
-    def __init__(self) -> None:
-        self.fired: list[tuple[str, str]] = []
-        fired = self.fired
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                message = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                for alert in message["alerts"]:
-                    fired.append((alert["rule"], alert["labels"].get("trace_id", "")))
-                self.send_response_only(204)
-                self.end_headers()
-
-        super().__init__(("127.0.0.1", 0), Handler)
-        threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
 def workload() -> tuple[list[bytes], list[str]]:
@@ -56,7 +36,7 @@ def workload() -> tuple[list[bytes], list[str]]:
     risky = runs[::RISKY_EVERY]
     for run in risky:
         run[1].ClearField("attributes")
-        run[1].attributes.extend(traffic.run(rng, 1, command=RISKY)[1].attributes)
+        run[1].attributes.extend(traffic.run(rng, 1, command=traffic.RISKY)[1].attributes)
     spans = (span for turn in zip(*runs, strict=True) for span in turn)
     return list(traffic.requests(spans)), [run[0].trace_id.hex() for run in risky]
 

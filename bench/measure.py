@@ -51,7 +51,7 @@ def send(otlp: str, bodies: list[bytes]) -> list[float]:
 
 def time_to_finding(otlp: str, api: str) -> float:
     """From sending a risky step until its finding is on the event stream."""
-    step = traffic.run(random.Random(), 1, command="git push --force origin main")[1]
+    step = traffic.run(random.Random(), 1, command=traffic.RISKY)[1]
     with urllib.request.urlopen(f"{api}/api/v1/events", timeout=120) as events:
         began = time.perf_counter()
         post_each(otlp, [traffic.encode([step])])

@@ -7,8 +7,8 @@ import time
 
 import contenders
 import traffic
-from balance import RISKY, Webhook
 from measure import post_each
+from webhook import Webhook
 
 STEPS = 20
 PATIENCE_SECONDS = 60
@@ -24,7 +24,7 @@ def notify(_: argparse.Namespace) -> None:
         with contenders.collector(config) as collector:
             for _step in range(STEPS):
                 time.sleep(rng.random())
-                step = traffic.run(rng, 1, command=RISKY)[1]
+                step = traffic.run(rng, 1, command=traffic.RISKY)[1]
                 began = time.perf_counter()
                 post_each(collector.otlp_http, [traffic.encode([step])])
                 while ("RiskyStep", step.trace_id.hex()) not in webhook.fired:

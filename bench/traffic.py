@@ -12,6 +12,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 MAX_SPANS = 512
 MAX_BYTES = 3_000_000
 COMMANDS = ("cat src/{}.py", "grep -rn {} src", "pytest -q tests/test_{}.py", "git log -- {}")
+# Text for the detectors, which rate it high.
+RISKY = "git push --force origin main"
 
 _letters = random.Random(0)
 WORDS = ["".join(_letters.choices("etaoinshrdlucm", k=_letters.randint(2, 9))) for _ in range(3000)]
