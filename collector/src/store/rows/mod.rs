@@ -136,10 +136,11 @@ impl Delivery {
         }
     }
 
-    /// Identifies an item of this origin across deliveries and restarts.
+    /// Identifies an item of this origin across deliveries and restarts. The JSON has its keys
+    /// sorted, where an SDK may list a resource's attributes in any order.
     fn hash(&self, item: &[u8]) -> u64 {
         let mut hash = xxhash_rust::xxh3::Xxh3Default::new();
-        hash.update(&self.protobuf.0);
+        hash.update(&self.json.0);
         hash.update(item);
         hash.digest()
     }

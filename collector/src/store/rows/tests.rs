@@ -1,7 +1,12 @@
 use std::borrow::Cow;
 
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use spanwarden_core::mask::Masker;
+use spanwarden_core::model::Time;
+use spanwarden_core::otlp::{Origin, text_pair};
+
 use super::native::{Block, columns};
-use super::{Attributes, Blob};
+use super::{Attributes, Blob, Delivery};
 
 columns! {
     #[derive(Debug, PartialEq)]
@@ -65,4 +70,18 @@ fn origins_that_take_turns_are_held_once() {
     block.extend(&rows);
     assert!(block.to_native().len() < 210_000);
     assert!(block.rows().eq(rows));
+}
+
+#[test]
+fn an_item_is_the_same_in_whatever_order_its_resource_is_listed() {
+    let masker = Masker::new([0; 32], &Default::default()).unwrap();
+    let hash = |pairs: [(&str, &str); 2]| {
+        let attributes = pairs.map(|(key, value)| text_pair(key, value)).into();
+        let resource = Some(Resource { attributes, ..Resource::default() });
+        Delivery::new(Origin { resource, ..Origin::default() }, Time(0), false, &masker)
+            .hash(b"item")
+    };
+    let (service, host) = (("service.name", "web"), ("host.name", "a"));
+    assert_eq!(hash([service, host]), hash([host, service]));
+    assert_ne!(hash([service, host]), hash([service, ("host.name", "b")]));
 }
