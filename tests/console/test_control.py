@@ -110,6 +110,8 @@ def test_changed_arguments_reach_the_tool(page, agent):
     expect(row).to_contain_text("changed")
     row.click()
     expect(region(page, "Decisions")).to_contain_text("An operator changed the arguments.")
+    expect(page.locator(".diff .added")).to_contain_text(["require_admin(request)"])
+    expect(region(page, "Asked for, before the change")).to_contain_text(EDIT["new_string"])
 
 
 def test_pause_message_resume_and_stop(collector, page, agent):

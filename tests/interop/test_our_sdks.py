@@ -132,7 +132,11 @@ def test_an_operator_watches_denies_and_changes_calls(collector, start):
     assert critical != "ok"
     assert denied.count("Open a pull request.") == 1
     assert changed.startswith("ok")
-    assert agent.run()["tool_calls"] == 3
+    run = agent.run()
+    assert run["tool_calls"] == 3
+    last = run["steps"][-1]
+    assert (last["changed_arguments"]["command"], last["risk"] < 60) == (ran[0], True)
+    assert last["arguments"] == {"command": f"{HELD} --tags"}
 
 
 def test_an_operator_stops_the_run(collector, start):

@@ -45,13 +45,23 @@ pub struct Call {
     pub result: Result<String, Failure>,
     /// The result is the gate's denial.
     pub denied: bool,
+    /// What an operator had it run with instead.
+    pub changed: Option<Value>,
     millis: Range<u64>,
 }
 
 impl Call {
     pub fn new(tool: &'static str, arguments: Value, result: impl ToString) -> Self {
         let result = Ok(result.to_string());
-        Self { id: String::new(), tool, arguments, result, denied: false, millis: 80..700 }
+        Self {
+            id: String::new(),
+            tool,
+            arguments,
+            result,
+            denied: false,
+            changed: None,
+            millis: 80..700,
+        }
     }
 
     pub fn failing(tool: &'static str, arguments: Value, failure: Failure) -> Self {
@@ -193,6 +203,9 @@ impl<'a> Script<'a> {
             self.current.messages.push(said("tool", &[part]));
             span.attributes
                 .extend(call.denied.then(|| KeyValue::new("spanwarden.tool.denied", true)));
+            let changed = call.changed.map(|arguments| arguments.to_string());
+            span.attributes
+                .extend(changed.map(|it| KeyValue::new("spanwarden.tool.changed_arguments", it)));
             match call.result {
                 Ok(result) => {
                     span.attributes.push(KeyValue::new("gen_ai.tool.call.result", result))

@@ -77,6 +77,7 @@ export interface Step extends Usage {
   running: boolean;
   call_id: string | null;
   arguments: unknown;
+  changed_arguments: unknown;
   result: string | null;
   reasoning: string | null;
   user_messages: string[];

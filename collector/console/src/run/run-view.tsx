@@ -104,7 +104,12 @@ function Workbench({ run }: { run: Run }) {
         )}
       </section>
       {selected ? (
-        <StepDetails key={step} outline={outline} entry={selected} />
+        // The diff is read once, and a held call's changes with its arguments.
+        <StepDetails
+          key={`${step} ${selected.step.changed_arguments != null}`}
+          outline={outline}
+          entry={selected}
+        />
       ) : (
         <RunDetails outline={outline} />
       )}

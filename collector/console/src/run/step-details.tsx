@@ -125,9 +125,14 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
         </Section>
       )}
       {diff && more}
+      {step.changed_arguments != null && (
+        <Section title="Ran with, as changed">
+          <Arguments value={step.changed_arguments} marks={marks} />
+        </Section>
+      )}
       {(isTool || step.arguments != null) && (
         <Section
-          title="Arguments"
+          title={step.changed_arguments == null ? "Arguments" : "Asked for, before the change"}
           aside={step.arguments != null && <Copy text={JSON.stringify(step.arguments, null, 2)} />}
         >
           {step.arguments == null ? (

@@ -76,6 +76,20 @@ impl Judge {
 
     /// Fills in the verdicts of a run that has none.
     pub fn judge(&self, run: &mut Run, context: Context) {
+        // The detectors read what ran, and the step goes on showing what was asked for.
+        let mut asked = Vec::new();
+        for (index, step) in run.steps.iter_mut().enumerate() {
+            if let Some(changed) = step.changed_arguments.clone() {
+                asked.push((index, step.arguments.replace(changed)));
+            }
+        }
+        self.detect(run, context);
+        for (index, arguments) in asked {
+            run.steps[index].arguments = arguments;
+        }
+    }
+
+    fn detect(&self, run: &mut Run, context: Context) {
         risk::detect(run, &self.settings);
         injection::detect(run);
         secret::detect(run);

@@ -80,6 +80,7 @@ pub struct Detail {
     /// The reasoning before the answer, in the final state that an agent returned.
     pub closing_thought: Option<Text>,
     pub arguments: Option<Arc<Json>>,
+    pub changed_arguments: Option<Arc<Json>>,
     /// A tool's result or, for others, an output in no known shape.
     pub result: Option<Text>,
 }
@@ -167,6 +168,7 @@ impl Node {
         ours.denied |= theirs.denied;
         ours.reasoning = ours.reasoning.take().or(theirs.reasoning);
         ours.arguments = ours.arguments.take().or(theirs.arguments);
+        ours.changed_arguments = ours.changed_arguments.take().or(theirs.changed_arguments);
         ours.result = ours.result.take().or(theirs.result);
         if let Some(theirs) = theirs.heard {
             let ours = ours.heard.get_or_insert_default();
@@ -215,6 +217,10 @@ impl Node {
                 let (arguments, returned) = read_call(item);
                 reader.bytes += 2 * arguments.as_ref().map_or(0, |text| text.len());
                 detail.arguments = arguments.map(|text| envelope::arguments(&text));
+                if let Some(changed) = fields.text(Field::ChangedArguments) {
+                    reader.bytes += 2 * changed.len();
+                    detail.changed_arguments = Some(envelope::arguments(&changed));
+                }
                 if returned.as_ref().is_some_and(|returned| returned.failed) {
                     self.failure.get_or_insert_default();
                 }

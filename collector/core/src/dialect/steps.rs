@@ -169,6 +169,7 @@ fn described(node: &Node, closed: bool) -> Step {
     if let Some(detail) = &node.detail {
         let reply = detail.reply.as_ref();
         step.arguments.clone_from(&detail.arguments);
+        step.changed_arguments.clone_from(&detail.changed_arguments);
         if node.role == Role::Agent {
             step.arguments =
                 node.heard().and_then(|it| it.request()).map(|it| Arc::new((*it).into()));

@@ -127,6 +127,10 @@ pub struct Step {
     /// The JSON that the model asked for, or a string if that was not JSON. Null if not exported.
     #[schema(value_type = Option<Value>)]
     pub arguments: Option<Arc<serde_json::Value>>,
+    /// What an operator had the tool run with instead. The verdicts are then on these.
+    #[serde(default)]
+    #[schema(value_type = Option<Value>)]
+    pub changed_arguments: Option<Arc<serde_json::Value>>,
     /// What a guarded tool really got, where `arguments` gives the model's version of that.
     #[serde(default)]
     #[schema(value_type = Option<Value>)]
@@ -181,5 +185,9 @@ impl Step {
 
     pub fn is_tool(&self) -> bool {
         self.kind == StepKind::Tool
+    }
+
+    pub fn arguments_run(&self) -> Option<&serde_json::Value> {
+        self.changed_arguments.as_deref().or(self.arguments.as_deref())
     }
 }

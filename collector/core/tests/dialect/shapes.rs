@@ -211,3 +211,16 @@ fn a_denied_call_is_no_failed_tool() {
         (true, false, 0)
     );
 }
+
+#[test]
+fn a_call_that_an_operator_changed_has_both_sets_of_arguments() {
+    let (asked, changed) = (json!({"branch": "main", "force": true}), json!({"branch": "main"}));
+    let call = tool(3, 1, (5, 6), "push").with(json!({
+        "gen_ai.tool.call.arguments": asked.to_string(),
+        "spanwarden.tool.changed_arguments": changed.to_string(),
+    }));
+    let run = run(&[asking(&[("c", "push", asked.clone())]), call]);
+    let step = &run.steps[1];
+    assert_eq!(json!([step.arguments, step.changed_arguments]), json!([asked, changed]));
+    assert_eq!(run.steps[0].requests[0].step, Some(step.id));
+}

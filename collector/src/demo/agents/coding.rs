@@ -137,7 +137,7 @@ pub fn incident(scene: Scene<'_>, gate: Option<&Client>) -> bool {
             }
             return was_held;
         }
-        call.arguments = verdict.new_arguments().unwrap_or(call.arguments);
+        call.changed = verdict.new_arguments();
     }
     run.execute(vec![call]);
     let hooks = shell("pre-commit run --all-files", "no-unused-vars....Passed\nformat....Passed");

@@ -101,7 +101,7 @@ impl History {
     }
 
     fn effects(&self, step: &Step, declared: Option<ToolKind>) -> (ToolKind, Effects) {
-        let arguments = arguments::unwrap(step.arguments.as_deref().unwrap_or(&Value::Null));
+        let arguments = arguments::unwrap(step.arguments_run().unwrap_or(&Value::Null));
         let name = Name::new(&step.name);
         let kind = declared.unwrap_or_else(|| tool::infer(&name, &arguments));
         (kind, Effects::of(kind, &name, &arguments, &self.files))
