@@ -12,11 +12,8 @@ from .sql import first_day, one_of, over_time
 VERDICTS = {"allow": "green", "hold": "orange", "deny": "red"}
 # The gate is asked before a run is stored, so it knows no label but the agent.
 OF_AGENTS = one_of("agent", "agent")
-# Not the view `decisions`, through which a time range reads every day's calls.
-DECISIONS = f"""FROM (
-  SELECT *, trace_id AS run_id FROM spanwarden.decision_rows FINAL
-  WHERE _partition_id >= {first_day()}
-) WHERE $__timeFilter(time) AND {OF_AGENTS}"""
+DECISIONS = f"""FROM spanwarden.decisions
+WHERE $__timeFilter(time) AND arrival_day >= {first_day()} AND {OF_AGENTS}"""
 # A held call has a second entry, for its outcome.
 ANSWERS = f"{DECISIONS} AND decided_by = 'gate' AND tool != ''"
 HOLDS = f"FROM spanwarden.holds WHERE $__timeFilter(created_at) AND {OF_AGENTS}"

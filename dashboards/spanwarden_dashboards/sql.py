@@ -51,14 +51,11 @@ class View:
     model: str = "model"
     arrays: tuple[str, ...] = ()
     """Those to unfold into rows. `lean` drops the ones that a query does not name."""
-    has_arrival_day: bool = True
 
     def during(self, start: str = "$__fromTime") -> str:
         """FROM and WHERE, for the time range alone."""
         joined = f" ARRAY JOIN {', '.join(self.arrays)}" if self.arrays else ""
-        where = f"{self.time} BETWEEN {start} AND $__toTime"
-        if self.has_arrival_day:
-            where += f" AND arrival_day >= {first_day(start)}"
+        where = f"{self.time} BETWEEN {start} AND $__toTime AND arrival_day >= {first_day(start)}"
         return f"FROM spanwarden.{self.name}{joined}\nWHERE {where}"
 
     def column(self, label: str) -> str:
@@ -107,8 +104,8 @@ FINDINGS = View(
         *("wasted_tokens", "wasted_cost_usd"),
     ),
 )
-ERRORS = View("errors", "run_start_time", has_arrival_day=False)
-PATHS = View("run_paths", "start_time", has_arrival_day=False)
+ERRORS = View("errors", "run_start_time")
+PATHS = View("run_paths", "start_time")
 
 UNFILTERED = " AND ".join(
     [f"$__conditionalAll(0, ${label})" for label in LABELS]

@@ -67,7 +67,7 @@ FROM (
         if(e_step_id = 0, '', leftPad(lower(hex(e_step_id)), 16, '0')) AS step_id,
         kind, silent, runs_code, tool, provider, error_type, status, template, message,
         leftPad(lower(hex(e_bucket)), 16, '0') AS bucket,
-        arrived
+        arrived, _partition_id AS arrival_day
     FROM run_rows FINAL
     ARRAY JOIN
         errors.bucket AS e_bucket, errors.step_id AS e_step_id, errors.offset AS e_offset, errors.kind AS kind,
@@ -110,6 +110,6 @@ SELECT
         arrayMap((tool, times) -> if(times = 1, tool, concat(tool, ' ×', toString(times), '+')), tools, repeats), ' → '
     )) AS path,
     leftPad(lower(hex(xxHash64(concat(agent, '\n', path)))), 16, '0') AS path_id,
-    arrived
+    arrived, _partition_id AS arrival_day
 FROM run_rows FINAL
 WHERE outcome != 'running' AND trace_id NOT IN covered_runs;

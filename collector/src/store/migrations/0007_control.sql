@@ -29,7 +29,7 @@ SETTINGS {durable};
 CREATE OR REPLACE VIEW decisions AS
 SELECT
     leftPad(lower(hex(d.id)), 16, '0') AS id, time, trace_id AS run_id, agent, tool, call_id, arguments,
-    decision, would, risk, reasons, rules, hint, message, hold_id, decided_by
+    decision, would, risk, reasons, rules, hint, message, hold_id, decided_by, _partition_id AS arrival_day
 FROM decision_rows AS d FINAL;
 
 -- Written only by the collector that opened the hold: once waiting, and once decided.
