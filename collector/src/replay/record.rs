@@ -79,14 +79,10 @@ pub fn without_undone_calls(mut run: Run) -> Run {
         let is_bare = step.arguments.is_some() && step.result.is_none() && !step.error;
         step.is_tool() && Some(step.span_id) == last_reply && is_bare
     };
-    if run.summary.outcome != Outcome::Error || !run.steps.iter().any(is_undone) {
-        return run;
+    if run.summary.outcome == Outcome::Error {
+        // A risky one may be what crashed, and must still keep a replay from running it.
+        run.steps.retain(|step| !is_undone(step) || is_risky(step));
     }
-    if run.steps.iter().filter(|step| step.is_tool()).all(is_undone) {
-        run.notices.retain(|notice| notice.code != "no_content");
-    }
-    // A risky one may be what crashed, and must still keep a replay from running it.
-    run.steps.retain(|step| !is_undone(step) || is_risky(step));
     run
 }
 

@@ -60,7 +60,10 @@ pub fn no_content(steps: &[Step], saw_messages: bool, origin: &Origin) -> Option
     } else if tools().all(|step| step.arguments.is_none()) {
         "Tool arguments were"
     } else {
-        tools().all(|step| step.result.is_none()).then_some("Tool results were")?
+        // A call that is known only from the last reply has no later request to show its result.
+        let last_reply = steps.iter().rfind(|step| step.kind == StepKind::Llm).map(|step| step.id);
+        let is_due = tools().any(|step| Some(step.span_id) != last_reply);
+        (is_due && tools().all(|step| step.result.is_none())).then_some("Tool results were")?
     };
     let advice = content_advice(origin);
     Some(notice(

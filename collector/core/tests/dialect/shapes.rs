@@ -224,3 +224,10 @@ fn a_call_that_an_operator_changed_has_both_sets_of_arguments() {
     assert_eq!(json!([step.arguments, step.changed_arguments]), json!([asked, changed]));
     assert_eq!(run.steps[0].requests[0].step, Some(step.id));
 }
+
+#[test]
+fn a_call_of_the_last_reply_lacks_a_result_without_any_setting_being_at_fault() {
+    let run = run(&[asking(&[("c", "find", json!({"q": "a"}))])]);
+    assert_eq!(run.steps[1].result, None);
+    assert!(run.notices.iter().all(|notice| notice.code != "no_content"), "{:?}", run.notices);
+}
