@@ -181,10 +181,10 @@ function Compared({ comparison }: { comparison: Comparison }) {
 export function DriftPage() {
   const query = useQuery();
   const agents = useAgents();
-  const reply = useApi<Comparison>(query.agent ? href("/drift", query) : null);
-  const afresh = Object.fromEntries(
-    ["baseline", "candidate", ...NARROWING].map((name) => [name, null]),
-  );
+  const sides = ["baseline", "candidate", ...NARROWING];
+  const question = Object.fromEntries(["agent", "by", ...sides].map((name) => [name, query[name]]));
+  const reply = useApi<Comparison>(query.agent ? href("/drift", question) : null);
+  const afresh = Object.fromEntries(sides.map((name) => [name, null]));
   const actions = (
     <>
       {NARROWING.map(
