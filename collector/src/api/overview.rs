@@ -56,6 +56,7 @@ struct Measures {
     tokens: u64,
     /// Of the runs whose price is known.
     cost_usd: Option<f64>,
+    /// Runs that used tokens of a model with no price.
     unpriced_runs: u64,
     tool_calls: u64,
     tool_failure_rate: Option<f64>,
