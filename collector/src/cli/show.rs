@@ -193,17 +193,17 @@ impl Printer<'_> {
         for finding in run.findings.iter().filter(|finding| finding.steps.is_empty()) {
             self.finding("", finding)?;
         }
-        for part in run.health_parts.iter().filter(|part| part.score < 1.0) {
+        for part in run.health_parts.iter().filter(|part| part.score < 0.995) {
             let said = format!("{} {:.2}: {}", part.name, part.score, part.reason);
             self.text("", &paint(DIM, "health"), &said)?;
         }
         let waste = &run.waste;
         if waste.steps > 0 {
             say!(
-                "{} {}, {} tokens, cost {}",
+                "{} {}, {}, cost {}",
                 paint(DIM, "wasted"),
                 term::counted(waste.steps, "step"),
-                term::count(waste.tokens),
+                term::counted(term::count(waste.tokens), "token"),
                 term::cost(waste.cost_usd)
             );
         }

@@ -119,8 +119,10 @@ impl RunFilter {
         type Check = fn(&str) -> Result<String, String>;
         let text: Check = |text| Ok(text.to_owned());
         let time: Check = |text| Ok(parse_time(text)?.0.min(i64::MAX as u64).to_string());
-        let flag: Check =
-            |text| if text == "any" { Ok(text.into()) } else { one_of(text, FindingKind::ALL) };
+        let flag: Check = |text| {
+            let kinds = FindingKind::ALL.iter().map(|kind| kind.as_str());
+            one_of(text, &kinds.chain(["any"]).collect::<Vec<_>>())
+        };
         let filters: [(&'static str, &Option<String>, Check, &str); 20] = [
             ("agent", &self.agent, text, "agent = {agent: String}"),
             ("version", &self.version, text, "version = {version: String}"),
