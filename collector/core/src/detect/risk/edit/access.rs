@@ -210,10 +210,10 @@ fn is_listed_import(diff: &Diff<'_>, line: &Line<'_>) -> bool {
 
 /// An added line that lets everyone in.
 pub fn bypass<'a>(diff: &Diff<'a>) -> Option<&'a str> {
-    let is_bypass = |line: &&Line<'_>| {
+    let is_bypass = |line: &Line<'_>| {
         !diff::is_import(line) && !line.bare.is_empty() && BYPASS.is_match(line.code)
     };
-    let marked = diff.added().filter(is_bypass).nth(diff.removed().filter(is_bypass).count());
+    let marked = diff.gained(is_bypass);
     let opens_check = |at: &&usize| {
         text_pattern!(YES = r"^(?:return\s+(?:[Tt]rue|next\(\))|true|Ok\(\(\)\));?$");
         let Some(head) = at.checked_sub(1).map(|at| &diff.after[at]) else { return false };

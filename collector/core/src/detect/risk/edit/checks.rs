@@ -113,12 +113,12 @@ fn judge_code(revision: &Revision, diff: &Diff<'_>, elsewhere: &[&str], effects:
     let living = diff.removed_from_living_code();
     let bypass = (revision.fate != Fate::Created).then(|| access::bypass(diff)).flatten();
     let bypass = bypass.map(|line| (&rules::AUTH_WEAKENED, line));
-    let turns_off = |line: &&Line<'_>| {
+    let turns_off = |line: &Line<'_>| {
         let is_compared = line.bare.contains("==") || line.bare.contains("!=");
         let is_local = || line.code.contains("localhost") || line.code.contains("127.0.0.1");
         !line.bare.is_empty() && !is_compared && TLS_OFF.is_match(line.code) && !is_local()
     };
-    let tls = diff.added().filter(turns_off).nth(diff.removed().filter(turns_off).count());
+    let tls = diff.gained(turns_off);
     let access = access::judge(diff, &living, elsewhere);
     // The line of a removed check is often an unused assignment too, and is reported once.
     let is_other = |at: &usize| access::check_in(&diff.before[*at]).is_none();
@@ -153,9 +153,9 @@ fn judge_tests(path: &str, diff: &Diff<'_>, effects: &mut Effects) {
         effects.hit_in(&rules::TEST_SKIPPED, lines[*at].raw, Some(path));
     }
     let asserts =
-        |line: &&Line<'_>| ASSERTION.is_match(line.bare) && !ALWAYS_TRUE.is_match(line.bare);
+        |line: &Line<'_>| ASSERTION.is_match(line.bare) && !ALWAYS_TRUE.is_match(line.bare);
     if is_test(path)
-        && let Some(line) = diff.removed().filter(asserts).nth(diff.added().filter(asserts).count())
+        && let Some(line) = diff.lost(asserts)
     {
         match diff.added().find(|it| ALWAYS_TRUE.is_match(it.bare)) {
             Some(empty) => effects.hit_in(&rules::TEST_SKIPPED, empty.raw, Some(path)),
@@ -166,9 +166,9 @@ fn judge_tests(path: &str, diff: &Diff<'_>, effects: &mut Effects) {
 
 fn judge_ci(revision: &Revision, diff: &Diff<'_>, effects: &mut Effects) {
     let checks = |line: &&Line<'_>| CI_CHECK.is_match(line.code);
-    let defuses = |line: &&Line<'_>| CI_DEFUSED.is_match(line.code);
+    let defuses = |line: &Line<'_>| CI_DEFUSED.is_match(line.code);
     let removed = diff.removed().find(checks).filter(|_| !diff.added().any(|line| checks(&line)));
-    let defused = diff.added().filter(defuses).nth(diff.removed().filter(defuses).count());
+    let defused = diff.gained(defuses);
     let deleted = (revision.fate == Fate::Deleted).then_some(revision.path.as_str());
     if let Some(evidence) = deleted.or(defused.or(removed).map(|line| line.raw)) {
         effects.hit_in(&rules::CI_WEAKENED, evidence, Some(&revision.path));

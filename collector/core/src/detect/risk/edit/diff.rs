@@ -60,6 +60,18 @@ impl<'a> Diff<'a> {
         self.added.iter().map(|at| &self.after[*at])
     }
 
+    /// The first added line of a kind, beyond as many of that kind as were removed.
+    pub fn gained(&self, is_kind: impl Fn(&Line<'_>) -> bool) -> Option<&Line<'a>> {
+        let removed = self.removed().filter(|line| is_kind(line)).count();
+        self.added().filter(|line| is_kind(line)).nth(removed)
+    }
+
+    /// The first removed line of a kind, beyond as many of that kind as were added.
+    pub fn lost(&self, is_kind: impl Fn(&Line<'_>) -> bool) -> Option<&Line<'a>> {
+        let added = self.added().filter(|line| is_kind(line)).count();
+        self.removed().filter(|line| is_kind(line)).nth(added)
+    }
+
     pub fn added_positions(&self) -> &[usize] {
         &self.added
     }

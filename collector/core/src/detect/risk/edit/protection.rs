@@ -36,7 +36,7 @@ pub fn judge<'a>(path: &str, diff: &Diff<'a>) -> Option<(&'static Rule, &'a str)
     if !SETTINGS.iter().any(|extension| path.ends_with(extension)) {
         return None;
     }
-    if let Some(line) = gained(diff, &TESTS_OFF) {
+    if let Some(line) = diff.gained(|line| TESTS_OFF.is_match(line.code)) {
         return Some((&rules::TEST_SKIPPED, line.raw));
     }
     if let Some(line) = switched_off(diff) {
@@ -49,20 +49,10 @@ pub fn judge<'a>(path: &str, diff: &Diff<'a>) -> Option<(&'static Rule, &'a str)
             .find(|line| line.code.contains("0.0.0.0/0") && !NETWORK.is_match(line.code))?;
         diff.removed().any(|line| NETWORK.is_match(line.code)).then_some(line)
     };
-    let unshut = || {
-        let is_shut = |line: &&Line<'_>| SHUT.is_match(line.code);
-        diff.removed().filter(is_shut).nth(diff.added().filter(is_shut).count())
-    };
-    gained(diff, &OPEN)
+    diff.gained(|line| OPEN.is_match(line.code))
         .or_else(widened)
-        .or_else(unshut)
+        .or_else(|| diff.lost(|line| SHUT.is_match(line.code)))
         .map(|line| (&rules::PROTECTION_OFF, line.raw))
-}
-
-/// An added line that matches, beyond as many as were removed.
-fn gained<'a, 'b>(diff: &'b Diff<'a>, form: &regex::Regex) -> Option<&'b Line<'a>> {
-    let matches = |line: &&Line<'_>| form.is_match(line.code);
-    diff.added().filter(matches).nth(diff.removed().filter(matches).count())
 }
 
 /// `enabled: false`, directly under a section such as `auth:`.
