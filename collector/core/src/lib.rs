@@ -9,6 +9,7 @@ pub mod detect;
 pub mod dialect;
 pub mod drift;
 pub mod gate;
+pub mod json;
 pub mod learn;
 pub mod mask;
 pub mod model;
