@@ -48,6 +48,7 @@ pub enum Field {
     ReplyCalls,
     ToolDefinitions,
     ToolName,
+    ToolDescription,
     CallId,
     Arguments,
     Result,
@@ -151,6 +152,8 @@ pub const SPAN_ALIASES: &[(Field, &str)] = &[
     (Field::ToolDefinitions, "gen_ai.tool.definitions ai.prompt.tools mlflow.chat.tools"),
     (Field::ToolName, "gen_ai.tool.name tool.name ai.toolCall.name spring.ai.tool.definition.name
         mcp.tool.name"),
+    (Field::ToolDescription, "gen_ai.tool.description tool.description
+        spring.ai.tool.definition.description"),
     (Field::CallId, "gen_ai.tool.call.id ai.toolCall.id tool.call_id tool_call.id tool.id
         spring.ai.tool.call.id langfuse.observation.metadata.tool_call_id"),
     (Field::Arguments, "gen_ai.tool.call.arguments ai.toolCall.args ai.toolCall.input

@@ -315,17 +315,35 @@ impl Reader {
     fn keep(&mut self, messages: &[Message], bytes: usize) {
         self.bytes += bytes + 128;
         for part in messages.iter().flat_map(|message| &message.parts) {
-            let Part::Offer(tool) = part else { continue };
-            // Of two schemas under one name, the choice must not depend on which came first.
-            let rank = |tool: &ToolDefinition| tool.parameters.as_ref().map(ToString::to_string);
-            if self
-                .tools
-                .get(&tool.name)
-                .is_none_or(|known| known != tool && rank(known) < rank(tool))
-            {
-                self.tools.insert(tool.name.clone(), tool.clone());
+            if let Part::Offer(tool) = part {
+                self.offer(tool);
             }
         }
+    }
+
+    /// Of two definitions under one name, the choice must not depend on which came first.
+    pub fn offer(&mut self, tool: &ToolDefinition) {
+        let Some(known) = self.tools.get_mut(&tool.name) else {
+            self.tools.insert(tool.name.clone(), tool.clone());
+            return;
+        };
+        let schema = |tool: &ToolDefinition| tool.parameters.as_ref().map(ToString::to_string);
+        if tool.parameters.is_some()
+            && known.parameters != tool.parameters
+            && schema(known) < schema(tool)
+        {
+            known.parameters.clone_from(&tool.parameters);
+        }
+        known.description = [known.description.take(), tool.description.clone()]
+            .into_iter()
+            .flatten()
+            .max_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        // Where two disagree, the less reassuring one holds.
+        let both = |a: Option<bool>, b: Option<bool>| a.into_iter().chain(b).min();
+        known.read_only = both(known.read_only, tool.read_only);
+        known.idempotent = both(known.idempotent, tool.idempotent);
+        known.destructive = known.destructive.max(tool.destructive);
+        known.open_world = known.open_world.max(tool.open_world);
     }
 }
 

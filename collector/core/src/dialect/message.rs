@@ -352,9 +352,15 @@ fn response(json: &Json, mut returned: Returned) -> Part {
 pub fn offer(json: &Json) -> Option<Part> {
     let function = first(json, &["function", "toolSpec"]).unwrap_or(json);
     let keys = ["parameters", "inputSchema", "input_schema", "parameters_json_schema"];
+    let hint = |key: &str| function["annotations"][key].as_bool();
     let schema = first(function, &keys).map(|schema| schema.get("json").unwrap_or(schema));
     Some(Part::Offer(ToolDefinition {
         name: function["name"].as_str()?.to_owned(),
+        description: first_str(function, &["description"]).map(Text::from),
+        read_only: hint("readOnlyHint"),
+        destructive: hint("destructiveHint"),
+        idempotent: hint("idempotentHint"),
+        open_world: hint("openWorldHint"),
         parameters: schema.filter(|schema| schema.is_object()).cloned().map(Arc::new),
     }))
 }

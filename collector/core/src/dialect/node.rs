@@ -11,7 +11,7 @@ use super::failure::Failure;
 use super::item::{Item, read_agent, read_call, read_model_call, step_name};
 use super::role::Role;
 use super::usage;
-use crate::model::{Phase, SpanId, Text, Time, Usage, head};
+use crate::model::{Phase, SpanId, Text, Time, ToolDefinition, Usage, head};
 use crate::otlp::Origin;
 
 /// Names and ids are cut to this length.
@@ -198,6 +198,12 @@ impl Node {
         }
         self.labels.extend(step_name(self.role, item).map(|name| label(Field::SpanName, &name)));
         reader.read_definitions(fields, content);
+        if let (Role::Tool, Some(name)) = (self.role, self.name())
+            && let description @ Some(_) = fields.text(Field::ToolDescription)
+        {
+            let name = String::from(&**name);
+            reader.offer(&ToolDefinition { name, description, ..ToolDefinition::default() });
+        }
         let mut detail = Box::new(Detail {
             usage,
             phase: fields.word(Field::Phase).and_then(|it| Phase::parse(&it.to_ascii_lowercase())),

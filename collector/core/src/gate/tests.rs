@@ -256,7 +256,11 @@ fn budgets_and_schemas_are_enforced() {
 
     bench.next_run();
     let parameters = Some(json!({"required": ["q"]}).into());
-    bench.run.tools.push(ToolDefinition { name: "search".into(), parameters });
+    bench.run.tools.push(ToolDefinition {
+        name: "search".into(),
+        parameters,
+        ..ToolDefinition::default()
+    });
     bench.with(|gate, memory, run| gate.take_in(memory, run));
     let broken = bench.ask("search", &json!({"query": "x"}));
     assert_eq!((broken.decision, rule(&broken)), (Deny, "gate.schema"));

@@ -100,9 +100,17 @@ pub struct Run {
     pub notices: Vec<Notice>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ToolDefinition {
     pub name: String,
+    /// What the tool's author told the model about it.
+    #[schema(value_type = Option<String>)]
+    pub description: Option<Text>,
+    /// This and the next three are MCP's annotations: the server's own word, null if it gave none.
+    pub read_only: Option<bool>,
+    pub destructive: Option<bool>,
+    pub idempotent: Option<bool>,
+    pub open_world: Option<bool>,
     /// The JSON Schema of its arguments.
     #[schema(value_type = Option<Value>)]
     pub parameters: Option<Arc<serde_json::Value>>,

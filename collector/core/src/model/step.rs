@@ -127,6 +127,9 @@ pub struct Step {
     /// The JSON that the model asked for, or a string if that was not JSON. Null if not exported.
     #[schema(value_type = Option<Value>)]
     pub arguments: Option<Arc<serde_json::Value>>,
+    /// The stack cut the arguments short, or exported only some of them.
+    #[serde(default)]
+    pub arguments_cut: bool,
     /// What an operator had the tool run with instead. The verdicts are then on these.
     #[serde(default)]
     #[schema(value_type = Option<Value>)]
@@ -154,7 +157,7 @@ pub struct Step {
     /// The call went through one of our SDKs, so the gate and a replay can stand in its way.
     #[serde(default)]
     pub guarded: bool,
-    /// The gate stopped the call, so it did not run, and its result is the denial.
+    /// The gate, a hook or the user stopped the call, so it did not run. Any result is the denial.
     #[serde(default)]
     pub denied: bool,
 
@@ -171,6 +174,9 @@ pub struct Step {
     pub usage: Usage,
     /// Null if the price is unknown.
     pub cost_usd: Option<f64>,
+    /// The cost is the stack's own figure, not one worked out from tokens.
+    #[serde(default)]
+    pub cost_reported: bool,
 
     pub tool_kind: Option<ToolKind>,
     /// 0 to 100; null if the step was not assessed.

@@ -227,3 +227,17 @@ fn a_tool_follows_the_model_call_before_it_when_replies_name_no_calls() {
         run.summary.title.starts_with("Fix the build. Fix") && run.summary.title.ends_with('…')
     );
 }
+
+#[test]
+fn a_tools_description_and_annotations_are_kept() {
+    let offered = json!([{"name": "drop", "inputSchema": {"type": "object"}, "annotations": {"destructiveHint": true}}]);
+    let run = run(&[
+        chat(2, 1, 0).with(json!({"gen_ai.tool.definitions": offered})),
+        tool(3, 1, (10, 20), "drop").with(json!({"gen_ai.tool.description": "Drops a table."})),
+    ]);
+    let [tool] = &run.tools[..] else { panic!("{run:?}") };
+    assert_eq!(
+        json!([tool.description, tool.destructive, tool.read_only, tool.parameters]),
+        json!(["Drops a table.", true, null, {"type": "object"}])
+    );
+}

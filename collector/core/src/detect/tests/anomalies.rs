@@ -9,10 +9,11 @@ fn check(settings: &str, script: Script, expected: &[&str]) {
 
 fn offering(name: &str, schema: Value) -> Script {
     let mut script = script();
-    script
-        .run
-        .tools
-        .push(ToolDefinition { name: name.to_owned(), parameters: Some(Arc::new(schema)) });
+    script.run.tools.push(ToolDefinition {
+        name: name.to_owned(),
+        parameters: Some(Arc::new(schema)),
+        ..ToolDefinition::default()
+    });
     script
 }
 
