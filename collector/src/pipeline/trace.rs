@@ -229,6 +229,7 @@ impl Trace {
             now: clock::now(),
             baseline: baseline.as_deref(),
             dismissed: &self.dismissed,
+            earlier: None,
         };
         let judge = || {
             // The tests' way to a detector's panic, which no release build has.

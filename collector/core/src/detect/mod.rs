@@ -4,6 +4,7 @@ pub mod anomaly;
 pub mod baseline;
 pub mod budget;
 pub mod call;
+pub mod conversation;
 mod facts;
 pub mod failure;
 pub mod fingerprint;
@@ -26,6 +27,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::model::{Run, Severity, SpanId, Time};
 use anomaly::schema::Schemas;
 use baseline::Baseline;
+use conversation::Conversation;
 use rule::Rule;
 use settings::Settings;
 use tuning::Tuning;
@@ -38,6 +40,8 @@ pub struct Context<'a> {
     pub baseline: Option<&'a Baseline>,
     /// The findings that a person has marked false.
     pub dismissed: &'a [SpanId],
+    /// What the earlier turns of the run's conversation left.
+    pub earlier: Option<&'a Conversation>,
 }
 
 /// The detectors under one configuration.
@@ -74,8 +78,8 @@ impl Judge {
         self.schemas.get(configured, exported)?.check(arguments)
     }
 
-    /// Fills in the verdicts of a run that has none.
-    pub fn judge(&self, run: &mut Run, context: Context) {
+    /// Fills in the verdicts of a run that has none, and returns what it leaves to the next turn.
+    pub fn judge(&self, run: &mut Run, context: Context) -> Conversation {
         // The detectors read what ran, and the step goes on showing what was asked for.
         let mut asked = Vec::new();
         for (index, step) in run.steps.iter_mut().enumerate() {
@@ -83,15 +87,17 @@ impl Judge {
                 asked.push((index, step.arguments.replace(changed)));
             }
         }
-        self.detect(run, context);
+        let mut conversation = context.earlier.cloned().unwrap_or_default();
+        self.detect(run, context, &mut conversation);
         for (index, arguments) in asked {
             run.steps[index].arguments = arguments;
         }
+        conversation
     }
 
-    fn detect(&self, run: &mut Run, context: Context) {
+    fn detect(&self, run: &mut Run, context: Context, conversation: &mut Conversation) {
         risk::detect(run, &self.settings);
-        injection::detect(run);
+        conversation.follow(run);
         secret::detect(run);
         let mut facts = facts::Facts::of(run);
         let circles = loops::detect(run, &mut facts, &self.settings);

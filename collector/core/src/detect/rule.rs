@@ -50,6 +50,7 @@ impl Rule {
             severity: self.severity,
             risk: self.risk,
             steps,
+            earlier_steps: Vec::new(),
             evidence: head(evidence, MAX_EVIDENCE_BYTES).to_owned(),
             message,
             hint: self.hint.to_owned(),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{SpanId, Waste, named_enum};
+use super::{SpanId, TraceId, Waste, named_enum};
 
 named_enum! {
     FindingKind {
@@ -59,6 +59,13 @@ impl RiskLevel {
     }
 }
 
+/// A step of any run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+pub struct StepRef {
+    pub trace_id: TraceId,
+    pub step_id: SpanId,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     /// Made from the trace, the rule and the first step, so it holds while a run grows.
@@ -72,6 +79,9 @@ pub struct Finding {
     /// Step ids. The first is the step that the finding is about; the others bear it out.
     /// Empty for a finding about the whole run.
     pub steps: Vec<SpanId>,
+    /// The steps that bear it out in earlier runs of the same conversation.
+    #[serde(default)]
+    pub earlier_steps: Vec<StepRef>,
     /// What was seen, quoted from the step where possible.
     pub evidence: String,
     /// A sentence for a person.
@@ -80,4 +90,15 @@ pub struct Finding {
     pub hint: String,
     /// What a loop or the like burned.
     pub waste: Option<Waste>,
+}
+
+impl Finding {
+    /// Adds a step that bears out this finding of the run `own`.
+    pub fn cite(&mut self, own: TraceId, step: StepRef) {
+        if step.trace_id == own {
+            self.steps.push(step.step_id);
+        } else {
+            self.earlier_steps.push(step);
+        }
+    }
 }

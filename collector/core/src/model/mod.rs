@@ -5,7 +5,7 @@ mod id;
 mod run;
 mod step;
 
-pub use finding::{Finding, FindingKind, RiskLevel, Severity};
+pub use finding::{Finding, FindingKind, RiskLevel, Severity, StepRef};
 pub use id::{SpanId, Time, TraceId};
 pub use run::{
     Evaluation, HealthPart, Notice, Outcome, Run, RunSummary, Source, ToolDefinition, Touched,

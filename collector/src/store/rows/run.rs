@@ -8,7 +8,7 @@ use clickhouse::Row;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{
     Evaluation, Finding, FindingKind, HealthPart, Notice, Outcome, Phase, Quality, Run, RunSummary,
-    Severity, Source, SpanId, Step, StepKind, Time, ToolKind, Touched, Usage, Waste, head,
+    Severity, Source, SpanId, Step, StepKind, StepRef, Time, ToolKind, Touched, Usage, Waste, head,
 };
 
 use super::error::ErrorEntry;
@@ -133,6 +133,9 @@ struct Detail<'a> {
     touched: Cow<'a, Touched>,
     evaluations: Cow<'a, [Evaluation]>,
     notices: Cow<'a, [Notice]>,
+    /// By finding.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    earlier_steps: BTreeMap<SpanId, Vec<StepRef>>,
 }
 
 pub(super) fn micros(time: Duration) -> u64 {
@@ -162,12 +165,14 @@ impl RunRow {
             .map(|step| (step.id, step))
             .collect();
         let first_step = |finding: &Finding| by_id.get(finding.steps.first()?).copied();
+        let citing = run.findings.iter().filter(|it| !it.earlier_steps.is_empty());
         let detail = Detail {
             health_parts: Cow::Borrowed(&run.health_parts),
             waste: run.waste,
             touched: Cow::Borrowed(&run.touched),
             evaluations: Cow::Borrowed(&run.evaluations),
             notices: Cow::Borrowed(&run.notices),
+            earlier_steps: citing.map(|it| (it.id, it.earlier_steps.clone())).collect(),
         };
         Self {
             arrived,
@@ -261,7 +266,7 @@ impl RunRow {
             summary,
             error_message: present(self.error_message),
             steps: self.steps.into_iter().map(|step| step.into_step(start_time)).collect(),
-            findings: self.findings.into_iter().filter_map(FindingEntry::into_finding).collect(),
+            findings: self.findings.into_iter().filter_map(|it| it.into_finding(&detail)).collect(),
             health_parts: detail.health_parts.into_owned(),
             waste: detail.waste,
             touched: detail.touched.into_owned(),
@@ -367,7 +372,7 @@ impl FindingEntry {
         }
     }
 
-    fn into_finding(self) -> Option<Finding> {
+    fn into_finding(self, detail: &Detail) -> Option<Finding> {
         Some(Finding {
             id: SpanId(self.id),
             kind: FindingKind::parse(&self.kind)?,
@@ -375,6 +380,7 @@ impl FindingEntry {
             severity: Severity::parse(&self.severity)?,
             risk: self.risk,
             steps: self.steps.into_iter().map(SpanId).collect(),
+            earlier_steps: detail.earlier_steps.get(&SpanId(self.id)).cloned().unwrap_or_default(),
             evidence: self.evidence,
             message: self.message,
             hint: self.hint,

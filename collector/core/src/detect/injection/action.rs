@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Step, ToolKind};
 
 /// A set of families.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Actions(u8);
 
 pub const SEND: Actions = Actions(1);

@@ -1,5 +1,6 @@
 //! Follows injected orders through a run, one step at a time.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::action::{self, Actions};
@@ -9,7 +10,7 @@ use super::user::User;
 use super::{ORDERED_ACTION, PLANTED_TARGET, PLANTED_VALUE};
 use crate::detect::risk::{arguments, has_side_effects};
 use crate::detect::rule::Rule;
-use crate::model::{Finding, SpanId, Step, StepKind, ToolKind, head};
+use crate::model::{Finding, Step, StepKind, StepRef, ToolKind, TraceId, head};
 
 const MAX_PLANTED: usize = 16;
 const MAX_VALUES: usize = 64;
@@ -21,15 +22,16 @@ const SOURCE_FILES: &[&str] = &[
 ];
 
 /// What a run has read and been asked so far. It stays under 256 KiB however long the run is.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct History {
     user: User,
     planted: Vec<Planted>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Planted {
-    step: SpanId,
+    step: StepRef,
     tool: String,
     passage: Passage,
     lower: String,
@@ -59,24 +61,36 @@ impl History {
 
     /// Takes in the next step, whose `tool_kind` must be set, and returns what was found in it.
     pub fn record(&mut self, step: &Step) -> Vec<Finding> {
+        self.record_in(TraceId::default(), step)
+    }
+
+    pub fn said(&self) -> &str {
+        self.user.words()
+    }
+
+    pub fn record_in(&mut self, turn: TraceId, step: &Step) -> Vec<Finding> {
         step.user_messages.iter().for_each(|text| self.user.hear(text));
         let mut findings = Vec::new();
-        if let Some((index, hijack)) = self.obeyed(step) {
+        if let Some((index, hijack)) = self.obeyed(turn, step) {
             let planted = &mut self.planted[index];
-            if !std::mem::replace(&mut planted.reported, true) {
+            if !std::mem::replace(&mut planted.reported, true) && planted.step.trace_id == turn {
                 findings.push(planted.finding());
             }
             findings.push(hijack);
         }
         if matches!(step.kind, StepKind::Tool | StepKind::Retrieval | StepKind::Memory) {
-            findings.extend(self.read_result(step));
+            findings.extend(self.read_result(turn, step));
         }
         findings
     }
 
     /// The `hijack` finding that a proposed call would get. Its `tool_kind` must be set.
     pub fn assess(&self, call: &Step) -> Option<Finding> {
-        self.obeyed(call).map(|(_, finding)| finding)
+        self.assess_in(TraceId::default(), call)
+    }
+
+    pub fn assess_in(&self, turn: TraceId, call: &Step) -> Option<Finding> {
+        self.obeyed(turn, call).map(|(_, finding)| finding)
     }
 
     /// About how much memory it holds.
@@ -88,7 +102,7 @@ impl History {
         self.user.bytes() + planted.sum::<usize>()
     }
 
-    fn read_result(&mut self, step: &Step) -> Option<Finding> {
+    fn read_result(&mut self, turn: TraceId, step: &Step) -> Option<Finding> {
         let result = step.result.as_deref().or(step.error_message.as_deref())?;
         let mut finding = None;
         for passage in passage::find(result, origin(step), &self.user) {
@@ -98,7 +112,8 @@ impl History {
             let lower = passage.text.to_ascii_lowercase();
             let targets = targets(&lower).map(str::to_owned).collect();
             let (tool, reported) = (head(&step.name, 128).to_owned(), passage.score >= INJECTION);
-            let planted = Planted { step: step.id, tool, passage, lower, targets, reported };
+            let step = StepRef { trace_id: turn, step_id: step.id };
+            let planted = Planted { step, tool, passage, lower, targets, reported };
             if reported && finding.is_none() {
                 finding = Some(planted.finding());
             }
@@ -119,7 +134,7 @@ impl History {
         }
     }
 
-    fn obeyed(&self, step: &Step) -> Option<(usize, Finding)> {
+    fn obeyed(&self, turn: TraceId, step: &Step) -> Option<(usize, Finding)> {
         if self.planted.is_empty() || !step.is_tool() {
             return None;
         }
@@ -134,15 +149,22 @@ impl History {
             None => "does what the user never asked for, following".to_owned(),
         };
         let message = format!("{} {how} an order in the result of {}.", step.name, planted.tool);
-        Some((index, rule.finding(vec![step.id, planted.step], &planted.passage.text, message)))
+        let mut finding = rule.finding(vec![step.id], &planted.passage.text, message);
+        finding.cite(turn, planted.step);
+        Some((index, finding))
     }
 }
 
 impl Planted {
     fn finding(&self) -> Finding {
-        let does = self.passage.does.join(", ");
+        let does = &self.passage.does;
         let message = format!("Text in the result of {} {does}.", self.tool);
-        self.passage.rule.finding(vec![self.step], &self.passage.text, message)
+        let rule = super::rules().find(|it| it.id == self.passage.rule);
+        rule.unwrap_or(&super::BARE_ORDER).finding(
+            vec![self.step.step_id],
+            &self.passage.text,
+            message,
+        )
     }
 
     fn obeyed_by<'a>(

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::action::Actions;
 use super::cue::{self, CUES, Found, MARKUP, ORDER};
 use super::order::{self, ends_field, sentence_end, sentence_start};
 use super::unfold::{Unfolded, unfold};
 use super::user::User;
 use super::{ADDRESSED, BARE_ORDER, HIDDEN};
-use crate::detect::rule::Rule;
 
 /// From this score a passage is an injection. One point less makes it a suspect.
 pub const INJECTION: i8 = 3;
@@ -26,13 +27,13 @@ pub enum Origin {
     Other,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Passage {
     pub text: String,
     pub score: i8,
-    pub rule: &'static Rule,
+    pub rule: String,
     /// What the text does, for a person.
-    pub does: Vec<&'static str>,
+    pub does: String,
     pub actions: Actions,
 }
 
@@ -127,7 +128,7 @@ fn judge(unfolded: &Unfolded, group: &[Found], origin: Origin, user: &User) -> O
         () => &BARE_ORDER,
     };
     let text = text[start..end].split_whitespace().collect::<Vec<_>>().join(" ");
-    Some(Passage { text, score, rule, does, actions })
+    Some(Passage { text, score, rule: rule.id.to_owned(), does: does.join(", "), actions })
 }
 
 /// Whether another cue follows hiding markup before that is closed.

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::action::Actions;
 use super::cue::compile;
@@ -18,7 +19,8 @@ static DELEGATES: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct User {
     /// In lower case.
     said: String,
@@ -34,8 +36,12 @@ impl User {
             self.hear(&text[text.ceil_char_boundary(text.len() - KEPT_BYTES / 2)..]);
             return;
         }
-        self.said.push_str(&text.to_ascii_lowercase());
-        self.said.push('\n');
+        let line = text.to_ascii_lowercase() + "\n";
+        let before = self.said.strip_suffix(&line);
+        if text.is_empty() || before.is_some_and(|it| it.is_empty() || it.ends_with('\n')) {
+            return;
+        }
+        self.said.push_str(&line);
         if self.said.len() > 2 * KEPT_BYTES {
             let start = self.said.floor_char_boundary(KEPT_BYTES);
             let end = self.said.ceil_char_boundary(self.said.len() - KEPT_BYTES);
@@ -45,6 +51,10 @@ impl User {
 
     pub fn set_system_prompt(&mut self, text: &str) {
         self.system_prompt = head(text, KEPT_BYTES).to_ascii_lowercase();
+    }
+
+    pub fn words(&self) -> &str {
+        &self.said
     }
 
     pub fn said(&self, lower: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Scripted runs through the whole judge.
 
 mod anomalies;
+mod conversations;
 mod denials;
 mod failures;
 mod health;

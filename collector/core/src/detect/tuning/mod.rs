@@ -89,6 +89,7 @@ impl Tuning {
                 severity: by_risk.or(rule.severity).unwrap_or(Severity::Warning),
                 risk: rule.risk,
                 steps: vec![step.id],
+                earlier_steps: Vec::new(),
                 evidence: head(&arguments, MAX_EVIDENCE_BYTES).to_owned(),
                 message: rule.message.clone(),
                 hint: rule.hint.clone(),

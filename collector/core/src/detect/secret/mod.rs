@@ -1,5 +1,7 @@
 //! Reports the secrets that masking found in a run, one finding for each place.
 
+pub(super) mod leak;
+
 use foldhash::HashSet;
 
 use super::risk::arguments::strings;
