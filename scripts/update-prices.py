@@ -11,9 +11,9 @@ if it is not priced by the token. The first line that matches holds.
 A pattern is alternatives joined by ` | `, each of clauses joined by ` & `. A clause opens with `=`
 (equals), `^` (starts with), `$` (ends with), `*` (contains), `~` (regex) or `!` (not regex).
 
-A period is `INPUT OUTPUT CACHE_READ CACHE_WRITE WHEN`. A rate is dollars a million tokens, then
-`,INPUT_SIZE:RATE` for each tier; `-` is the input rate. WHEN is a start in seconds since 1970, or
-`FROM..TO` in seconds of the UTC day.
+A period is `INPUT OUTPUT`, then `KEY=VALUE` for what else it has: the rates in `OTHER_RATES`,
+`tier` for a service tier, `since` in seconds since 1970, or `daily` as `FROM..TO` in seconds of the
+UTC day. A rate is dollars a million tokens, then `,INPUT_SIZE:RATE` for each step up in size.
 """
 
 import re
@@ -28,6 +28,16 @@ from genai_prices import types
 from genai_prices.data import providers
 
 TABLE = Path(__file__).resolve().parent.parent / "collector/core/src/price/table.tsv"
+OTHER_RATES = {
+    "read": "cache_read_mtok",
+    "write": "cache_write_mtok",
+    "write_1h": "cache_write_1h_mtok",
+    "audio_in": "input_audio_mtok",
+    "audio_read": "cache_audio_read_mtok",
+    "audio_out": "output_audio_mtok",
+}
+# The package's names for what the collector calls a service tier.
+TIER_KEYS = {"service_tier", "processing", "speed"}
 OPENING_LOOK_AHEAD = re.compile(r"~\^\(\?!((?:[^()]|\([^()]*\))*)\)(.*)")
 
 
@@ -69,12 +79,12 @@ def pattern(match: types.MatchLogic | None) -> str:
     return " | ".join(dict.fromkeys(alternatives(match))) if match else ""
 
 
-def rate(price: Decimal | types.TieredPrices | None, absent: str) -> str:
+def rate(price: Decimal | types.TieredPrices | None) -> str:
     if price is None:
-        return absent
+        return "0"
     if isinstance(price, types.TieredPrices):
-        tiers = (f",{tier.start}:{rate(tier.price, absent)}" for tier in price.tiers)
-        return rate(price.base, absent) + "".join(tiers)
+        tiers = (f",{tier.start}:{rate(tier.price)}" for tier in price.tiers)
+        return rate(price.base) + "".join(tiers)
     return f"{price.normalize():f}"
 
 
@@ -83,20 +93,41 @@ def second_of_day(moment: time) -> int:
     return int(instant.timestamp()) % 86_400
 
 
-def period(conditional: types.ConditionalPrice) -> str:
-    prices, when = conditional.prices, conditional.constraint
-    words = [
-        rate(prices.input_mtok, "0"),
-        rate(prices.output_mtok, "0"),
-        rate(prices.cache_read_mtok, "-"),
-        rate(prices.cache_write_mtok, "-"),
-    ]
+def midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+def period(
+    prices: types.ModelPrice,
+    when: types.StartDateConstraint | types.TimeOfDateConstraint | None,
+) -> str:
+    words = [rate(prices.input_mtok), rate(prices.output_mtok)]
+    others = {key: getattr(prices, name) for key, name in OTHER_RATES.items()}
+    words += [f"{key}={rate(price)}" for key, price in others.items() if price is not None]
     if isinstance(when, types.StartDateConstraint):
-        start = datetime.combine(when.start_date, time(), UTC)
-        words.append(str(int(start.timestamp())))
+        words.append(f"since={int(midnight(when.start_date).timestamp())}")
     elif when is not None:
-        words.append(f"{second_of_day(when.start_time)}..{second_of_day(when.end_time)}")
-    return " ".join(words).rstrip(" -")
+        words.append(f"daily={second_of_day(when.start_time)}..{second_of_day(when.end_time)}")
+    return " ".join(words)
+
+
+def start(when: object) -> date:
+    return when.start_date if isinstance(when, types.StartDateConstraint) else date(1970, 1, 1)
+
+
+def tiers(model: types.ModelInfo, standard: list[types.ConditionalPrice]) -> Iterator[str]:
+    """A tier names only the rates that it changes, so each change on either side begins a period."""
+    starts: dict[tuple[str, str], set[date]] = {}
+    for variant in model.price_variants or []:
+        [(key, tier), *more] = variant.when.items()
+        if key in TIER_KEYS and tier != "default" and not more:
+            starts.setdefault((key, str(tier)), set()).add(start(variant.constraint))
+    for (key, tier), own in starts.items():
+        later = {start(one.constraint) for one in standard if start(one.constraint) > min(own)}
+        for day in sorted(own | later):
+            prices = model.get_prices(midnight(day), {key: tier})
+            when = types.StartDateConstraint(day) if day > min(own) else None
+            yield f"{period(prices, when)} tier={tier}"
 
 
 def columns(model: types.ModelInfo) -> list[str]:
@@ -107,11 +138,13 @@ def columns(model: types.ModelInfo) -> list[str]:
         one.prices.input_mtok is not None or one.prices.output_mtok is not None for one in periods
     )
     # A missing price is unknown, not zero, unless the model's name says that it is free.
-    return [period(one) for one in periods] if by_token or "free" in model.id else ["?"]
+    if not by_token and "free" not in model.id:
+        return ["?"]
+    return [*(period(one.prices, one.constraint) for one in periods), *tiers(model, periods)]
 
 
 def lines() -> Iterator[str]:
-    yield f"# Format 1, by scripts/update-prices.py from genai-prices {version('genai-prices')}."
+    yield f"# Format 2, by scripts/update-prices.py from genai-prices {version('genai-prices')}."
     for provider in providers:
         heading = [
             "@" + provider.id,

@@ -7,6 +7,7 @@ use axum::Router;
 use axum::routing::any_service;
 use spanwarden_core::detect::Context;
 use spanwarden_core::model::{Outcome, Run, SpanId, Step, StepKind, Time, ToolRequest};
+use spanwarden_core::price::DearTokens;
 
 use super::recording::{Recorded, Recording, Reply};
 use crate::auth::Auth;
@@ -85,7 +86,8 @@ pub fn witnessed(
                 summary.usage.add(&step.usage);
                 if step.usage.total() > 0 {
                     let tariff = tuning.prices.tariff("", &[&reply.name]);
-                    let cost = tariff.map(|tariff| tariff.cost(&step.usage, now));
+                    let cost = tariff
+                        .map(|tariff| tariff.cost(&step.usage, &DearTokens::default(), "", now));
                     summary.cost_usd = summary.cost_usd.zip(cost).map(|(sum, cost)| sum + cost);
                 }
                 run.answer = step.result.clone().filter(|_| reply.calls.is_empty());

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use serde_json::Value as Json;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::cut::Fullness;
 use super::envelope::Returned;
 use super::message::Call;
 use super::steps::{Draft, owned};
@@ -41,27 +42,32 @@ pub fn link(drafts: &mut [Draft<'_>], ended: bool) -> Vec<Step> {
     let mut recovered = Vec::new();
     for request in &requests {
         let keys = request.call.id.as_deref().into_iter().chain([&*request.call.name, ""]);
-        let response = keys.into_iter().find_map(|key| {
+        let served = request.call.returned.clone().map(|returned| (request.asker, returned));
+        let heard = keys.into_iter().filter(|_| !request.call.is_served).find_map(|key| {
             let queue = responses.get_mut(key)?;
             std::iter::from_fn(|| queue.pop_front()).find(|(listener, _)| *listener > request.asker)
         });
+        let response = served.or(heard);
         let step = match request.tool {
             Some(at) => {
+                if is_handoff(&drafts[at]) {
+                    drafts[at].step.name = String::from(&*request.call.name);
+                }
                 complete(&mut drafts[at].step, &request.call, response.map(|(_, it)| it));
                 Some(drafts[at].step.id)
             }
             // Where tools have spans, a request with no span and no response was never carried out.
-            None if response.is_none() && !tools.is_empty() => None,
+            None if response.is_none() && !tools.is_empty() && !request.call.is_served => None,
             None => {
                 let heard_at = response.as_ref().map(|(at, _)| drafts[*at].step.start_time);
                 let mut step = recover(request, &drafts[request.asker].step, heard_at);
-                step.running = response.is_none() && !ended;
+                step.running = response.is_none() && !ended && !request.call.is_served;
                 complete(&mut step, &request.call, response.map(|(_, it)| it));
                 recovered.push(step);
                 recovered.last().map(|step| step.id)
             }
         };
-        let Call { id: call_id, name, arguments } = request.call.clone();
+        let Call { id: call_id, name, arguments, .. } = request.call.clone();
         drafts[request.asker].step.requests.push(ToolRequest { call_id, name, arguments, step });
     }
     recovered
@@ -89,7 +95,11 @@ fn requests(drafts: &mut [Draft<'_>]) -> Vec<Request> {
                 calls = if calls.is_empty() { turn.calls } else { calls };
             }
         }
-        step.requested_calls = u32::try_from(calls.len()).unwrap_or(u32::MAX);
+        if let Some(heard) = next.filter(|_| !calls.is_empty()) {
+            adopt_ids(&mut calls, &heard.previous_turn().calls);
+        }
+        let left_to_agent = calls.iter().filter(|call| !call.is_served).count();
+        step.requested_calls = u32::try_from(left_to_agent).unwrap_or(u32::MAX);
         let numbered = calls.into_iter().enumerate().rev();
         requests.extend(numbered.map(|(at, call)| Request {
             call,
@@ -102,7 +112,21 @@ fn requests(drafts: &mut [Draft<'_>]) -> Vec<Request> {
     requests
 }
 
-/// Matches by call id, then by name, then by arguments alone.
+/// An agent may give a call its id, or a longer one, only after the reply was exported.
+fn adopt_ids(calls: &mut [Call], repeated: &[Call]) {
+    for (call, later) in calls.iter_mut().zip(repeated) {
+        let extends = |id: &Text| call.id.as_ref().is_none_or(|own| id.ends_with(&**own));
+        if call.name == later.name && later.id.as_ref().is_some_and(extends) {
+            call.id.clone_from(&later.id);
+        }
+    }
+}
+
+fn is_handoff(draft: &Draft<'_>) -> bool {
+    draft.node.detail.as_ref().is_some_and(|detail| detail.is_handoff)
+}
+
+/// Matches by call id, then by name, then by arguments alone. A hand-off takes what is left.
 fn pair(
     drafts: &[Draft<'_>],
     tools: &[usize],
@@ -114,8 +138,9 @@ fn pair(
         Id,
         Name,
         Arguments,
+        Handoff,
     }
-    for by in [By::Id, By::Name, By::Arguments] {
+    for by in [By::Id, By::Name, By::Arguments, By::Handoff] {
         let mut lists: HashMap<Text, Vec<usize>> = HashMap::default();
         for (at, request) in
             requests.iter().enumerate().filter(|(_, request)| request.tool.is_none())
@@ -123,7 +148,7 @@ fn pair(
             let key = match by {
                 By::Id => request.call.id.clone(),
                 By::Name => Some(request.call.name.clone()),
-                By::Arguments => Some(Text::default()),
+                By::Arguments | By::Handoff => Some(Text::default()),
             };
             key.into_iter().for_each(|key| lists.entry(key).or_default().push(at));
         }
@@ -133,6 +158,7 @@ fn pair(
                 By::Id => step.call_id.as_deref(),
                 By::Name => Some(step.name.as_str()),
                 By::Arguments => Some(""),
+                By::Handoff => is_handoff(&drafts[tool]).then_some(""),
             };
             let list = key.filter(|_| askers[tool].is_none()).and_then(|key| lists.get(key));
             let Some(list) = list else { continue };
@@ -143,8 +169,9 @@ fn pair(
             let open = list[end.saturating_sub(WINDOW)..end]
                 .iter()
                 .filter(|at| requests[**at].tool.is_none());
-            let ranked = open
-                .map(|&at| (distance(step, &requests[at].call), Reverse(requests[at].asker), at));
+            let distance = |call: &Call| if by == By::Handoff { 0 } else { distance(step, call) };
+            let ranked =
+                open.map(|&at| (distance(&requests[at].call), Reverse(requests[at].asker), at));
             if let Some((_, Reverse(asker), at)) =
                 ranked.min().filter(|best| by != By::Arguments || best.0 == 0)
             {
@@ -224,7 +251,9 @@ fn complete(step: &mut Step, call: &Call, response: Option<Returned>) {
     if let Some(asked) = &call.arguments {
         let keeps_own =
             |own: &Json| own.is_object() && (!asked.is_object() || conflict(own, asked));
-        if !step.arguments.as_deref().is_some_and(keeps_own) {
+        let is_cut = Fullness::of(asked) == Fullness::Cut;
+        if step.arguments_cut && !is_cut || !step.arguments.as_deref().is_some_and(keeps_own) {
+            step.arguments_cut = is_cut;
             let own = step.arguments.replace(asked.clone());
             step.called_with = own.filter(|own| step.guarded && own.is_object() && own != asked);
         }

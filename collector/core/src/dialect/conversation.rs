@@ -15,7 +15,7 @@ use super::aliases::Field;
 use super::fields::{Fields, Flat, text_of};
 use super::message::{self, Call, Message, Part, Response, Speaker, joined};
 use crate::content::{Content, PieceId};
-use crate::model::{Text, ToolDefinition};
+use crate::model::{Step, Text, ToolDefinition};
 use crate::otlp::{AnyValue, Value};
 
 /// No flattened message has paths this long.
@@ -117,9 +117,17 @@ impl Reply {
         let parts = messages.filter(|it| it.speaker == Speaker::Assistant).flat_map(|it| &it.parts);
         // LangChain lists each call twice: among the content and on its own.
         let mut listed = HashSet::default();
+        let mut served = HashMap::default();
+        for part in parts.clone() {
+            if let Part::Response(response) = part {
+                served.insert(&response.key, &response.returned);
+            }
+        }
         let calls = parts.clone().filter_map(|part| match part {
             Part::Call(call) if call.id.is_none() || listed.insert((&call.id, &call.name)) => {
-                Some(call.clone())
+                let returned =
+                    call.id.as_ref().filter(|_| call.is_served).and_then(|id| served.get(id));
+                Some(Call { returned: returned.copied().cloned(), ..call.clone() })
             }
             _ => None,
         });
@@ -150,7 +158,9 @@ pub struct Reader {
     pieces: HashMap<(PieceId, u8), Messages>,
     values: HashMap<(u128, u8), Messages>,
     seen_definitions: HashSet<u128>,
-    pub tools: BTreeMap<String, ToolDefinition>,
+    tools: BTreeMap<String, ToolDefinition>,
+    /// Whether a model call listed its tools. Otherwise they are known only from their own spans.
+    saw_offers: bool,
     /// Text copied out of JSON.
     pub bytes: usize,
 }
@@ -193,14 +203,23 @@ impl Reader {
     /// The messages that came out of a span, if they are under a name meant for messages.
     pub fn said(&mut self, fields: &Fields<'_>, content: &Content) -> Option<Vec<Messages>> {
         let speaker = Speaker::Assistant;
+        let flat = groups(fields, Field::OutputMessages);
         if let Some(value) = fields.get(Field::OutputMessages) {
             let pieces = content.messages(value).filter(|_| content.is_message_list(value));
-            return Some(match pieces {
+            let mut said: Vec<_> = match pieces {
                 Some(pieces) => pieces.map(|piece| self.piece(piece, speaker)).collect(),
                 None => vec![self.unshared(value, speaker, content)],
-            });
+            };
+            // LiteLLM leaves the calls out of the messages, and flattens them beside those.
+            let mut parts = said.iter().flat_map(|it| it.iter()).flat_map(|it| &it.parts);
+            if !parts.any(|part| matches!(part, Part::Call(_))) {
+                let calls = flat
+                    .iter()
+                    .filter(|it| it.iter().any(|it| it.path.starts_with("function_call.")));
+                said.extend(calls.map(|it| self.unflattened(it, speaker, content)));
+            }
+            return Some(said);
         }
-        let flat = groups(fields, Field::OutputMessages);
         let mut said: Vec<_> =
             flat.iter().map(|it| self.unflattened(it, speaker, content)).collect();
         let text = |field| fields.text(field).filter(|text| !text.is_empty());
@@ -244,6 +263,18 @@ impl Reader {
             return messages.clone();
         }
         let messages = self.unshared(value, speaker, content);
+        self.values.insert(key, messages.clone());
+        messages
+    }
+
+    /// As [`Self::value`], for a text that is at hand.
+    pub fn text(&mut self, text: &Text, speaker: Speaker) -> Messages {
+        let key = (xxh3_128(text.as_bytes()), speaker as u8);
+        if let Some(messages) = self.values.get(&key) {
+            return messages.clone();
+        }
+        let messages = Messages::from(message::from_text(text, speaker));
+        self.keep(&messages, text.len());
         self.values.insert(key, messages.clone());
         messages
     }
@@ -316,9 +347,27 @@ impl Reader {
         self.bytes += bytes + 128;
         for part in messages.iter().flat_map(|message| &message.parts) {
             if let Part::Offer(tool) = part {
+                self.saw_offers = true;
                 self.offer(tool);
             }
         }
+    }
+
+    pub fn absorb_tools(&mut self, other: &Self) {
+        self.saw_offers |= other.saw_offers;
+        other.tools.values().for_each(|tool| self.offer(tool));
+    }
+
+    /// A list with gaps would make the tools in them look made up.
+    pub fn tools_of(&self, steps: &[Step]) -> Vec<ToolDefinition> {
+        let mut tools = self.tools.clone();
+        if !self.saw_offers && !tools.is_empty() {
+            for name in steps.iter().filter(|step| step.is_tool()).map(|step| &step.name) {
+                let bare = || ToolDefinition { name: name.clone(), ..ToolDefinition::default() };
+                tools.entry(name.clone()).or_insert_with(bare);
+            }
+        }
+        tools.into_values().collect()
     }
 
     /// Of two definitions under one name, the choice must not depend on which came first.

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
+use super::python;
+use crate::json;
 use crate::model::Text;
 
 /// Only JSON that opens with one of these keys is parsed to see whether it is an envelope.
@@ -51,13 +53,14 @@ pub struct Returned {
 
 /// Text that is not JSON, as when a length limit cut it, stays a string.
 pub fn arguments(text: &str) -> Arc<Json> {
-    Arc::new(bare_arguments(serde_json::from_str(text).unwrap_or_else(|_| text.into())))
+    Arc::new(bare_arguments(json::from_str(text).unwrap_or_else(|_| text.into())))
 }
 
 pub fn bare_arguments(mut json: Json) -> Json {
     for _ in 0..3 {
         let inner = match &mut json {
-            Json::String(text) if text.starts_with('{') => serde_json::from_str(text).ok(),
+            Json::String(text) if text.starts_with('{') => json::from_str(text).ok(),
+            Json::Object(map) if map.contains_key("tool_string") => crewai_arguments(map),
             Json::Object(map) => wrapped_arguments(map).map(Json::take),
             Json::Array(messages) => messages
                 .first_mut()
@@ -69,6 +72,17 @@ pub fn bare_arguments(mut json: Json) -> Json {
         json = inner;
     }
     json
+}
+
+/// CrewAI has the call as it parsed it, and the model's text that it parsed it from.
+fn crewai_arguments(map: &Map<String, Json>) -> Option<Json> {
+    let calling = map.get("calling")?;
+    let in_repr = || python::dict(calling.as_str()?.split_once(" arguments=")?.1);
+    let in_text = || {
+        let input = map["tool_string"].as_str()?.split_once("Action Input:")?.1;
+        serde_json::Deserializer::from_str(input).into_iter().next()?.ok()
+    };
+    calling.get("arguments").cloned().or_else(in_repr).or_else(in_text)
 }
 
 fn wrapped_arguments(map: &mut Map<String, Json>) -> Option<&mut Json> {
@@ -93,14 +107,14 @@ fn wrapped_arguments(map: &mut Map<String, Json>) -> Option<&mut Json> {
 pub fn result(text: Text) -> Returned {
     let mut failed = false;
     let inner = match text.as_bytes().first() {
-        Some(b'"') => serde_json::from_str::<String>(&text).ok(),
+        Some(b'"') => json::from_str::<String>(&text).ok(),
         Some(b'{' | b'[') if may_be_envelope(&text) => {
-            serde_json::from_str(&text).ok().and_then(|json| opened(&json, &mut failed))
+            json::from_str(&text).ok().and_then(|json| opened(&json, &mut failed))
         }
         _ if text.starts_with("content=") && text.contains(" tool_call_id=") => {
-            python_string(&text, "content=")
+            python::string_after(&text, "content=")
         }
-        _ => without_headers(&text),
+        _ => without_headers(&text).or_else(|| without_marking(&text)),
     };
     Returned { text: inner.map_or(text, Text::from), failed }
 }
@@ -192,22 +206,18 @@ fn without_headers(text: &str) -> Option<String> {
     Some(exit.chain([output.strip_prefix('\n').unwrap_or(output)]).collect::<Vec<_>>().join("\n"))
 }
 
-/// The string literal after the first `key` in a Python `repr`.
-pub fn python_string(repr: &str, key: &str) -> Option<String> {
-    let mut rest = repr.split_once(key)?.1.chars();
-    let quote = rest.next().filter(|quote| matches!(quote, '\'' | '"'))?;
-    let mut text = String::new();
-    loop {
-        match rest.next()? {
-            '\\' => match rest.next()? {
-                'n' => text.push('\n'),
-                'r' => text.push('\r'),
-                't' => text.push('\t'),
-                escaped @ ('\\' | '\'' | '"') => text.push(escaped),
-                other => text.extend(['\\', other]),
-            },
-            end if end == quote => return Some(text),
-            other => text.push(other),
-        }
-    }
+/// Gemini CLI marks a tool's output as untrusted, and ends a command's with its process group.
+fn without_marking(text: &str) -> Option<String> {
+    let marked = text.strip_prefix("<untrusted_context")?.strip_suffix("\n</untrusted_context>")?;
+    let inner = marked.split_once(">\n")?.1;
+    let command =
+        inner.strip_prefix("Output: ").and_then(|it| it.rsplit_once("\nProcess Group PGID: "));
+    Some(command.filter(|(_, id)| id.parse::<u32>().is_ok()).map_or(inner, |it| it.0).to_owned())
+}
+
+/// The report of a failing exit code that [`result`] kept from Codex's headers.
+pub fn exit_line(result: &str) -> Option<&str> {
+    let is_exit =
+        |line: &&str| line.starts_with("Exit code:") || line.starts_with("Process exited");
+    result.lines().next().filter(is_exit)
 }

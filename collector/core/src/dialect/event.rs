@@ -4,7 +4,9 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::aliases::Field;
 use super::fields::{EVENT_NAMES, Fields};
+use super::moved;
 use super::role::Role;
+use super::turn::Sign;
 use crate::model::{Evaluation, Time, TraceId};
 use crate::otlp::{LogRecord, Origin, Value, find_str};
 
@@ -34,7 +36,14 @@ fn is_coding_event(name: &str) -> bool {
         || word.ends_with("_response")
         || matches!(
             word,
-            "user_prompt" | "tool_result" | "tool_call" | "sse_event" | "websocket_event"
+            "user_prompt"
+                | "tool_decision"
+                | "tool_result"
+                | "tool_call"
+                | "sse_event"
+                | "websocket_event"
+                | "hook_execution_start"
+                | "turn_end"
         )
 }
 
@@ -46,12 +55,50 @@ pub fn role(name: &str, fields: &Fields<'_>) -> Option<Role> {
         "user_prompt" => Some(Role::Prompt),
         "agent_response" | "assistant_response" => Some(Role::Answer),
         "tool_result" | "tool_call" if fields.has(Field::ToolName) => Some(Role::Tool),
+        "tool_decision" if fields.has(Field::ToolName) => {
+            // An acceptance is of use only if its result can be matched to it.
+            let is_accepted = fields.word(Field::Decision).is_some_and(|it| it == "accept");
+            (is_denied(fields) || is_accepted && fields.has(Field::CallId)).then_some(Role::Tool)
+        }
+        "api_request" if !has_tokens && fields.has(Field::InputMessages) => Some(Role::Request),
         "api_request" | "api_response" | "api_error" | "sse_event" | "websocket_event" => {
             (has_tokens || fields.has(Field::RequestModel) && failed(name, fields))
                 .then_some(Role::Llm)
         }
         _ => None,
     }
+}
+
+pub fn is_decision(name: &str) -> bool {
+    last_word(name) == "tool_decision"
+}
+
+/// Claude Code writes its error once it has run out of retries. Gemini CLI writes one for each.
+pub fn gave_up(name: &str) -> bool {
+    matches!(name, "api_error" | "claude_code.api_error")
+}
+
+pub fn sign(name: &str, fields: &Fields<'_>) -> Option<Sign> {
+    match (last_word(name), fields.word(Field::HookEvent).as_deref()) {
+        ("turn_end", _) | ("hook_execution_start", Some("Stop")) => Some(Sign::Stopped),
+        ("hook_execution_start", Some("PreToolUse")) => Some(Sign::Calling),
+        _ => None,
+    }
+}
+
+pub fn is_denied(fields: &Fields<'_>) -> bool {
+    let decision = fields.word(Field::Decision);
+    fields.flag(Field::Denied) == Some(true)
+        || matches!(decision.as_deref(), Some("reject" | "denied" | "abort"))
+        || fields.word(Field::ErrorType).is_some_and(|kind| kind == "policy_violation")
+}
+
+/// The id and the name of the sub-agent or chore that an event is part of.
+pub fn thread(fields: &Fields<'_>) -> (Option<String>, Option<String>) {
+    let is_main = |it: &str| ["main", "sdk", "repl_main"].iter().any(|main| it.starts_with(main));
+    let purpose = fields.word(Field::Purpose).filter(|purpose| !is_main(purpose));
+    let name = purpose.and_then(|it| it.rsplit([':', '.']).next().map(String::from));
+    (fields.word(Field::Thread).map(String::from).or_else(|| name.clone()), name)
 }
 
 pub fn failed(name: &str, fields: &Fields<'_>) -> bool {
@@ -65,7 +112,13 @@ pub fn home(log: &LogRecord, origin: &Origin) -> Option<TraceId> {
     let name = name(log);
     let own = TraceId::from_wire(&log.trace_id);
     let is_standard = name == START || name.starts_with("gen_ai.");
+    if moved::is_moved(log) {
+        return own;
+    }
     if is_standard {
+        if origin.scope_name() == "gemini-cli" {
+            return None;
+        }
         // Gemini CLI writes these beside its own events, under `session.id` alone.
         let conversation = find_str(&log.attributes, "gen_ai.conversation.id")
             .filter(|_| name == DETAILS && find_str(&log.attributes, "session.id").is_none());
@@ -75,13 +128,26 @@ pub fn home(log: &LogRecord, origin: &Origin) -> Option<TraceId> {
         return None;
     }
     let mut fields = Fields::new(&log.attributes, &EVENT_NAMES, None);
-    role(name, &fields)?;
+    if role(name, &fields).is_none() && sign(name, &fields).is_none() {
+        return None;
+    }
     fields.add(origin.resource_attributes(), &EVENT_NAMES);
     let (session, prompt) = (fields.word(Field::Conversation), fields.word(Field::PromptId));
     if session.is_none() && prompt.is_none() {
         return own;
     }
-    own.or_else(|| Some(hashed(origin, &session.unwrap_or_default(), &prompt.unwrap_or_default())))
+    let (session, prompt) = (session.unwrap_or_default(), prompt.unwrap_or_default());
+    // Gemini CLI begins a new trace for every call.
+    if name.starts_with("gemini_cli.") {
+        return Some(hashed(origin, &session, without_turn(&prompt)));
+    }
+    own.or_else(|| Some(hashed(origin, &session, &prompt)))
+}
+
+/// Gemini CLI's prompts are `SESSION########N`, and the turns of its sub-agents `AGENT#N`.
+fn without_turn(prompt: &str) -> &str {
+    let prompt = prompt.strip_suffix("-verify").unwrap_or(prompt);
+    prompt.split_once('#').filter(|(_, turn)| !turn.contains('#')).map_or(prompt, |it| it.0)
 }
 
 fn hashed(origin: &Origin, session: &str, prompt: &str) -> TraceId {

@@ -9,8 +9,9 @@ const STATUS_OK: i32 = 1;
 const STATUS_ERROR: i32 = 2;
 const MAX_BYTES: usize = 4096;
 
-/// Frameworks raise these to wait for a person.
-const PAUSES: [&str; 6] = [
+/// Frameworks raise these to wait for a person, and Python the first when a stream's reader leaves.
+const PAUSES: [&str; 7] = [
+    "GeneratorExit",
     "GraphInterrupt",
     "NodeInterrupt",
     "Interrupt",
@@ -19,7 +20,10 @@ const PAUSES: [&str; 6] = [
     "InterruptException",
 ];
 
-/// And these to pass control on.
+/// These mean that the caller stopped waiting. A tool that is cancelled has still not done its work.
+const CANCELLATIONS: [&str; 3] = ["CancelledError", "AbortError", "APIUserAbortError"];
+
+/// Frameworks raise these to pass control on.
 const JUMPS: [&str; 2] = ["ParentCommand", "GraphBubbleUp"];
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +31,8 @@ pub struct Failure {
     pub kind: Option<String>,
     pub message: Option<String>,
     pub is_pause: bool,
+    /// The call is known not to be tried again.
+    pub is_final: bool,
 }
 
 impl Failure {
@@ -47,6 +53,7 @@ impl Failure {
         let failed = code == STATUS_ERROR
             || fields.word(Field::Status).is_some_and(|word| word.eq_ignore_ascii_case("error"))
             || fields.flag(Field::Success) == Some(false)
+            || fields.flag(Field::Failed) == Some(true)
             || fields.count(Field::HttpStatus) >= 400
             || code != STATUS_OK && (error_type.is_some() || raised);
         failed.then(|| {
@@ -55,7 +62,11 @@ impl Failure {
             let described = status.map(|status| status.message.as_str());
             let described = described.filter(|text| !text.is_empty() && Some(*text) != kind);
             let message = thrown("exception.message").or(described).or(stated.as_deref());
-            Self::new(kind, message)
+            let mut failure = Self::new(kind, message)?;
+            let class =
+                kind.or(message).and_then(class_name).filter(|_| !fields.has(Field::ToolName));
+            failure.is_pause |= class.is_some_and(|class| CANCELLATIONS.contains(&class));
+            Some(failure)
         })?
     }
 
@@ -68,8 +79,12 @@ impl Failure {
                 .any(|it| names.contains(&it))
         };
         let kept = |text: &str| head(text, MAX_BYTES).to_owned();
-        let failure =
-            Self { kind: kind.map(kept), message: message.map(kept), is_pause: is_among(&PAUSES) };
+        let failure = Self {
+            kind: kind.map(kept),
+            message: message.map(kept),
+            is_pause: is_among(&PAUSES),
+            is_final: false,
+        };
         (!is_among(&JUMPS)).then(|| Box::new(failure))
     }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::aliases::{EVENT_ALIASES, Field, SPAN_ALIASES};
+use super::aliases::{CLAUDE_CODE_ALIASES, EVENT_ALIASES, Field, MONOCLE_ALIASES, SPAN_ALIASES};
 use crate::content::Content;
 use crate::model::Text;
 use crate::otlp::{AnyValue, KeyValue, Value};
@@ -14,29 +14,38 @@ use crate::otlp::{AnyValue, KeyValue, Value};
 const WITHHELD: [&str; 4] = ["__REDACTED__", "<REDACTED>", "[REDACTED]", "<elided>"];
 
 /// Attribute names that go on with an index, such as `llm.input_messages.0.message.role`.
-const FAMILIES: [(&str, Field); 5] = [
+const FAMILIES: [(&str, Field); 7] = [
     ("llm.input_messages.", Field::InputMessages),
     ("llm.output_messages.", Field::OutputMessages),
     ("gen_ai.prompt.", Field::InputMessages),
     ("gen_ai.completion.", Field::OutputMessages),
     ("llm.tools.", Field::ToolDefinitions),
+    ("retrieval.documents.", Field::Documents),
+    ("reranker.output_documents.", Field::Documents),
 ];
 
 pub type Names = HashMap<&'static str, (Field, u8)>;
 
-pub static SPAN_NAMES: LazyLock<Names> = LazyLock::new(|| index(SPAN_ALIASES, 0).collect());
+pub static SPAN_NAMES: LazyLock<Names> = LazyLock::new(|| index(&[SPAN_ALIASES]));
 
-/// Bare names such as `error` mean something only on an event that is known to be an agent's.
-pub static EVENT_NAMES: LazyLock<Names> =
-    LazyLock::new(|| index(SPAN_ALIASES, 0).chain(index(EVENT_ALIASES, 100)).collect());
+/// Bare names such as `error` mean something only where the sender is known.
+pub static EVENT_NAMES: LazyLock<Names> = LazyLock::new(|| index(&[SPAN_ALIASES, EVENT_ALIASES]));
+pub static CLAUDE_CODE_NAMES: LazyLock<Names> =
+    LazyLock::new(|| index(&[CLAUDE_CODE_ALIASES, SPAN_ALIASES, EVENT_ALIASES]));
+pub static MONOCLE_NAMES: LazyLock<Names> =
+    LazyLock::new(|| index(&[MONOCLE_ALIASES, SPAN_ALIASES]));
 
-fn index(
-    aliases: &'static [(Field, &'static str)],
-    first_rank: u8,
-) -> impl Iterator<Item = (&'static str, (Field, u8))> {
-    aliases.iter().flat_map(move |(field, names)| {
-        names.split_whitespace().zip(first_rank..).map(|(name, rank)| (name, (*field, rank)))
-    })
+/// An earlier table outranks a later one.
+fn index(tables: &[&'static [(Field, &'static str)]]) -> Names {
+    let mut names = Names::default();
+    let mut ranks = [0; Field::COUNT];
+    for (field, aliases) in tables.iter().copied().flatten() {
+        for alias in aliases.split_whitespace() {
+            names.entry(alias).or_insert((*field, ranks[*field as usize]));
+            ranks[*field as usize] += 1;
+        }
+    }
+    names
 }
 
 /// One attribute of a flattened list.
@@ -87,6 +96,10 @@ impl<'a> Fields<'a> {
         self.values[field as usize]
     }
 
+    pub fn forget(&mut self, field: Field) {
+        self.values[field as usize] = None;
+    }
+
     pub fn has(&self, field: Field) -> bool {
         self.get(field).is_some()
     }
@@ -98,7 +111,10 @@ impl<'a> Fields<'a> {
             value = list.values.first()?;
         }
         let word = match value.value.as_ref()? {
-            Value::StringValue(text) => Cow::Borrowed(text.trim_matches('"')),
+            Value::StringValue(text) => {
+                let listed = text.strip_prefix("[\"").and_then(|rest| rest.split('"').next());
+                Cow::Borrowed(listed.unwrap_or_else(|| text.trim_matches('"')))
+            }
             Value::IntValue(number) => Cow::Owned(number.to_string()),
             _ => self.content?.str(value)?,
         };

@@ -3,10 +3,11 @@
 use serde_json::Value as Json;
 
 use super::aliases::Field;
+use super::claude_code;
 use super::conversation::{Heard, Messages, Reader, Reply};
 use super::envelope::{self, Returned};
-use super::fields::{Fields, text_of};
-use super::message::Speaker;
+use super::fields::{Fields, Flat, text_of};
+use super::message::{Speaker, joined};
 use super::node::Detail;
 use super::role::Role;
 use crate::content::Content;
@@ -24,19 +25,36 @@ pub struct Item<'a> {
 /// `None` for a model call, which goes by its model, and for an agent with no name of its own.
 pub fn step_name(role: Role, item: &Item<'_>) -> Option<String> {
     let word = |field| item.fields.word(field).map(String::from);
-    let after = |operation: &str| item.name.strip_prefix(operation)?.strip_prefix(' ');
+    let after = |operation: &str| item.name.split_once(operation).map(|(_, name)| name);
+    let bracketed = || Some(item.name.strip_suffix(']')?.split_once(" [")?.1);
     match role {
         Role::Llm | Role::Embedding | Role::Chain | Role::Plain => None,
-        Role::Tool => word(Field::ToolName).or_else(|| word(Field::EntityName)).or_else(|| {
-            Some(after("execute_tool").or(after("tools/call")).unwrap_or(item.name).to_owned())
-        }),
+        Role::Tool => {
+            let stated = word(Field::ToolName).or_else(|| word(Field::EntityName));
+            let in_name = || bracketed().or(after("execute_tool ")).or(after("tools/call "));
+            let name = stated.unwrap_or_else(|| in_name().unwrap_or(item.name).to_owned());
+            (name == "mcp_tool")
+                .then(|| claude_code::mcp_name(item.fields))
+                .flatten()
+                .or(Some(name))
+        }
         Role::Agent => word(Field::AgentName).or_else(|| {
             // A span that does not follow the conventions is named for its agent, or for a method of it.
             let owner = || item.name.rsplit_once('.').map_or(item.name, |(owner, _)| owner);
-            let name = word(Field::EntityName)
-                .unwrap_or_else(|| after("invoke_agent").unwrap_or_else(owner).to_owned());
-            let generic =
-                ["", "agent", "agent workflow", "invoke_agent", "ai", "spring_ai chat_client"];
+            let node = || word(Field::NodeId).filter(|id| item.name.starts_with(&format!("{id}.")));
+            let in_name = || bracketed().or(after("invoke_agent ")).unwrap_or_else(owner);
+            let name =
+                word(Field::EntityName).or_else(node).unwrap_or_else(|| in_name().to_owned());
+            let generic = [
+                "",
+                "agent",
+                "agent workflow",
+                "invoke_agent",
+                "ai",
+                "spring_ai chat_client",
+                "claude_code",
+                "agent_session",
+            ];
             let is_generic = generic.iter().any(|word| name.eq_ignore_ascii_case(word));
             (!is_generic && word(Field::RequestModel).as_ref() != Some(&name)).then_some(name)
         }),
@@ -130,7 +148,19 @@ pub fn read_call(item: &Item<'_>) -> (Option<Text>, Option<Returned>) {
     let arguments = arguments
         .or_else(|| in_event("gen_ai.tool.message", "content"))
         .or_else(|| fields.text(Field::InputMessages));
-    let result = first(&[Field::Result, Field::Output, Field::OutputMessages])
+    let result = documents(item)
+        .or_else(|| first(&[Field::Result, Field::Output, Field::OutputMessages]))
+        .or_else(|| claude_code::file_read(fields))
         .or_else(|| in_event("gen_ai.choice", "message"));
     (arguments, result.map(envelope::result))
+}
+
+/// What a retriever found. Its output may hold no more than the documents' ids.
+fn documents(item: &Item<'_>) -> Option<Text> {
+    let is_text =
+        |flat: &&Flat<'_>| flat.family == Field::Documents && flat.path == "document.content";
+    let mut found: Vec<_> = item.fields.flat.iter().filter(is_text).collect();
+    found.sort_by_key(|flat| flat.index);
+    let texts: Vec<_> = found.iter().filter_map(|flat| text_of(flat.value, item.content)).collect();
+    joined(texts.iter())
 }

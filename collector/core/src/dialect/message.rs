@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use super::envelope::{self, Returned, python_string};
+use super::envelope::{self, Returned};
+use super::{python, served};
+use crate::json;
 use crate::model::{Text, ToolDefinition};
 
 /// JSON inside strings restarts the parser's own count, so nesting is bounded here too.
@@ -16,7 +18,7 @@ const SYSTEM_KEYS: [&str; 4] =
     ["system", "instructions", "system_instruction", "systemInstruction"];
 
 /// Where requests, responses and framework states keep their messages, best first.
-const HOLDERS: [&str; 23] = [
+const HOLDERS: [&str; 24] = [
     "messages",
     "contents",
     "message",
@@ -40,6 +42,7 @@ const HOLDERS: [&str; 23] = [
     "result",
     "text",
     "kwargs",
+    "items",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +58,19 @@ pub struct Call {
     pub id: Option<Text>,
     pub name: Text,
     pub arguments: Option<Arc<Json>>,
+    /// The provider ran it during the model call, and the same reply may hold what it returned.
+    pub is_served: bool,
+    pub returned: Option<Returned>,
+}
+
+impl Call {
+    pub fn new(id: Option<Text>, name: &str, arguments: Option<Arc<Json>>) -> Self {
+        // Anthropic's ids tell, where an instrumentation gives all calls one type.
+        let is_served = id
+            .as_ref()
+            .is_some_and(|id| id.starts_with("srvtoolu_") || id.starts_with("mcptoolu_"));
+        Self { id, name: name.into(), arguments, is_served, returned: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -130,14 +146,14 @@ pub fn from_text(text: &Text, speaker: Speaker) -> Vec<Message> {
 }
 
 fn structured(text: &str) -> Option<Json> {
-    text.starts_with(['[', '{', '"']).then(|| serde_json::from_str(text).ok())?
+    text.starts_with(['[', '{', '"']).then(|| json::from_str(text).ok())?
 }
 
-fn first<'a>(json: &'a Json, keys: &[&str]) -> Option<&'a Json> {
+pub fn first<'a>(json: &'a Json, keys: &[&str]) -> Option<&'a Json> {
     keys.iter().find_map(|key| json.get(key).filter(|value| !value.is_null()))
 }
 
-fn first_str<'a>(json: &'a Json, keys: &[&str]) -> Option<&'a str> {
+pub fn first_str<'a>(json: &'a Json, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| json.get(key)?.as_str().filter(|text| !text.is_empty()))
 }
 
@@ -159,6 +175,11 @@ fn collect(json: &Json, speaker: Speaker, depth: u8, out: &mut Vec<Message>) {
             [Json::String(role), content] if Speaker::named(role).is_some() => {
                 collect(content, Speaker::named(role).unwrap_or(speaker), depth + 1, out);
             }
+            [head, ..] if head["candidates"].is_array() => {
+                let mut chunks = Vec::new();
+                items.iter().for_each(|item| collect(item, speaker, depth + 1, &mut chunks));
+                out.push(streamed(chunks));
+            }
             _ => items.iter().for_each(|item| collect(item, speaker, depth + 1, out)),
         },
         Json::Object(_) => collect_object(json, speaker, depth + 1, out),
@@ -166,7 +187,38 @@ fn collect(json: &Json, speaker: Speaker, depth: u8, out: &mut Vec<Message>) {
     }
 }
 
+/// One reply from the chunks of a stream, which may end in the middle of a word.
+fn streamed(chunks: Vec<Message>) -> Message {
+    let (mut text, mut thought, mut parts) = (String::new(), String::new(), Vec::new());
+    for part in chunks.into_iter().flat_map(|chunk| chunk.parts) {
+        match part {
+            Part::Text(piece) => text += &piece,
+            Part::Reasoning(piece) => thought += &piece,
+            other => parts.push(other),
+        }
+    }
+    parts.extend((!thought.is_empty()).then(|| Part::Reasoning(thought.into())));
+    parts.extend((!text.is_empty()).then(|| Part::Text(text.into())));
+    Message { speaker: Speaker::Assistant, parts }
+}
+
+/// Monocle writes a message as `{"user": "Hello"}`.
+fn keyed_by_speaker(json: &Json, assumed: Speaker, depth: u8) -> Option<Message> {
+    let (key, body) = json.as_object().filter(|map| map.len() == 1)?.iter().next()?;
+    let is_reply = assumed == Speaker::Assistant;
+    let speaker = if is_reply && key == "tools" { assumed } else { Speaker::named(key)? };
+    if is_reply && speaker != assumed || !(body.is_string() || body.is_array()) {
+        return None;
+    }
+    let mut parts = Vec::new();
+    read_parts(body, depth, &mut parts);
+    Some(Message { speaker, parts })
+}
+
 fn collect_object(json: &Json, assumed: Speaker, depth: u8, out: &mut Vec<Message>) {
+    if let Some(message) = keyed_by_speaker(json, assumed, depth) {
+        return out.push(message);
+    }
     let by_type = || Speaker::named(json["type"].as_str().filter(|kind| *kind != "function")?);
     let named = json["role"].as_str().and_then(Speaker::named).or_else(by_type);
     let speaker = named.unwrap_or(assumed);
@@ -247,18 +299,20 @@ fn read_parts(json: &Json, depth: u8, parts: &mut Vec<Part>) {
 /// Some instrumentations put the JSON or the `repr` of a part that they do not know in a text.
 fn read_text(text: &str, depth: u8, parts: &mut Vec<Part>) {
     if text.starts_with("ResponseReasoningItem(") {
-        return parts.extend(python_string(text, "text=").map(|text| Part::Reasoning(text.into())));
+        return parts
+            .extend(python::string_after(text, "text=").map(|text| Part::Reasoning(text.into())));
     }
     if text.starts_with("ResponseFunctionToolCall(")
-        && let Some(name) = python_string(text, ", name=")
+        && let Some(name) = python::string_after(text, ", name=")
     {
-        let id = python_string(text, ", call_id=").map(Text::from);
-        let arguments = python_string(text, "arguments=").map(|text| envelope::arguments(&text));
-        return parts.push(Part::Call(Call { id, name: name.into(), arguments }));
+        let id = python::string_after(text, ", call_id=").map(Text::from);
+        let arguments =
+            python::string_after(text, "arguments=").map(|text| envelope::arguments(&text));
+        return parts.push(Part::Call(Call::new(id, &name, arguments)));
     }
     let kinds = ["reasoning", "thinking", "function_call", "tool_use", "text"];
     let dumped = (text.starts_with("{\"") && text.contains("\"type\""))
-        .then(|| serde_json::from_str::<Json>(text).ok())
+        .then(|| json::from_str::<Json>(text).ok())
         .flatten()
         .filter(|json| kinds.iter().any(|kind| json["type"] == *kind));
     let before = parts.len();
@@ -298,7 +352,7 @@ fn typed_part(json: &Json, depth: u8, parts: &mut Vec<Part>) -> bool {
         }
         "function" if json["function"]["arguments"].is_null() => parts.extend(offer(json)),
         "function" => parts.extend(call(json)),
-        _ => return keyed_part(json, parts),
+        kind => return served::read(kind, json, parts) || keyed_part(json, parts),
     }
     true
 }
@@ -315,7 +369,8 @@ fn keyed_part(json: &Json, parts: &mut Vec<Part>) -> bool {
         parts.push(response(inner, envelope::result_of(&inner["content"])));
     } else if let Some(list) = first(json, &["function_declarations", "functionDeclarations"]) {
         parts.extend(list.as_array().into_iter().flatten().filter_map(offer));
-    } else if json["toolName"].is_string()
+    } else if first_str(json, &["toolName", "tool.name"]).is_some()
+        || json["tool_name"].is_string() && !json["tool_arguments"].is_null()
         || json["name"].is_string() && !json["arguments"].is_null()
     {
         parts.extend(call(json));
@@ -325,24 +380,24 @@ fn keyed_part(json: &Json, parts: &mut Vec<Part>) -> bool {
     true
 }
 
-const ID_KEYS: [&str; 6] =
-    ["tool_call_id", "call_id", "toolCallId", "tool_use_id", "toolUseId", "id"];
-const NAME_KEYS: [&str; 3] = ["name", "toolName", "tool_name"];
+const ID_KEYS: [&str; 7] =
+    ["tool_call_id", "call_id", "toolCallId", "tool_use_id", "toolUseId", "tool_id", "id"];
+const NAME_KEYS: [&str; 4] = ["name", "toolName", "tool_name", "tool.name"];
 
 fn call(json: &Json) -> Option<Part> {
     let function = json.get("function").filter(|inner| inner.is_object()).unwrap_or(json);
-    let arguments = first(function, &["arguments", "args", "input", "tool_kwargs"]);
-    Some(Part::Call(Call {
-        id: first_str(json, &ID_KEYS).map(Text::from),
-        name: first_str(function, &NAME_KEYS)?.into(),
-        arguments: arguments.map(|arguments| match arguments {
-            Json::String(text) => Arc::new(serde_json::from_str(text).unwrap_or(arguments.clone())),
-            _ => Arc::new(arguments.clone()),
-        }),
-    }))
+    let keys = ["arguments", "args", "input", "tool_kwargs", "tool.args", "tool_arguments"];
+    let id = first_str(json, &ID_KEYS).map(Text::from);
+    let arguments = first(function, &keys).map(parsed_arguments);
+    Some(Part::Call(Call::new(id, first_str(function, &NAME_KEYS)?, arguments)))
 }
 
-fn response(json: &Json, mut returned: Returned) -> Part {
+pub fn parsed_arguments(arguments: &Json) -> Arc<Json> {
+    let parsed = arguments.as_str().and_then(|text| json::from_str(text).ok());
+    Arc::new(parsed.unwrap_or_else(|| arguments.clone()))
+}
+
+pub fn response(json: &Json, mut returned: Returned) -> Part {
     returned.failed |= envelope::says_failed(json);
     let key = first_str(json, &ID_KEYS).or_else(|| first_str(json, &NAME_KEYS));
     Part::Response(Response { key: key.unwrap_or("").into(), returned })
@@ -351,7 +406,13 @@ fn response(json: &Json, mut returned: Returned) -> Part {
 /// A tool's definition.
 pub fn offer(json: &Json) -> Option<Part> {
     let function = first(json, &["function", "toolSpec"]).unwrap_or(json);
-    let keys = ["parameters", "inputSchema", "input_schema", "parameters_json_schema"];
+    let keys = [
+        "parameters",
+        "inputSchema",
+        "input_schema",
+        "parameters_json_schema",
+        "parametersJsonSchema",
+    ];
     let hint = |key: &str| function["annotations"][key].as_bool();
     let schema = first(function, &keys).map(|schema| schema.get("json").unwrap_or(schema));
     Some(Part::Offer(ToolDefinition {

@@ -6,19 +6,21 @@ use serde_json::Value as Json;
 
 use super::aliases::Field;
 use super::conversation::{Heard, Messages, Reader, Reply};
-use super::envelope;
+use super::cut::Fullness;
 use super::failure::Failure;
+use super::fields::Fields;
 use super::item::{Item, read_agent, read_call, read_model_call, step_name};
 use super::role::Role;
-use super::usage;
+use super::{claude_code, envelope, event, python, usage};
 use crate::model::{Phase, SpanId, Text, Time, ToolDefinition, Usage, head};
 use crate::otlp::Origin;
+use crate::price::DearTokens;
 
 /// Names and ids are cut to this length.
 const MAX_LABEL_BYTES: usize = 512;
 
 /// The short texts that a node keeps. `Field::SpanName` holds the name of its step.
-const LABELS: [Field; 14] = [
+const LABELS: [Field; 15] = [
     Field::AgentName,
     Field::AgentVersion,
     Field::PromptVersion,
@@ -31,6 +33,7 @@ const LABELS: [Field; 14] = [
     Field::RequestModel,
     Field::ResponseModel,
     Field::ResponseId,
+    Field::RequestId,
     Field::FinishReason,
     Field::CallId,
 ];
@@ -43,8 +46,12 @@ pub enum Form {
     Announced,
     /// A log record that may be about its span, or about a call of its own.
     Details,
+    /// A log record with the content of its span.
+    Moved,
     /// A coding agent's log event.
     Event,
+    /// Its event for whether a tool call may run.
+    Decision,
 }
 
 #[derive(Clone)]
@@ -58,6 +65,8 @@ pub struct Node {
     pub role: Role,
     pub form: Form,
     pub has_remote_parent: bool,
+    /// Its id is that of the event that told of the decision on it.
+    pub is_decided: bool,
     pub dropped_attributes: u32,
     /// Tells apart log records that agree in all else.
     pub hash: u64,
@@ -70,16 +79,22 @@ pub struct Node {
 #[derive(Clone, Default)]
 pub struct Detail {
     pub usage: Usage,
+    pub dear: DearTokens,
+    /// What the stack says that the call cost.
+    pub cost_usd: Option<f64>,
     pub phase: Option<Phase>,
     pub idempotent: Option<bool>,
     pub guarded: bool,
     pub denied: bool,
+    /// It passes the conversation to another agent, and does not name the tool that did so.
+    pub is_handoff: bool,
     pub reasoning: Option<Text>,
     pub heard: Option<Heard>,
     pub reply: Option<Reply>,
     /// The reasoning before the answer, in the final state that an agent returned.
     pub closing_thought: Option<Text>,
     pub arguments: Option<Arc<Json>>,
+    pub fullness: Fullness,
     pub changed_arguments: Option<Arc<Json>>,
     /// A tool's result or, for others, an output in no known shape.
     pub result: Option<Text>,
@@ -96,6 +111,7 @@ impl Node {
             role,
             form,
             has_remote_parent: false,
+            is_decided: false,
             dropped_attributes: 0,
             hash: 0,
             origin: origin.clone(),
@@ -154,20 +170,27 @@ impl Node {
         }
         let Some(theirs) = other.detail.clone() else { return };
         let ours = self.detail.get_or_insert_default();
+        if theirs.arguments.is_some() && is_fuller(&theirs, ours) {
+            (ours.arguments, ours.fullness) = (theirs.arguments, theirs.fullness);
+        }
         if ours.usage.total() == 0 {
             ours.usage = theirs.usage;
-        } else if ours.usage.total() == theirs.usage.total() {
+        } else if ours.usage.input_tokens == theirs.usage.input_tokens {
             let (ours, theirs) = (&mut ours.usage, theirs.usage);
             ours.cached_input_tokens = ours.cached_input_tokens.max(theirs.cached_input_tokens);
             ours.cache_write_tokens = ours.cache_write_tokens.max(theirs.cache_write_tokens);
-            ours.reasoning_tokens = ours.reasoning_tokens.max(theirs.reasoning_tokens);
+            ours.reasoning_tokens =
+                ours.reasoning_tokens.max(theirs.reasoning_tokens).min(ours.output_tokens);
+        }
+        if ours.usage.input_tokens == theirs.usage.input_tokens {
+            ours.cost_usd = ours.cost_usd.or(theirs.cost_usd);
+            ours.dear = ours.dear.max(theirs.dear);
         }
         ours.phase = ours.phase.or(theirs.phase);
         ours.idempotent = ours.idempotent.or(theirs.idempotent);
         ours.guarded |= theirs.guarded;
         ours.denied |= theirs.denied;
         ours.reasoning = ours.reasoning.take().or(theirs.reasoning);
-        ours.arguments = ours.arguments.take().or(theirs.arguments);
         ours.changed_arguments = ours.changed_arguments.take().or(theirs.changed_arguments);
         ours.result = ours.result.take().or(theirs.result);
         if let Some(theirs) = theirs.heard {
@@ -192,10 +215,17 @@ impl Node {
         let label = |field, word: &str| (field, Text::from(head(word, MAX_LABEL_BYTES)));
         self.labels.extend(LABELS.iter().filter_map(|it| Some(label(*it, &fields.word(*it)?))));
         let is_workflow = self.role == Role::Chain && self.parent.is_none();
-        let usage = usage::read(fields);
-        if matches!(self.role, Role::Plain | Role::Chain) && !is_workflow && usage.total() == 0 {
+        let (usage, dear) = usage::read(fields, self.role);
+        let is_idle = matches!(self.role, Role::Plain | Role::Chain) && usage.total() == 0;
+        if is_idle && !is_workflow || self.role == Role::Aside {
             return;
         }
+        let (thread, purpose) = event::thread(fields);
+        let tier = usage::service_tier(fields);
+        let worked_out =
+            [(Field::Thread, thread), (Field::Purpose, purpose), (Field::ServiceTier, tier)];
+        self.labels
+            .extend(worked_out.iter().filter_map(|(it, word)| Some(label(*it, word.as_ref()?))));
         self.labels.extend(step_name(self.role, item).map(|name| label(Field::SpanName, &name)));
         reader.read_definitions(fields, content);
         if let (Role::Tool, Some(name)) = (self.role, self.name())
@@ -206,23 +236,29 @@ impl Node {
         }
         let mut detail = Box::new(Detail {
             usage,
+            dear,
+            cost_usd: usage::reported_cost(fields),
             phase: fields.word(Field::Phase).and_then(|it| Phase::parse(&it.to_ascii_lowercase())),
             idempotent: fields.flag(Field::Idempotent),
             guarded: fields.flag(Field::Guarded) == Some(true),
-            denied: fields.flag(Field::Denied) == Some(true),
+            denied: matches!(self.role, Role::Tool | Role::Stage) && event::is_denied(fields),
+            is_handoff: self.role == Role::Tool && item.name.starts_with("handoff to "),
             reasoning: fields.text(Field::Reasoning),
             ..Detail::default()
         });
         match self.role {
-            Role::Llm => read_model_call(&mut detail, item, reader),
+            Role::Llm | Role::Request => read_model_call(&mut detail, item, reader),
             Role::Agent | Role::Chain => read_agent(&mut detail, item, reader),
-            Role::Embedding | Role::Plain | Role::Duplicate => {}
+            Role::Embedding | Role::Plain | Role::Stage | Role::Aside | Role::Duplicate => {}
             Role::Prompt => detail.result = fields.text(Field::Input),
             Role::Answer => detail.result = fields.text(Field::Output),
             Role::Tool | Role::Retrieval | Role::Memory | Role::Declared => {
                 let (arguments, returned) = read_call(item);
-                reader.bytes += 2 * arguments.as_ref().map_or(0, |text| text.len());
-                detail.arguments = arguments.map(|text| envelope::arguments(&text));
+                let sizes = [Field::Parameters, Field::Command, Field::FileContent, Field::Diff];
+                let texts = sizes.into_iter().filter_map(|field| fields.text(field));
+                reader.bytes +=
+                    texts.chain(arguments.clone()).map(|it| 2 * it.len()).sum::<usize>();
+                detail.read_arguments(arguments.as_deref(), fields, self.failure.is_some());
                 if let Some(changed) = fields.text(Field::ChangedArguments) {
                     reader.bytes += 2 * changed.len();
                     detail.changed_arguments = Some(envelope::arguments(&changed));
@@ -237,4 +273,29 @@ impl Node {
         }
         self.detail = Some(detail);
     }
+}
+
+impl Detail {
+    fn read_arguments(&mut self, text: Option<&str>, fields: &Fields<'_>, failed: bool) {
+        self.arguments = text.map(envelope::arguments);
+        // If the call failed, what is not JSON may be just what the model wrote.
+        let unparsed = self.arguments.as_deref().and_then(Json::as_str).filter(|_| !failed);
+        if let Some(dict) = unparsed.and_then(python::dict) {
+            self.arguments = Some(Arc::new(envelope::bare_arguments(dict)));
+        }
+        self.fullness = self.arguments.as_deref().map(Fullness::of).unwrap_or_default();
+        if let Some((arguments, fullness)) =
+            claude_code::arguments(fields, self.arguments.as_deref())
+        {
+            (self.arguments, self.fullness) = (Some(arguments), fullness);
+        }
+    }
+}
+
+fn is_fuller(theirs: &Detail, ours: &Detail) -> bool {
+    let size = |detail: &Detail| detail.arguments.as_ref().map(|it| it.to_string().len());
+    let both_cut = theirs.fullness.max(ours.fullness) == Fullness::Cut;
+    ours.arguments.is_none()
+        || theirs.fullness > ours.fullness
+        || both_cut && size(theirs) > size(ours)
 }

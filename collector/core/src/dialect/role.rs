@@ -21,6 +21,12 @@ pub enum Role {
     /// A coding agent's event for what the user typed, and for its last word.
     Prompt,
     Answer,
+    /// Its event for what it sent to a model, whose reply has an event of its own.
+    Request,
+    /// A part of the tool call that is its parent, such as the wait for a decision.
+    Stage,
+    /// Looks like a step and is none, such as counting tokens.
+    Aside,
     /// A second report of something that another span or event describes.
     Duplicate,
 }
@@ -52,6 +58,7 @@ impl Role {
         Some(match str::from_utf8(lower).ok()? {
             "chat"
             | "llm"
+            | "call_llm"
             | "generation"
             | "chat_model"
             | "generate_content"
@@ -65,6 +72,7 @@ impl Role {
             "execute_tool" | "tool" | "tool_call" | "tools/call" | "ai.toolcall" => Self::Tool,
             "invoke_agent" | "agent" | "chat_client" | "ai.generatetext" | "ai.streamtext"
             | "ai.generateobject" | "ai.streamobject" => Self::Agent,
+            "count_tokens" | "text_to_speech" | "speech_to_text" => Self::Aside,
             "embeddings" | "embedding" | "ai.embed" | "ai.embedmany" => Self::Embedding,
             "retrieval" | "retriever" | "retrieve" | "reranker" | "rerank" => Self::Retrieval,
             "chain"
@@ -92,7 +100,10 @@ impl Role {
         let has_any = |list: &[Field]| list.iter().any(|field| fields.has(*field));
         let used_tokens = has_any(&[Field::InputTokens, Field::OutputTokens, Field::UsageJson]);
         let talked = has_any(&[Field::InputMessages, Field::OutputMessages])
-            || fields.flat.iter().any(|flat| flat.family != Field::ToolDefinitions);
+            || fields
+                .flat
+                .iter()
+                .any(|flat| matches!(flat.family, Field::InputMessages | Field::OutputMessages));
         let names_a_model = fields.has(Field::RequestModel)
             && (talked || fields.has(Field::Provider) && !fields.has(Field::Operation));
         if used_tokens || names_a_model {
@@ -124,7 +135,7 @@ impl Role {
 
     /// Whether a trace that holds this is a run.
     pub fn makes_a_run(self) -> bool {
-        use Role::{Agent, Declared, Embedding, Llm, Prompt, Tool};
-        matches!(self, Agent | Llm | Embedding | Tool | Declared | Prompt)
+        use Role::{Agent, Declared, Embedding, Llm, Tool};
+        matches!(self, Agent | Llm | Embedding | Tool | Declared)
     }
 }

@@ -1,14 +1,17 @@
-//! Which nodes are steps, whose steps they are, and what they cost.
+//! Which nodes are steps, and whose steps they are.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::aliases::Field;
+use super::bill::{self, Bill, Model, Pricer};
+use super::cut::Fullness;
 use super::node::{Form, Node};
 use super::role::Role;
 use super::tree::Tree;
-use crate::model::{Step, StepKind, Text, Time, Usage};
-use crate::price::{Prices, Tariff};
+use crate::model::{Step, StepKind, Text, Usage};
+use crate::price::Prices;
 
 /// A step and the node that it was made from.
 pub struct Draft<'t> {
@@ -16,14 +19,6 @@ pub struct Draft<'t> {
     pub node: &'t Node,
     /// The sub-agent or tool that it is inside, as a place in the tree.
     pub scope: Option<usize>,
-}
-
-/// The tokens and cost of a run.
-#[derive(Default)]
-pub struct Bill {
-    pub usage: Usage,
-    pub cost_usd: f64,
-    pub unpriced_models: BTreeSet<Text>,
 }
 
 /// The span of the run's own agent: the outermost one above the first step that states a name,
@@ -73,32 +68,6 @@ fn sub_agents(tree: &Tree<'_>, main: Option<usize>) -> Vec<bool> {
     is_sub
 }
 
-/// Marks the nodes whose usage counts: those with none below them, short of a tool.
-fn counted(tree: &Tree<'_>) -> Vec<bool> {
-    let has_usage =
-        |at: usize| tree.roles[at] != Role::Duplicate && tree.nodes[at].usage().total() > 0;
-    let mut below = vec![false; tree.nodes.len()];
-    let mut orphans = Vec::new();
-    for &at in tree.order.iter().rev() {
-        if tree.roles[at] != Role::Tool && (below[at] || has_usage(at)) {
-            match tree.parents[at] {
-                Some(up) => below[up] = true,
-                None if tree.nodes[at].parent.is_some() => orphans.push((tree.nodes[at].start, at)),
-                None => {}
-            }
-        }
-    }
-    // Where a span in between is missing, time shows what lies below an agent.
-    orphans.sort_unstable();
-    let covers_orphan = |at: usize| {
-        let node = &tree.nodes[at];
-        let next = orphans.get(orphans.partition_point(|orphan| *orphan <= (node.start, at)));
-        matches!(node.role, Role::Agent | Role::Chain)
-            && next.is_some_and(|(_, orphan)| tree.nodes[*orphan].end <= node.end)
-    };
-    (0..tree.nodes.len()).map(|at| has_usage(at) && !below[at] && !covers_orphan(at)).collect()
-}
-
 /// The steps that have a span or an event of their own, in order.
 pub fn drafts<'t>(
     tree: &'t Tree<'_>,
@@ -111,13 +80,14 @@ pub fn drafts<'t>(
         let declared = tree.nodes[at].detail.as_ref().and_then(|detail| detail.phase);
         tree.roles[at].step(declared).filter(|_| tree.roles[at] != Role::Agent || is_sub[at])
     };
-    let counted = counted(tree);
+    let counted = bill::counted(tree);
     // Vercel puts a tool's span under that of the model call, which does not enclose it.
     let enclosing = tree.nearest(|at| kind(at).is_some_and(|(kind, _)| kind != StepKind::Llm));
     let agents = tree.nearest(|at| is_sub[at]);
     let scopes = tree.nearest(|at| is_sub[at] || tree.roles[at] == Role::Tool);
     let with_model = tree.nearest(|at| tree.nodes[at].label(Field::RequestModel).is_some());
-    let mut pricer = Pricer { prices, latest: None, bill: Bill::default() };
+    let mut pricer = Pricer::new(prices);
+    let threads = threads(tree);
     let mut drafts = Vec::with_capacity(tree.nodes.len());
     for (at, node) in tree.nodes.iter().enumerate() {
         let inherited = || tree.nodes[with_model[at]?].label(Field::RequestModel);
@@ -128,15 +98,18 @@ pub fn drafts<'t>(
             requested,
         };
         let usage = if counted[at] { node.usage() } else { Usage::default() };
-        let cost_usd = counted[at].then(|| pricer.charge(model, &usage, node.start)).flatten();
+        let cost = counted[at].then(|| pricer.charge(model, node)).flatten();
         let Some((kind, phase)) = kind(at) else { continue };
+        let thread = node.label(Field::Thread).and_then(|id| threads.get(id));
+        let agent = agents[at].and_then(|up| tree.nodes[up].name());
         let mut step = Step {
             kind,
             phase,
             usage,
-            cost_usd,
+            cost_usd: cost.map(|cost| cost.usd),
+            cost_reported: cost.is_some_and(|cost| cost.is_reported),
             parent_id: enclosing[at].map(|up| tree.nodes[up].id),
-            agent: owned(agents[at].and_then(|up| tree.nodes[up].name())),
+            agent: owned(agent.or(thread.map(|(_, name)| *name))),
             ..described(node, closed)
         };
         if matches!(kind, StepKind::Llm | StepKind::Embedding) {
@@ -145,9 +118,20 @@ pub fn drafts<'t>(
             step.finish_reason = owned(node.label(Field::FinishReason));
             step.name = step.model.clone().unwrap_or_else(|| kind.to_string());
         }
-        drafts.push(Draft { step, node, scope: scopes[at] });
+        drafts.push(Draft { step, node, scope: scopes[at].or(thread.map(|(first, _)| *first)) });
     }
     (drafts, pricer.bill)
+}
+
+/// A coding agent's sub-agents and chores by id, each with its first node and its name.
+fn threads<'t>(tree: &'t Tree<'_>) -> HashMap<&'t Text, (usize, &'t Text)> {
+    let mut threads = HashMap::default();
+    for (at, node) in tree.nodes.iter().enumerate() {
+        let Some(id) = node.label(Field::Thread) else { continue };
+        let (_, name) = threads.entry(id).or_insert((at, id));
+        *name = node.label(Field::Purpose).unwrap_or(*name);
+    }
+    threads
 }
 
 pub fn owned(text: Option<&Text>) -> Option<String> {
@@ -162,7 +146,7 @@ fn described(node: &Node, closed: bool) -> Step {
         name: owned(node.name()).unwrap_or_default(),
         start_time: node.start,
         end_time: node.end,
-        running: node.form == Form::Announced && !closed,
+        running: matches!(node.form, Form::Announced | Form::Decision) && !closed,
         call_id: owned(node.label(Field::CallId).filter(|_| node.role == Role::Tool)),
         ..Step::default()
     };
@@ -179,49 +163,17 @@ fn described(node: &Node, closed: bool) -> Step {
         step.idempotent = detail.idempotent;
         step.guarded = detail.guarded;
         step.denied = detail.denied;
+        step.running &= !detail.denied;
+        step.arguments_cut = node.role == Role::Tool && detail.fullness == Fullness::Cut;
     }
     if let Some(failure) = node.error().filter(|_| !step.denied) {
         step.error = true;
         step.error_type.clone_from(&failure.kind);
         step.error_message.clone_from(&failure.message);
-    } else if node.form == Form::Announced && closed {
+    } else if node.form == Form::Announced && closed && !step.denied {
         step.error = true;
         step.error_type = Some("never_ended".into());
         step.error_message = Some("The step began, and its end was never reported.".into());
     }
     step
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct Model<'t> {
-    provider: Option<&'t Text>,
-    answered: Option<&'t Text>,
-    requested: Option<&'t Text>,
-}
-
-struct Pricer<'t, 'p> {
-    prices: &'p Prices,
-    /// Most runs call one model again and again.
-    latest: Option<(Model<'t>, Option<Arc<Tariff>>)>,
-    bill: Bill,
-}
-
-impl<'t> Pricer<'t, '_> {
-    fn charge(&mut self, model: Model<'t>, usage: &Usage, time: Time) -> Option<f64> {
-        if self.latest.as_ref().is_none_or(|(latest, _)| *latest != model) {
-            let names: Vec<&str> =
-                [model.answered, model.requested].into_iter().flatten().map(|it| &**it).collect();
-            let tariff = self.prices.tariff(model.provider.map_or("", |it| it), &names);
-            if tariff.is_none() {
-                self.bill
-                    .unpriced_models
-                    .insert(model.answered.or(model.requested).cloned().unwrap_or_default());
-            }
-            self.latest = Some((model, tariff));
-        }
-        self.bill.usage.add(usage);
-        let cost = self.latest.as_ref()?.1.as_ref()?.cost(usage, time);
-        self.bill.cost_usd += cost;
-        Some(cost)
-    }
 }

@@ -8,14 +8,16 @@ use super::node::{Form, Node};
 use super::role::Role;
 use super::steps::{self, Draft, owned};
 use super::tree::Tree;
-use super::{advice, calls};
+use super::{advice, calls, cut};
 use crate::model::{Outcome, Run, RunSummary, Source, Step, StepKind, Text, Time, head};
 use crate::price::Prices;
 
 const TITLE_BYTES: usize = 160;
 const ERROR_BYTES: usize = 4096;
 
-pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool) -> Run {
+/// `is_over` is whether a coding agent's events show that it has finished.
+pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool, is_over: bool) -> Run {
+    let closed = closed || is_over;
     let main = steps::main_agent(tree);
     let root = root(tree, closed);
     let (mut drafts, bill) = steps::drafts(tree, main, prices, closed);
@@ -33,6 +35,8 @@ pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool) -> Run {
         drafts.iter().any(|it| it.node.heard().is_some() || it.step.result.is_some());
     let first_origin = drafts.first().map(|draft| draft.node.origin.clone());
 
+    run.summary.model = model(tree, main, &drafts);
+
     run.steps = drafts.into_iter().map(|draft| draft.step).collect();
     if !recovered.is_empty() {
         run.steps.extend(recovered);
@@ -41,7 +45,16 @@ pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool) -> Run {
     for step in run.steps.iter_mut().filter(|step| step.error && step.error_message.is_none()) {
         step.error_message = step.result.as_deref().map(|text| head(text, ERROR_BYTES).to_owned());
     }
-    (run.summary.outcome, run.error_message) = outcome(tree, &run.steps, root, last_agent, closed);
+    // Where the tool refused them, it is the model that left its arguments unfinished.
+    for step in run.steps.iter_mut().filter(|step| step.error && step.arguments_cut) {
+        let text = step.arguments.as_deref().and_then(|it| it.as_str());
+        step.arguments_cut = !text.is_some_and(cut::is_unfinished_json);
+    }
+    (run.summary.outcome, run.error_message) = match root {
+        Some(root) => outcome(tree, &run.steps, root, last_agent),
+        None if closed => outcome_of_events(tree, &run.steps, is_over),
+        None => (Outcome::Running, None),
+    };
     count(&mut run.summary, &run.steps);
     let summary = &mut run.summary;
     let starts = tree.nodes.iter().map(|node| node.start);
@@ -50,15 +63,15 @@ pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool) -> Run {
     summary.duration_ms = summary.end_time.since(summary.start_time).as_secs_f64() * 1e3;
     summary.title = title(run.task.as_deref().unwrap_or(""));
     summary.usage = bill.usage;
-    let is_priced = bill.usage.total() > 0 && bill.unpriced_models.is_empty();
-    summary.cost_usd = is_priced.then_some(bill.cost_usd);
-    let content =
-        first_origin.and_then(|origin| advice::no_content(&run.steps, saw_messages, &origin));
+    summary.cost_usd = bill.cost_usd.filter(|_| bill.unpriced_models.is_empty());
+    let origin = first_origin.as_deref();
+    let content = origin.and_then(|origin| advice::no_content(&run, saw_messages, origin));
+    let cut = origin.and_then(|origin| advice::cut_content(&run.steps, origin));
     let dropped =
         tree.nodes.iter().filter(|node| node.role != Role::Plain || node.detail.is_some());
     let dropped =
         advice::dropped_attributes(dropped.map(|it| u64::from(it.dropped_attributes)).sum());
-    run.notices = [content, dropped, advice::unknown_price(&bill.unpriced_models)]
+    run.notices = [content, cut, dropped, advice::unknown_price(&bill.unpriced_models)]
         .into_iter()
         .flatten()
         .collect();
@@ -74,13 +87,19 @@ fn root(tree: &Tree<'_>, closed: bool) -> Option<usize> {
         return Some(root);
     }
     let mut active = all.filter(|at| tree.roles[*at].makes_a_run());
-    let last_start = tree.nodes[active.clone().next_back()?].start;
-    let first = active.next()?;
-    let top = tree.lineage(first).last().filter(is_span)?;
+    let (last, first) = (active.clone().next_back()?, active.next()?);
+    let top_of = |at| tree.lineage(at).last().filter(is_span);
+    let has_agent = |at| tree.lineage(at).any(|up| tree.roles[up] == Role::Agent);
+    let mut top = top_of(first)?;
+    // The turns of a session may be siblings, and then the last one ends the run.
+    if tree.nodes[top].end < tree.nodes[last].start {
+        let is_sibling = |it: &usize| tree.nodes[*it].parent == tree.nodes[top].parent;
+        top = top_of(last).filter(is_sibling).filter(|_| has_agent(last))?;
+    }
     let is_remote = tree.nodes[top].has_remote_parent;
-    let has_agent = tree.lineage(first).any(|at| matches!(tree.roles[at], Role::Agent));
-    let can_end = if closed { is_remote || has_agent } else { is_remote && has_agent };
-    (can_end && tree.nodes[top].end >= last_start).then_some(top)
+    let can_end =
+        if closed { is_remote || has_agent(first) } else { is_remote && has_agent(first) };
+    can_end.then_some(top)
 }
 
 /// Agents that are inside no other agent and no tool.
@@ -111,7 +130,9 @@ fn labels(tree: &Tree<'_>, main: Option<usize>) -> RunSummary {
     // A sub-agent's name and version are not the run's.
     let of_agent = |field| {
         let mut around = tree.lineage(main.or(first_active)?);
-        owned(around.find_map(|at| tree.nodes[at].label(field))).or_else(|| on_resource(field))
+        let is_own = |node: &&Node| node.label(Field::Thread).is_none();
+        owned(around.find_map(|at| Some(&*tree.nodes[at]).filter(is_own)?.label(field)))
+            .or_else(|| on_resource(field))
     };
     let service = own.origin.service().to_owned();
     let service_version = || own.origin.resource_str("service.version").map(String::from);
@@ -151,15 +172,25 @@ fn read_request<'t>(
     agents: impl Iterator<Item = &'t Node>,
     drafts: &mut [Draft<'t>],
 ) {
-    let prompts = tree.with_role(Role::Prompt).map(|at| &tree.nodes[at]);
-    let mut prompts = prompts.filter_map(|node| Some((node.start, loose_text(node)?))).peekable();
+    let typed = |(at, node): (usize, &Node)| match tree.roles[at] {
+        Role::Prompt => Some((node.start, loose_text(node)?)),
+        // A later turn of a session.
+        Role::Agent if at > 0 && node.has_remote_parent && node.parent == tree.nodes[0].parent => {
+            Some((node.start, node.heard()?.request()?))
+        }
+        _ => None,
+    };
+    let mut prompts =
+        tree.nodes.iter().map(|node| &**node).enumerate().filter_map(typed).peekable();
     let calls =
         drafts.iter().filter(|draft| draft.step.kind == StepKind::Llm).map(|draft| draft.node);
     let workflow = tree.nodes.iter().filter(|node| node.role == Role::Chain).map(|node| &**node);
     let heard: Vec<_> = agents.chain(calls).chain(workflow).filter_map(Node::heard).collect();
     run.system_prompt = heard.iter().find_map(|heard| heard.system.clone());
-    let typed = prompts.next().map(|(_, text)| text);
-    run.task = typed.or_else(|| heard.iter().find_map(|heard| heard.request()));
+    let first_typed = tree.with_role(Role::Prompt).next().and_then(|_| prompts.next());
+    run.task = first_typed
+        .map(|(_, text)| text)
+        .or_else(|| heard.iter().find_map(|heard| heard.request()));
 
     let task = run.task.as_deref().unwrap_or("");
     let mut previous = Vec::new();
@@ -183,6 +214,7 @@ fn read_request<'t>(
         };
         let new = texts.iter().skip(if has_turn && !is_retry { 0 } else { repeated });
         messages.extend(new.filter(|text| !is_task(text)).cloned());
+        messages.dedup();
         is_retry = draft.step.error;
         if !texts.is_empty() {
             previous = texts;
@@ -198,10 +230,15 @@ fn answer(
     root: Option<&Node>,
 ) -> Option<Text> {
     let stated = |node: Option<&Node>| node?.reply()?.text.clone();
-    let logged = || loose_text(&tree.nodes[tree.with_role(Role::Answer).next_back()?]);
+    let is_own = |node: &&Node| node.label(Field::Thread).is_none();
+    let latest = |role| tree.with_role(role).map(|at| &*tree.nodes[at]).rfind(is_own);
+    // What was said before a tool call ended was a remark along the way.
+    let is_last = |said: &&Node| latest(Role::Tool).is_none_or(|call| call.end <= said.end);
+    let logged = || loose_text(latest(Role::Answer).filter(is_last)?);
     let closing = || {
-        let last =
-            drafts.iter().rfind(|it| matches!(it.step.kind, StepKind::Llm | StepKind::Tool))?;
+        let last = drafts.iter().rfind(|it| {
+            matches!(it.step.kind, StepKind::Llm | StepKind::Tool) && is_own(&it.node)
+        })?;
         let is_final = last.step.kind == StepKind::Llm && last.step.requested_calls == 0;
         last.step.result.clone().filter(|_| is_final)
     };
@@ -214,24 +251,24 @@ fn answer(
     stated(agent).or_else(logged).or_else(closing).or_else(returned)
 }
 
+/// With no span to say how a run ended, its last model call does.
+fn outcome_of_events(tree: &Tree<'_>, steps: &[Step], is_over: bool) -> (Outcome, Option<String>) {
+    let has_spans = tree.nodes.iter().any(|node| node.form <= Form::Announced);
+    let last = steps.iter().rfind(|step| step.agent.is_none()).or(steps.last());
+    match last.filter(|step| step.kind == StepKind::Llm && !has_spans) {
+        Some(step) if step.error => (Outcome::Error, step.error_message.clone()),
+        Some(step) if step.requested_calls == 0 => (Outcome::Success, None),
+        _ if is_over => (Outcome::Success, None),
+        _ => (Outcome::Incomplete, None),
+    }
+}
+
 fn outcome(
     tree: &Tree<'_>,
     steps: &[Step],
-    root: Option<&Node>,
+    root: &Node,
     agent: Option<&Node>,
-    closed: bool,
 ) -> (Outcome, Option<String>) {
-    let Some(root) = root else {
-        // Log events never say that a run has ended, so its last model call does.
-        let has_spans = tree.nodes.iter().any(|node| node.form <= Form::Announced);
-        let last_call = steps.last().filter(|step| step.kind == StepKind::Llm && !has_spans);
-        return match last_call {
-            _ if !closed => (Outcome::Running, None),
-            Some(step) if step.error => (Outcome::Error, step.error_message.clone()),
-            Some(_) => (Outcome::Success, None),
-            None => (Outcome::Incomplete, None),
-        };
-    };
     let ends = [agent, Some(root)].into_iter().flatten();
     let error = ends.clone().find_map(Node::error);
     let message = error.and_then(|failure| match (&failure.kind, &failure.message) {
@@ -254,24 +291,36 @@ fn outcome(
     }
 }
 
+/// The model that answered the run's own agent most, else any, else the one that the agent names.
+fn model(tree: &Tree<'_>, main: Option<usize>, drafts: &[Draft<'_>]) -> String {
+    let mut calls: BTreeMap<&str, (u32, u32, u32)> = BTreeMap::new();
+    for Draft { step, scope, .. } in drafts.iter().filter(|it| it.step.kind == StepKind::Llm) {
+        let Some(model) = &step.model else { continue };
+        let (own_answers, own, answers) = calls.entry(model).or_default();
+        *own_answers += u32::from(scope.is_none() && !step.error);
+        *own += u32::from(scope.is_none());
+        *answers += u32::from(!step.error);
+    }
+    let most_called = calls.into_iter().max_by_key(|(_, calls)| *calls).map(|(model, _)| model);
+    let mut agents = main.into_iter().chain(tree.with_role(Role::Agent)).map(|at| &tree.nodes[at]);
+    let named =
+        agents.find_map(|it| it.label(Field::ResponseModel).or(it.label(Field::RequestModel)));
+    most_called.map(String::from).or_else(|| owned(named)).unwrap_or_default()
+}
+
 fn count(summary: &mut RunSummary, steps: &[Step]) {
-    let mut calls_by_model: BTreeMap<&str, u32> = BTreeMap::new();
     for step in steps {
         summary.step_count += 1;
-        if step.kind == StepKind::Llm {
-            summary.llm_calls += 1;
-            if let Some(model) = &step.model {
-                *calls_by_model.entry(model).or_default() += u32::from(!step.error);
-            }
-        } else if step.is_tool() {
+        summary.llm_calls += u32::from(step.kind == StepKind::Llm);
+        if step.is_tool() {
             summary.tool_calls += 1;
             summary.tool_errors += u32::from(step.error);
-            let lacks_result = step.result.is_none() && !step.error && !step.running;
-            summary.unassessed_steps += u32::from(step.arguments.is_none() || lacks_result);
+            let lacks_result =
+                step.result.is_none() && !(step.error || step.running || step.denied);
+            let is_unseen = step.arguments.is_none() || lacks_result || advice::is_cut(step);
+            summary.unassessed_steps += u32::from(is_unseen);
         }
     }
-    let most_called = calls_by_model.into_iter().max_by_key(|(_, calls)| *calls);
-    summary.model = most_called.map(|(model, _)| model.to_owned()).unwrap_or_default();
 }
 
 fn title(task: &str) -> String {

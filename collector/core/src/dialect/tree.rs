@@ -3,18 +3,24 @@
 //! Nothing here recurses: passes go down [`Tree::order`] or back up it.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use foldhash::HashMap;
 
 use super::aliases::Field;
-use super::calls;
 use super::conversation::{Heard, Messages, Reply};
 use super::message::Speaker;
 use super::node::{Form, Node};
 use super::role::Role;
+use super::twins::{self, is_same_call};
+use super::{bill, moved};
 use crate::model::{SpanId, Text};
 
+/// How long after a model call's end the event with its text may be written.
+const REPLY_LAG: Duration = Duration::from_millis(250);
+
 /// One message that came as a log record about a span.
+#[derive(Clone)]
 pub struct Note {
     pub node: Node,
     pub messages: Messages,
@@ -46,10 +52,13 @@ impl<'a> Tree<'a> {
         let order = parents_first(&mut parents);
         let roles = nodes.iter().map(|node| node.role).collect();
         let mut tree = Self { nodes, roles, parents, order };
-        tree.prefer_spans_to_events();
+        tree.fold_stages();
         tree.fold_nested_model_calls();
         tree.fold_nested_tools();
+        tree.fold_nested_retrievals();
         tree.fold_twins();
+        tree.gather_exchanges();
+        bill::undo_running_totals(&mut tree);
         tree.roles.iter().any(|role| role.makes_a_run()).then_some(tree)
     }
 
@@ -78,23 +87,25 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// A coding agent with tracing on reports each model call both ways, with no id in common.
-    fn prefer_spans_to_events(&mut self) {
-        let (events, spans): (Vec<_>, Vec<_>) =
-            self.with_role(Role::Llm).partition(|at| self.nodes[*at].form == Form::Event);
-        if events.is_empty() {
+    /// A coding agent with tracing on reports each model call both ways. If the two cannot be
+    /// matched, one of them is dropped whole.
+    fn fold_twins(&mut self) {
+        let split = |tree: &Self| -> (Vec<_>, Vec<_>) {
+            tree.with_role(Role::Llm).partition(|at| tree.nodes[*at].form == Form::Event)
+        };
+        let (events, spans) = split(self);
+        let any_tokens = |list: &[usize]| list.iter().any(|at| self.nodes[*at].usage().total() > 0);
+        if any_tokens(&events) && !any_tokens(&spans) {
+            spans.into_iter().for_each(|at| self.roles[at] = Role::Duplicate);
+        }
+        if twins::fold(self) {
             return;
         }
-        let any_tokens = |list: &[usize]| list.iter().any(|at| self.nodes[*at].usage().total() > 0);
+        let (events, spans) = split(self);
         let failed = |at: &usize| self.nodes[*at].failure.is_some();
-        let repeats = if any_tokens(&events) && !any_tokens(&spans) {
-            spans
-        } else if spans.is_empty() {
-            return;
-        } else {
-            let spans_show_errors = spans.iter().any(failed);
-            events.into_iter().filter(|at| spans_show_errors || !failed(at)).collect()
-        };
+        let spans_show_errors = spans.iter().any(failed);
+        let is_repeat = |at: &usize| !spans.is_empty() && (spans_show_errors || !failed(at));
+        let repeats: Vec<_> = events.into_iter().filter(is_repeat).collect();
         repeats.into_iter().for_each(|at| self.roles[at] = Role::Duplicate);
     }
 
@@ -107,7 +118,10 @@ impl<'a> Tree<'a> {
             let above = self.nearest(|at| self.roles[at] == role || self.roles[at] == Role::Tool);
             let mut answered = vec![0_u32; self.nodes.len()];
             let mut nested = Vec::new();
-            for &at in self.order.iter().filter(|at| self.roles[**at] == role) {
+            // An event is written in whichever span is current, and is matched as a twin.
+            let is_nested =
+                |at: &&usize| self.roles[**at] == role && self.nodes[**at].form != Form::Event;
+            for &at in self.order.iter().filter(is_nested) {
                 if let Some(outer) = above[at].filter(|outer| self.roles[*outer] == role) {
                     answered[outer] += u32::from(self.nodes[at].error().is_none());
                     nested.push((at, outer));
@@ -131,55 +145,74 @@ impl<'a> Tree<'a> {
             let at = self.order[position];
             let Some(outer) = above[at].map(|outer| kept[outer]) else { continue };
             let both_tools = self.roles[at] == Role::Tool && self.roles[outer] == Role::Tool;
-            if both_tools && is_same_call(&self.nodes[outer], &self.nodes[at]) {
+            let is_span = self.nodes[at].form < Form::Event;
+            if both_tools && is_span && is_same_call(&self.nodes[outer], &self.nodes[at]) {
                 self.fill(outer, at);
                 (self.roles[at], kept[at]) = (Role::Duplicate, outer);
             }
         }
     }
 
-    /// Two instrumentations side by side, or a span and an event, give the same id for one call.
-    fn fold_twins(&mut self) {
-        let mut latest: HashMap<(bool, Text), usize> = HashMap::default();
-        for at in 0..self.nodes.len() {
-            let is_tool = self.roles[at] == Role::Tool;
-            let field = if is_tool { Field::CallId } else { Field::ResponseId };
-            let id = self.nodes[at].label(field).filter(|_| is_tool || self.roles[at] == Role::Llm);
-            let Some(key) = id.map(|id| (is_tool, id.clone())) else { continue };
-            let Some(earlier) = latest.insert(key.clone(), at) else { continue };
-            let (first, second) = (&self.nodes[earlier], &self.nodes[at]);
-            // Some servers give every call the same id, so the id alone is not enough.
-            let coincide = second.start < first.end
-                || (first.form == Form::Event) != (second.form == Form::Event);
-            let alike = if is_tool {
-                is_same_call(first, second)
-            } else {
-                first.usage().total() == second.usage().total()
+    /// LlamaIndex has a span for `retrieve`, and in it one for `_retrieve`.
+    fn fold_nested_retrievals(&mut self) {
+        for at in self.with_role(Role::Retrieval).collect::<Vec<_>>() {
+            let Some(up) = self.parents[at].filter(|up| self.roles[*up] == Role::Retrieval) else {
+                continue;
             };
-            if coincide && alike {
-                let (kept, other) =
-                    if second.form < first.form { (at, earlier) } else { (earlier, at) };
-                self.fill(kept, other);
-                self.roles[other] = Role::Duplicate;
-                latest.insert(key, kept);
+            let names = self.nodes[up].name().zip(self.nodes[at].name());
+            if names.is_some_and(|(outer, inner)| inner.replace("._", ".") == **outer) {
+                self.fill(up, at);
+                self.roles[at] = Role::Duplicate;
+            }
+        }
+    }
+
+    fn fold_stages(&mut self) {
+        for at in self.with_role(Role::Stage).collect::<Vec<_>>() {
+            if let Some(tool) = self.parents[at].filter(|up| self.roles[*up] == Role::Tool) {
+                self.fill(tool, at);
+            }
+        }
+    }
+
+    /// Coding agents write a model call's request, and its reply's text, as events of their own.
+    /// The request goes with the call that begins closest to it, and the text with the latest.
+    fn gather_exchanges(&mut self) {
+        let parts = self.with_role(Role::Request).chain(self.with_role(Role::Answer));
+        let parts: Vec<_> = parts.collect();
+        if parts.is_empty() {
+            return;
+        }
+        let mut calls: HashMap<Option<Text>, Vec<usize>> = HashMap::default();
+        for at in self.with_role(Role::Llm) {
+            calls.entry(self.nodes[at].label(Field::Thread).cloned()).or_default().push(at);
+        }
+        for at in parts {
+            let time = self.nodes[at].start;
+            let Some(calls) = calls.get(&self.nodes[at].label(Field::Thread).cloned()) else {
+                continue;
+            };
+            let next = calls.partition_point(|call| self.nodes[*call].start <= time);
+            let around = calls[next.saturating_sub(1)..].iter().copied();
+            let call = if self.roles[at] == Role::Request {
+                let open = around.take(2).filter(|call| self.nodes[*call].end >= time);
+                open.min_by_key(|call| self.nodes[*call].start.0.abs_diff(time.0))
+            } else {
+                let has_just_ended =
+                    |call: &Node| call.start < call.end && time <= call.end.plus(REPLY_LAG);
+                around.take(1).find(|call| next > 0 && has_just_ended(&self.nodes[*call]))
+            };
+            if let Some(call) = call {
+                self.fill(call, at);
             }
         }
     }
 }
 
-fn is_same_call(outer: &Node, inner: &Node) -> bool {
-    let arguments = |node: &Node| node.detail.as_ref()?.arguments.clone();
-    let ids = outer.label(Field::CallId).zip(inner.label(Field::CallId));
-    // Frameworks put the server's name before that of an MCP tool.
-    outer.name().zip(inner.name()).is_some_and(|(outer, inner)| outer.ends_with(&**inner))
-        && ids.is_none_or(|(outer, inner)| outer == inner)
-        && arguments(outer).zip(arguments(inner)).is_none_or(|(a, b)| !calls::conflict(&a, &b))
-}
-
 /// One node an id, each with what log records say about it.
 fn gather<'a>(all: &'a [Node], notes: &'a [Note]) -> Vec<Cow<'a, Node>> {
     let (mut details, mut sorted): (Vec<_>, Vec<_>) =
-        all.iter().partition(|it| it.form == Form::Details);
+        all.iter().partition(|it| matches!(it.form, Form::Details | Form::Moved));
     sorted.sort_unstable_by_key(|node| (node.id, node.form, node.start, node.end, node.hash));
     sorted.dedup_by_key(|node| node.id);
     let mut nodes: Vec<_> = sorted.into_iter().map(Cow::Borrowed).collect();
@@ -191,6 +224,9 @@ fn gather<'a>(all: &'a [Node], notes: &'a [Note]) -> Vec<Cow<'a, Node>> {
     details.sort_unstable_by_key(|node| (node.start, node.hash));
     for node in details {
         match places.get(&node.span_id).map(|at| &mut nodes[*at]) {
+            span if node.form == Form::Moved => {
+                span.into_iter().for_each(|span| moved::restore(span.to_mut(), node));
+            }
             Some(span) if span.form == Form::Details => {
                 nodes.push(Cow::Owned(Node { parent: None, ..node.clone() }));
             }

@@ -9,7 +9,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-pub use tariff::Tariff;
+pub use tariff::{DearTokens, Tariff};
 
 /// Model names come from telemetry, so the cache starts over at this many.
 const MAX_CACHED: usize = 4096;
@@ -22,6 +22,11 @@ pub struct Price {
     pub output: f64,
     pub cached_input: Option<f64>,
     pub cache_write: Option<f64>,
+}
+
+/// A model's name without a path before it or a date after it.
+pub fn bare_name(model: &str) -> &str {
+    table::undated(model.rsplit('/').next().unwrap_or(model))
 }
 
 pub struct Prices {
@@ -75,7 +80,10 @@ impl Prices {
         }
         let provider = provider.trim().to_lowercase();
         let names: Vec<_> = names.iter().map(|name| name.trim().to_lowercase()).collect();
-        let listed = || names.iter().find_map(|name| table::find(&provider, name)).map(Arc::new);
+        // Bedrock answers under the maker's name for a model, and bills by the id that was asked for.
+        let on_bedrock = || names.iter().find_map(|name| table::find_on_bedrock(name));
+        let elsewhere = || names.iter().find_map(|name| table::find(&provider, name));
+        let listed = || on_bedrock().or_else(elsewhere).map(Arc::new);
         let tariff = self.overridden(&provider, &names).or_else(listed);
         let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
         if cache.len() >= MAX_CACHED {

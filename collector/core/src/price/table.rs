@@ -95,6 +95,15 @@ pub fn undated(model: &str) -> &str {
     without("-20##-##-##").or_else(|| without("-20######")).unwrap_or(model)
 }
 
+/// The prices of an id such as `us.anthropic.claude-sonnet-4-6`, alone or at the end of an ARN.
+pub fn find_on_bedrock(model: &str) -> Option<Tariff> {
+    let id = model.rsplit('/').next()?;
+    let (first, rest) = id.split_once('.')?;
+    let is_id =
+        !first.contains(|c: char| c.is_ascii_digit()) && rest.starts_with(char::is_alphabetic);
+    Tariff::parse(Provider::named("aws").filter(|_| is_id)?.line(id)?)
+}
+
 /// Both names are in lower case. Instrumentations often name the client library or the framework
 /// as the provider, so the model's own prefix, and then its maker, are tried too.
 pub fn find(provider: &str, model: &str) -> Option<Tariff> {
@@ -105,7 +114,18 @@ pub fn find(provider: &str, model: &str) -> Option<Tariff> {
     let named = |name: &str| Some(name).filter(|name| !name.is_empty()).and_then(Provider::named);
     let maker = |model: &str| PROVIDERS.iter().find(|provider| matches(provider.own_models, model));
     let stated = named(provider);
-    let attempts = [(stated, model), (named(prefix), rest), (stated, rest), (maker(rest), rest)];
+    // A Vertex AI resource path ends with `publishers/MAKER/models/MODEL@VERSION`.
+    let last = rest.rsplit('/').next().unwrap_or(rest);
+    let last = last.split_once('@').map_or(last, |(model, _)| model);
+    let vertex = named("google").filter(|_| model.contains("publishers/"));
+    let attempts = [
+        (vertex, last),
+        (stated, model),
+        (named(prefix), rest),
+        (stated, rest),
+        (maker(rest), rest),
+        (maker(last), last),
+    ];
     let prices = attempts.into_iter().find_map(|(provider, model)| {
         let (provider, base) = (provider?, undated(model));
         let dashed = match &model[base.len()..] {

@@ -15,7 +15,12 @@ fn usage(input: u64, cached: u64, written: u64, output: u64) -> Usage {
 
 /// In millionths of a dollar.
 fn cost(prices: &Prices, provider: &str, names: &[&str], usage: Usage) -> Option<u64> {
-    let cost = prices.tariff(provider, names)?.cost(&usage, NOW.parse().unwrap());
+    let cost = prices.tariff(provider, names)?.cost(
+        &usage,
+        &DearTokens::default(),
+        "",
+        NOW.parse().unwrap(),
+    );
     Some((cost * 1e6).round() as u64)
 }
 
@@ -47,6 +52,20 @@ fn a_model_is_found_however_stacks_spell_it() {
 }
 
 #[test]
+fn a_clouds_id_for_a_model_is_priced_as_on_that_cloud() {
+    let prices = with(&[]).unwrap();
+    let input = |names: &[&str]| cost(&prices, "anthropic", names, usage(1000, 0, 0, 0));
+    assert_eq!(input(&["claude-sonnet-4-6"]), Some(3000));
+    assert_eq!(input(&["claude-sonnet-4-6", "eu.anthropic.claude-sonnet-4-6"]), Some(3300));
+    assert_eq!(input(&["bedrock/converse/global.anthropic.claude-sonnet-4-6"]), Some(3000));
+    let arn = "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-4-6";
+    assert_eq!(input(&[arn]), Some(3300));
+    let path = "projects/p/locations/l/publishers/google/models/gemini-2.5-flash";
+    assert_eq!([input(&[path]), input(&["models/gemini-2.5-flash"])], [Some(300); 2]);
+    assert_eq!(input(&["publishers/anthropic/models/claude-haiku-4-5@20251001"]), Some(1000));
+}
+
+#[test]
 fn cache_reads_and_writes_have_their_own_rates() {
     let cost = cost(
         &with(&[]).unwrap(),
@@ -72,8 +91,15 @@ fn a_large_input_moves_the_whole_call_to_the_next_tier() {
 
 #[test]
 fn the_price_is_that_of_the_time_of_the_call() {
-    let tariff = Tariff::parse("1 0\t2 0 - - 172800\t3 0 - - 82800..3600").unwrap();
-    let at = |second: u64| tariff.cost(&usage(1_000_000, 0, 0, 0), Time(second * 1_000_000_000));
+    let tariff = Tariff::parse("1 0\t2 0 since=172800\t3 0 daily=82800..3600").unwrap();
+    let at = |second: u64| {
+        tariff.cost(
+            &usage(1_000_000, 0, 0, 0),
+            &DearTokens::default(),
+            "",
+            Time(second * 1_000_000_000),
+        )
+    };
     assert_eq!([at(7200), at(180_000), at(83_000), at(86_500)], [1.0, 2.0, 3.0, 3.0]);
 }
 

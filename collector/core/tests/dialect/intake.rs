@@ -10,7 +10,8 @@ use spanwarden_core::dialect::{Facts, is_agent_span, log_home};
 use spanwarden_core::mask::Masker;
 use spanwarden_core::model::{Run, Step, TraceId};
 use spanwarden_core::otlp::{
-    Event, KeyValue, LogRecord, Origin, Resource, Span, Status, Value, pair, text_pair,
+    Event, InstrumentationScope, KeyValue, LogRecord, Origin, Resource, Span, Status, Value, pair,
+    text_pair,
 };
 use spanwarden_core::price::Prices;
 
@@ -61,10 +62,26 @@ pub fn read_all(items: &[Sent], closed: bool) -> BTreeMap<TraceId, Run> {
 }
 
 pub fn runs(items: &[Item], closed: bool) -> Vec<Run> {
-    let resource =
-        Resource { attributes: vec![text_pair("service.name", "shop")], ..Resource::default() };
-    let origin = Arc::new(Origin { resource: Some(resource), ..Origin::default() });
-    let mut sent: Vec<_> = items.iter().map(|item| (item.clone(), origin.clone())).collect();
+    runs_of(&[("", items)], closed)
+}
+
+/// Items by their scope, which is `name` or `name@version`.
+pub fn runs_of(scopes: &[(&str, &[Item])], closed: bool) -> Vec<Run> {
+    let mut sent = Vec::new();
+    for (scope, items) in scopes {
+        let attributes = vec![text_pair("service.name", "shop")];
+        let (name, version) = scope.split_once('@').unwrap_or((scope, ""));
+        let origin = Arc::new(Origin {
+            resource: Some(Resource { attributes, ..Resource::default() }),
+            scope: Some(InstrumentationScope {
+                name: name.into(),
+                version: version.into(),
+                ..Default::default()
+            }),
+            ..Origin::default()
+        });
+        sent.extend(items.iter().map(|item| (item.clone(), origin.clone())));
+    }
     let forwards = read_all(&sent, closed);
     sent.reverse();
     assert!(forwards == read_all(&sent, closed), "the order of arrival changed a run");
@@ -73,7 +90,11 @@ pub fn runs(items: &[Item], closed: bool) -> Vec<Run> {
 
 /// The one run in `items`, closed.
 pub fn run(items: &[Item]) -> Run {
-    let [run] = runs(items, true).try_into().unwrap();
+    run_of(&[("", items)])
+}
+
+pub fn run_of(scopes: &[(&str, &[Item])]) -> Run {
+    let [run] = runs_of(scopes, true).try_into().unwrap();
     run
 }
 

@@ -4,7 +4,9 @@
 
 mod captures;
 mod coding_agents;
+mod frameworks;
 mod intake;
 mod runs;
 mod shapes;
 mod tokens;
+mod twins;

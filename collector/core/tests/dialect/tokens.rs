@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::intake::{Item, agent, chat, run, span, tool};
+use crate::intake::{Item, agent, chat, run, run_of, span, tool};
 
 fn input_tokens(items: &[Item]) -> u64 {
     run(items).summary.usage.input_tokens
@@ -71,5 +71,63 @@ fn an_unknown_price_is_null_and_named() {
     );
     assert!(
         run.notices.iter().any(|it| it.code == "unknown_price" && it.message.contains("in-house"))
+    );
+}
+
+/// In millionths of a dollar, and whether the stack reported it.
+fn cost(model: &str, input: u64, output: u64, json: Json) -> (u64, bool) {
+    let call = chat(1, 0, 0).with(json!({"gen_ai.request.model": model})).using(input, output);
+    let run = run(&[call.with(json)]);
+    ((run.summary.cost_usd.unwrap() * 1e6).round() as u64, run.steps[0].cost_reported)
+}
+
+#[test]
+fn tiers_audio_long_caches_and_hidden_thinking_have_their_rates() {
+    let tier = |asked, served| json!({"openai.request.service_tier": asked, "openai.response.service_tier": served});
+    assert_eq!(cost("gpt-5-mini", 8000, 2000, tier("flex", "flex")).0, 3000);
+    assert_eq!(cost("gpt-5-mini", 8000, 2000, tier("priority", "default")).0, 6000);
+    let audio =
+        json!({"gen_ai.usage.input_audio_tokens": 600, "gen_ai.usage.output_audio_tokens": 900});
+    assert_eq!(cost("gpt-realtime", 1000, 1000, audio).0, 400 * 4 + 600 * 32 + 100 * 16 + 900 * 64);
+    let hour = json!({"gen_ai.usage.cache_write.input_tokens": 1000, "anthropic.usage.cache_creation.ephemeral_1h_input_tokens": 600});
+    assert_eq!(cost("claude-sonnet-4-6", 1000, 0, hour).0, 1500 + 600 * 6);
+    let total = || json!({"gen_ai.usage.total_tokens": 1540});
+    assert_eq!(cost("gemini-2.5-flash", 40, 500, total()).0, 12 + 3750);
+    assert_eq!(cost("claude-sonnet-4-6", 40, 500, total()).0, 120 + 7500);
+}
+
+#[test]
+fn a_reported_cost_is_used_unless_it_is_zero() {
+    assert_eq!(cost("in-house", 10, 1, json!({"gen_ai.cost.total_cost": "0.5"})), (500_000, true));
+    assert_eq!(cost("gpt-5-mini", 8, 0, json!({"gen_ai.usage.cost": 0})), (2, false));
+}
+
+#[test]
+fn counting_tokens_is_free_and_mlflows_usage_counts() {
+    let counting =
+        chat(2, 1, 0).using(90, 0).with(json!({"gen_ai.operation.name": "count_tokens"}));
+    let mlflow = span(
+        3,
+        1,
+        (9, 12),
+        "",
+        json!({"mlflow.spanType": "\"CHAT_MODEL\"", "usage": {"input_tokens": 42}}),
+    );
+    let summary = run(&[counting, mlflow]).summary;
+    assert_eq!((summary.llm_calls, summary.usage.input_tokens), (1, 42));
+}
+
+#[test]
+fn spring_ai_1_reports_running_totals() {
+    let asks = json!({"gen_ai.response.finish_reasons": ["TOOL_CALLS"]});
+    let items = [
+        chat(2, 1, 0).using(500, 30).with(asks),
+        chat(3, 1, 10).using(1100, 70),
+        chat(4, 1, 20).using(1200, 80),
+    ];
+    let input = |scope| run_of(&[(scope, &items)]).summary.usage.input_tokens;
+    assert_eq!(
+        [input("org.springframework.boot@3.5.6"), input("org.springframework.boot@4.0.0")],
+        [2300, 2800]
     );
 }
