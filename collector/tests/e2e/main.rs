@@ -15,6 +15,7 @@ mod hook;
 mod inspection;
 mod learning;
 mod load;
+mod masking;
 mod operating;
 mod proxy;
 mod receiving;

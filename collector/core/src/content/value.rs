@@ -40,6 +40,7 @@ impl Content {
             if let Some(value) = &mut pair.value {
                 self.store_value(&pair.key, value, how);
             }
+            how.masker.mask_key(&mut pair.key);
         }
     }
 
@@ -47,6 +48,7 @@ impl Content {
     pub fn store_value(&mut self, key: &str, value: &mut AnyValue, how: Storing<'_>) {
         // Errors are read in Grafana's own trace view, which cannot follow a reference.
         let moves = how.move_texts && !key.starts_with("exception.");
+        how.masker.mask_structure(key, value);
         match &mut value.value {
             Some(Value::StringValue(text)) if moves && text.len() > PREVIEW_BYTES => {
                 let ids = self.store(key, text, how.masker);
@@ -64,13 +66,7 @@ impl Content {
                 let mark = Media::new(std::mem::take(bytes)).keep_in(&mut self.unsaved_media);
                 value.value = Some(Value::StringValue(mark));
             }
-            Some(Value::BytesValue(bytes)) => {
-                let masked = str::from_utf8(bytes).map(|text| how.masker.mask(key, text));
-                if let Ok(Cow::Owned(masked)) = masked {
-                    *bytes = masked.into_bytes();
-                }
-                bytes.insert(0, REAL_BYTES);
-            }
+            Some(Value::BytesValue(bytes)) => bytes.insert(0, REAL_BYTES),
             Some(Value::ArrayValue(array)) => {
                 for item in &mut array.values {
                     self.store_value(key, item, how);

@@ -64,6 +64,11 @@ pub fn run_end(text: &str, at: usize, limit: usize, keep: impl Fn(char) -> bool)
     end
 }
 
+/// The place after the quote at `at`, if there is one there.
+pub fn past_quote(text: &str, at: usize) -> usize {
+    unit(text, at).filter(|unit| unit.is_quote()).map_or(at, |quote| quote.end)
+}
+
 /// The same text however often it was escaped.
 pub fn unescape(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());

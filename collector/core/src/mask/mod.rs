@@ -3,13 +3,17 @@
 //! Text is never parsed as JSON. The scanners read through escapes of any depth and never cut one,
 //! nor cross the quote that ends a string, which is why JSON stays valid, even when cut short.
 
+mod colour;
+mod command;
 mod escape;
+mod field;
 mod mark;
 mod name;
 mod personal;
 mod place;
 mod private_key;
 mod scan;
+mod telemetry;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -21,6 +25,7 @@ use std::ops::Range;
 use regex::{Regex, RegexSet};
 use serde::{Deserialize, Serialize};
 
+use colour::Uncoloured;
 use escape::Nesting;
 pub use mark::{Mark, has_marks, secret_marks};
 use personal::Personal;
@@ -129,17 +134,46 @@ impl Masker {
     }
 
     fn pass(&self, key: &str, text: &str) -> Option<String> {
+        let hits = match Uncoloured::of(text) {
+            Some(shown) => self.find_in_colour(key, &shown),
+            None => self.find(key, text),
+        };
+        if hits.is_empty() { None } else { self.replace(text, hits) }
+    }
+
+    fn has_options(&self) -> bool {
+        self.personal.is_some() || !self.patterns.is_empty()
+    }
+
+    fn find(&self, key: &str, text: &str) -> Vec<Hit<'_>> {
         let mut hits = Vec::new();
         place::attribute(key, text, &mut hits);
         self.scanner.scan(text, &mut hits);
-        let has_options = self.personal.is_some() || !self.patterns.is_empty();
-        if has_options && !name::is_identity(key) {
+        if self.has_options() && !name::is_identity(key) {
             self.find_patterns(text, &mut hits);
             if let Some(personal) = &self.personal {
                 personal.scan(text, &mut hits);
             }
         }
-        if hits.is_empty() { None } else { self.replace(text, hits) }
+        hits
+    }
+
+    fn find_in_colour(&self, key: &str, shown: &Uncoloured) -> Vec<Hit<'_>> {
+        let mut hits = self.find(key, &shown.text);
+        // A change of colour also parts a token from the word before it.
+        for part in shown.parts_after_words() {
+            hits.extend(
+                self.scanner
+                    .token_at(&shown.text[part.clone()], 0)
+                    .map(|hit| Hit { range: part.start..part.start + hit.range.end, ..hit }),
+            );
+        }
+        for hit in &mut hits {
+            let plain = || escape::unescape(&shown.text[hit.range.clone()]);
+            hit.identity = hit.identity.take().or_else(|| Some(plain()));
+            hit.range = shown.original(hit.range.clone());
+        }
+        hits
     }
 
     fn find_patterns<'a>(&'a self, text: &str, hits: &mut Vec<Hit<'a>>) {

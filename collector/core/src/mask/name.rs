@@ -52,7 +52,7 @@ const SECRET_KEYS: &str = "api secret access private auth signing encryption mas
 const PLAIN_TOKENS: &str = "page next continuation pagination cursor sync resume idempotency \
     cancellation eos bos pad unk sep cls mask stop first last per";
 const PASS_OWNERS: &str = "db database smtp mail user admin root mysql pg redis ftp ssh proxy \
-    auth default store key";
+    auth default store key require";
 
 /// The end of a name in lower case, without separators.
 struct Tail {

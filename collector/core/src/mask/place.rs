@@ -1,43 +1,30 @@
-//! Secrets known by where they stand: after a name, in a header, a URL or a command's flag.
+//! Secrets known by where they stand: after a name, in a header or in a URL.
 
 use std::ops::Range;
 
 use super::Hit;
-use super::escape::{run_end, starts_word, unescape, unit};
+use super::command::next_word;
+use super::escape::{past_quote, run_end, unescape, unit};
 use super::name::{self, Holds};
 use super::value::{self, SAMPLE_BYTES, Written};
 use crate::model::head;
 
 const MAX_NAME_BYTES: usize = 48;
 const MAX_USER_INFO_BYTES: usize = 512;
-/// How far past a program's name its password flag is looked for.
-const MAX_COMMAND_BYTES: usize = 200;
-
-/// A program, and the short flags that give it a password.
-pub const PROGRAMS: &[(&str, &[&str])] = &[
-    ("mysql", &[" -p"]),
-    ("mariadb", &[" -p"]),
-    ("sshpass", &[" -p ", " -p"]),
-    (" login ", &[" -p "]),
-    ("mongo", &[" -p "]),
-    ("redis-cli", &[" -a "]),
-    ("sqlcmd", &[" -P "]),
-    (CURL, &[" -u ", " --user "]),
-];
-const CURL: &str = "curl ";
+/// Words after which a name and its value need no sign between them, as in `aws configure set`.
+const SETTERS: [&str; 4] = [" set ", "ENV ", "setenv ", "setx "];
 
 /// The value of an attribute whose key is a secret name.
 pub fn attribute(key: &str, text: &str, hits: &mut Vec<Hit>) {
-    if !name::may_hold(key) || text.starts_with(['{', '[', '"']) {
-        return;
-    }
-    match name::holds(key) {
-        Some(Holds::Authorization) => hits.extend(authorization(text, 0)),
-        Some(Holds::Cookies) => cookies(text, 0, hits),
-        Some(holds) if value::is_secret(head(text, SAMPLE_BYTES), holds, Written::Literal) => {
-            hits.push(Hit::secret(0..text.len(), holds.kind()));
-        }
-        _ => {}
+    let Some(holds) = name::may_hold(key).then(|| name::holds(key)).flatten() else { return };
+    let is_encoded = text.starts_with('"') || text.starts_with("[\"");
+    let is_structure = text.starts_with(['{', '[']) && text.trim_end().ends_with(['}', ']'])
+        || text.starts_with("{\"")
+        || text.starts_with("[{");
+    if is_encoded || matches!(holds, Holds::Authorization | Holds::Cookies) {
+        named_value(text, 0, holds, Written::Literal, hits);
+    } else if !is_structure && value::is_secret(head(text, SAMPLE_BYTES), holds, Written::Literal) {
+        hits.push(Hit::secret(0..text.len(), holds.kind()));
     }
 }
 
@@ -54,26 +41,70 @@ pub fn assignment(text: &str, ending: Range<usize>, hits: &mut Vec<Hit>) -> Opti
     let length = bytes[..end].iter().rev().take(MAX_NAME_BYTES).take_while(is_name_byte).count();
     let start = end - length + super::escape::escape_rest(text, end - length);
     let name = text.get(start..end)?;
+    let holds = name::holds(name)?;
     let (at, written) = value_start(text, start..end).or_else(|| paired_value(text, end))?;
-    match name::holds(name)? {
+    let is_setting = holds == Holds::Password && is_setting_line(text, start..end, at);
+    named_value(text, at, holds, if is_setting { Written::Literal } else { written }, hits)
+}
+
+/// The value at `at`, which has a name that says what it `holds`.
+pub fn named_value(
+    text: &str,
+    at: usize,
+    holds: Holds,
+    written: Written,
+    hits: &mut Vec<Hit>,
+) -> Option<()> {
+    // Headers and query parameters are often kept as lists of one.
+    let is_list = text[at..].starts_with('[') && past_quote(text, at + 1) > at + 1;
+    let at = at + usize::from(is_list);
+    let is_alone = || {
+        let end = run_end(text, past_quote(text, at), SAMPLE_BYTES, |char| !"\"'".contains(char));
+        text[past_quote(text, end)..].starts_with(']')
+    };
+    match holds {
         Holds::Authorization => hits.extend(authorization(text, past_quote(text, at))),
         Holds::Cookies => cookies(text, past_quote(text, at), hits),
-        holds => {
-            hits.push(Hit::secret(value::secret_at(text, at, holds, written)?, holds.kind()));
-        }
+        _ if is_list && !is_alone() => {}
+        _ => hits.push(Hit::secret(value::secret_at(text, at, holds, written)?, holds.kind())),
     }
     Some(())
+}
+
+/// A line of YAML or of a properties file that is just `password: some-words`. In code, such a line
+/// would end in a comma, or be the last before a bracket.
+fn is_setting_line(text: &str, name: Range<usize>, at: usize) -> bool {
+    let end = run_end(text, at, SAMPLE_BYTES, |char| char.is_ascii_lowercase() || char == '-');
+    let next = run_end(text, end, 80, char::is_whitespace);
+    let ends_line = unit(text, end).is_none_or(|it| matches!(it.char, '\n' | '\r'));
+    if !ends_line || text[next..].starts_with(['}', ')']) {
+        return false;
+    }
+    let from = text.floor_char_boundary(name.start.saturating_sub(2 * MAX_NAME_BYTES));
+    let before = unescape(&text[from..name.start]);
+    let lead = before.rsplit(['\n', '\t', '→', '"']).next().unwrap_or_default();
+    match &text[name.end..at] {
+        ": " => lead.trim().is_empty(),
+        "=" => lead.is_empty() || lead.ends_with('.') && !lead.contains(' '),
+        _ => false,
+    }
 }
 
 fn value_start(text: &str, name: Range<usize>) -> Option<(usize, Written)> {
     let skip_spaces = |at: usize| run_end(text, at, 32, |char| matches!(char, ' ' | '\t'));
     let (before, spelling) = (&text[..name.start], &text[name.clone()]);
-    let is_flag = spelling.starts_with("--");
+    let is_flag = spelling.starts_with("--") && !spelling.starts_with("--no-")
+        || spelling.starts_with('-')
+            && !spelling[1..].contains('-')
+            && before.ends_with([' ', '"']);
     let is_upper = !spelling.contains(|char: char| char.is_ascii_lowercase());
     let unquoted = past_quote(text, name.end);
     let is_quoted = unquoted > name.end;
     let sign = skip_spaces(unquoted + usize::from(is_quoted && text[unquoted..].starts_with(']')));
+    let is_set = spelling.contains('_') && SETTERS.iter().any(|word| before.ends_with(word));
     let (length, is_literal) = match text.as_bytes()[sign..] {
+        // The verdict of a test, as in `--- PASS: TestParse/empty_input`.
+        [b':', ..] if spelling.trim_start_matches('-') == "PASS" && !is_quoted => return None,
         [b'=', b'=', ..] | [b':', b':', ..] => return None,
         [b'=', b'>', ..] | [b':', b'=', ..] => (2, false),
         [b'=', ..] => {
@@ -83,7 +114,14 @@ fn value_start(text: &str, name: Range<usize>) -> Option<(usize, Written)> {
         [b':', ..] => (1, is_upper || is_quoted && is_number(text, skip_spaces(sign + 1))),
         [b'>', ..] if before.ends_with('<') => (1, true),
         [b'i', b's', b' ', ..] if !is_quoted => (2, false),
+        _ if is_flag && (is_quoted || sign == name.end) => {
+            let at = next_word(text, name.end)?;
+            // In a parser's definition, the flag's other spelling or its help comes next.
+            return (!before.trim_end_matches(['"', '\'', '\\']).ends_with('('))
+                .then_some((at, Written::Literal));
+        }
         _ if is_quoted || sign == name.end => return None,
+        _ if is_set => return Some((sign, Written::Literal)),
         // As in SQL's `PASSWORD 'x'`.
         [b'\'', ..] if is_upper => (0, true),
         _ if is_flag => return Some((sign, flag_value(text, sign))),
@@ -116,10 +154,6 @@ fn flag_value(text: &str, at: usize) -> Written {
 fn is_number(text: &str, at: usize) -> bool {
     let end = run_end(text, at, 32, |char| char.is_ascii_digit());
     end > at && !text[end..].starts_with(['.', 'e', 'E'])
-}
-
-fn past_quote(text: &str, at: usize) -> usize {
-    unit(text, at).filter(|unit| unit.is_quote()).map_or(at, |quote| quote.end)
 }
 
 fn authorization(text: &str, at: usize) -> Option<Hit<'static>> {
@@ -172,20 +206,6 @@ pub fn url_password(text: &str, at: usize) -> Option<Hit<'static>> {
     let plain = unescape(password);
     let identity = percent_encoding::percent_decode_str(&plain).decode_utf8_lossy().into_owned();
     Some(Hit { identity: Some(identity), ..Hit::secret(start..start + password.len(), "password") })
-}
-
-/// The password on the command line of the program whose name is at `program`.
-pub fn flag_password(text: &str, program: Range<usize>, flags: &[&str]) -> Option<Hit<'static>> {
-    let from = program.end - 1;
-    let line = &text[from..run_end(text, from, MAX_COMMAND_BYTES, |char| !"\n;|&".contains(char))];
-    let mut at = from + flags.iter().find_map(|flag| Some(line.find(flag)? + flag.len()))?;
-    if &text[program.clone()] == CURL {
-        let user = past_quote(text, at);
-        at = run_end(text, user, SAMPLE_BYTES, |char| !": \"'\n".contains(char));
-        at += text[at..].starts_with(':').then_some(1)?;
-    }
-    let is_program = text[program.clone()].starts_with(' ') || starts_word(text, program.start);
-    password(text, at).filter(|_| is_program)
 }
 
 pub fn password(text: &str, at: usize) -> Option<Hit<'static>> {

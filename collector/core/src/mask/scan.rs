@@ -7,16 +7,17 @@ use aho_corasick::{
 };
 
 use super::value::Written;
-use super::{Hit, name, place, private_key, token};
+use super::{Hit, command, field, name, place, private_key, token};
 
 #[derive(Clone, Copy)]
 enum Clue {
     Token(&'static token::Format),
     Name,
-    Program(&'static [&'static str]),
+    Program(&'static command::Program),
     Url,
     Bearer,
     SqlPassword,
+    PostgresPort,
     PrivateKey,
 }
 
@@ -49,6 +50,7 @@ impl Scanner {
             (r":\\\/\\\/", Clue::Url),
             ("bearer ", Clue::Bearer),
             ("identified by ", Clue::SqlPassword),
+            (":5432:", Clue::PostgresPort),
             ("private key--", Clue::PrivateKey),
             ("private key block--", Clue::PrivateKey),
         ];
@@ -56,7 +58,8 @@ impl Scanner {
             table.extend(format.prefixes.iter().map(|prefix| (*prefix, Clue::Token(format))));
         }
         table.extend(name::ENDINGS.iter().map(|ending| (*ending, Clue::Name)));
-        table.extend(place::PROGRAMS.iter().map(|(name, flags)| (*name, Clue::Program(flags))));
+        table
+            .extend(command::PROGRAMS.iter().map(|program| (program.name, Clue::Program(program))));
         let (literals, clues): (Vec<_>, Vec<_>) = table.into_iter().unzip();
         let mut openings = Box::new([false; SLOTS]);
         literals.iter().for_each(|literal| openings[slot_of(literal.as_bytes())] = true);
@@ -102,7 +105,14 @@ impl Scanner {
             at = end;
             match self.clues[found.pattern().as_usize()] {
                 Clue::Token(format) => hits.extend(token::verify(text, start, end, format)),
-                Clue::Name => _ = place::assignment(text, start..end, hits),
+                Clue::Name => {
+                    place::assignment(text, start..end, hits);
+                    if hits.len() == earlier {
+                        hits.extend(command::netrc_password(text, start..end));
+                        field::labelled(text, end, hits);
+                    }
+                }
+                Clue::PostgresPort => hits.extend(command::pgpass_password(text, end)),
                 Clue::Url => hits.extend(place::url_password(text, end)),
                 Clue::Bearer => hits.extend(place::credential(text, end, Written::Bare)),
                 Clue::SqlPassword if text[end..].starts_with(['\'', '"', '\\']) => {
@@ -110,27 +120,29 @@ impl Scanner {
                 }
                 Clue::SqlPassword => {}
                 Clue::PrivateKey => at = private_key::find(text, end, hits),
-                Clue::Program(flags) => {
+                Clue::Program(program) => {
                     // Scanning goes on from the program's name: other secrets may come first.
-                    hits.extend(place::flag_password(text, start..end, flags));
+                    hits.extend(command::flag_password(text, start..end, program));
                     continue;
                 }
             }
             for hit in &mut hits[earlier..] {
-                at = at.max(hit.range.end);
-                self.name_by_issuer(text, hit);
+                // A label's value may be some members on, past other secrets.
+                if !text[at.min(hit.range.start)..hit.range.start].contains(',') {
+                    at = at.max(hit.range.end);
+                }
+                // A token that was found by its place still gets its issuer's kind.
+                if let Some(token) = self.token_at(text, hit.range.start) {
+                    hit.kind = token.kind;
+                }
             }
         }
     }
 
-    /// A token that was found by its place still gets its issuer's kind.
-    fn name_by_issuer(&self, text: &str, hit: &mut Hit) {
-        if let Some(found) = self.literal_at(text, hit.range.clone())
-            && let Clue::Token(format) = self.clues[found.pattern().as_usize()]
-            && let Some(token) = token::verify(text, found.start(), found.end(), format)
-        {
-            hit.kind = token.kind;
-        }
+    pub fn token_at(&self, text: &str, at: usize) -> Option<Hit<'static>> {
+        let found = self.literal_at(text, at..text.len())?;
+        let Clue::Token(format) = self.clues[found.pattern().as_usize()] else { return None };
+        token::verify(text, found.start(), found.end(), format)
     }
 }
 
@@ -142,7 +154,7 @@ mod tests {
     fn the_openings_hide_no_literal() {
         let scanner = Scanner::new().unwrap();
         let literals = token::FORMATS.iter().flat_map(|format| format.prefixes);
-        for literal in literals.chain(name::ENDINGS).chain(&["://", "curl "]) {
+        for literal in literals.chain(name::ENDINGS).chain(&["://", "curl"]) {
             for (before, after) in (0..14).flat_map(|before| (0..8).map(move |it| (before, it))) {
                 let text = ["*".repeat(before), literal.to_uppercase(), "*".repeat(after)].concat();
                 let found = scanner.next_literal(&text, 0).map(|found| found.range());

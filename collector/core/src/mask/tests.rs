@@ -48,9 +48,20 @@ fn tokens_are_known_by_their_prefix() {
         (format!("hooks.slack.com/services/T01/B02/{}", random(24)), "webhook_url"),
         (jwt, "jwt"),
     ] {
-        let places = ["§", "use §.", "API_KEY=§ make", "Authorization: Bearer §", "x('§')"];
+        let places = [
+            "§",
+            "use §.",
+            "API_KEY=§ make",
+            "Authorization: Bearer §",
+            "x('§')",
+            "\x1b[32m§\x1b[0m",
+            "key\x1b[1m§\x1b[0m",
+        ];
         let marks = places.map(|place| check(&masker, place, &token, kind));
         assert!(marks.iter().all(|mark| *mark == marks[0]));
+        let (found, rest) = token.split_at(3);
+        let highlighted = format!("\x1b[31m{found}\x1b[m{rest}");
+        assert_eq!(masker.mask("", &highlighted), format!("\x1b[31m{}", marks[0]));
     }
 }
 
@@ -77,6 +88,39 @@ fn a_password_has_one_mark_wherever_it_stands() {
         "CREATE USER a IDENTIFIED BY '§';",
         "ALTER ROLE a PASSWORD '§';",
         "my password is §.",
+        r#"["deploy", "--password", "§"]"#,
+        "[\n  \"mysqldump\",\n  \"-u\",\n  \"root\",\n  \"-p§\"\n]",
+        "run(['sshpass', '-p', '§', 'ssh'])",
+        r#"["curl","-u","admin:§","https://host"]"#,
+        "args:\n  - --password\n  - §\n",
+        "curl https://host \\\n  -u admin:§",
+        "/usr/bin/mongosh -u app -p § shop",
+        "keytool -list -storepass § -v",
+        "openssl rsa -in a.pem -passin pass:§ -noout",
+        "smbclient //host/share -U ada%§ -c ls",
+        "ENV DB_PASSWORD §",
+        r#"os.Setenv("DB_PASSWORD", "§")"#,
+        r#"{"password": ["§"]}"#,
+        "machine api.host.org login ada password §",
+        "machine host\n\tlogin ada\n\tpassword §\n",
+        "     1→machine host\n     2→login ada\n     3→password §",
+        "default login ada password §",
+        "db.host:5432:shop:app:§",
+        r#"{"value": "§", "name": "DB_PASSWORD"}"#,
+        r#"{"ParameterKey": "DbPassword", "ParameterValue": "§"}"#,
+        r#"{"element": "Password input field", "ref": "e7", "text": "§"}"#,
+        r#"{"text":"§","submit":true,"element":"Password"}"#,
+        r#"{"selector": "input[type=\"password\"]", "value": "§"}"#,
+        "{'selector': '#login-password', 'text': '§'}",
+        r#"[{"name":"User","value":"ada1234"},{"name":"Password","type":"textbox","value":"§"}]"#,
+        "await page.getByRole('textbox', { name: 'Password' }).fill('§');",
+        r#"page.fill("input[name='password']", "§")"#,
+        r#"driver.find_element(By.ID, "password").send_keys("§")"#,
+        "- textbox \"Password\" [active] [ref=e7]: §\n- button \"Sign in\"",
+        r#"<input type="password" name="pw" value="§">"#,
+        "  \x1b[34;1m\"password\"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m\"§\"\x1b[0m\x1b[1;39m,",
+        "DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=§",
+        r"b'\x1b[36mpassword\x1b(B\x1b[m: §'",
     ]
     .map(|place| check(&masker, place, "Plum7!harbour", "password"));
     assert!(marks.iter().all(|mark| *mark == marks[0]));
@@ -86,6 +130,13 @@ fn a_password_has_one_mark_wherever_it_stands() {
     assert_ne!(other_key.mask("db.password", "Plum7!harbour"), marks[0]);
     check(&masker, r#"{"password": "§"}"#, r#"a\"b\\c/é9"#, "password");
     check(&masker, "PGPASSWORD=§ psql", "marmalade", "password");
+    check(&masker, "db:\n  password: §\n  port: 1", "correct-horse-battery", "password");
+    check(&masker, "spring.datasource.password=§\n", "marmalade", "password");
+    for place in ["DB_PASSWORD=§\nPORT=1", "password: §", r#"["mysql", "-p§"]"#] {
+        check(&masker, place, "k7&Q(x;2|m<9z", "password");
+    }
+    check(&masker, "user=ada&password=§&next=1", "Plum7harbour", "password");
+    assert_eq!(masker.mask("db.password", "\"Plum7!harbour\""), format!("\"{}\"", marks[0]));
 }
 
 #[test]
@@ -95,6 +146,9 @@ fn headers_and_named_keys() {
     check(&masker, "Cookie: theme=dark; sid=§; lang=en", &secret, "cookie");
     check(&masker, r#"{"Authorization": "Token §"}"#, &secret, "token");
     check(&masker, "Authorization: Basic §", "YWRtaW46cGx1bTc=", "basic_auth");
+    check(&masker, r#"{"Authorization": ["Basic §"]}"#, "YWRtaW46cGx1bTc=", "basic_auth");
+    check(&masker, "[('x-api-key', '§')]", &secret, "api_key");
+    check(&masker, "aws configure set aws_secret_access_key §", &secret, "secret");
     check(&masker, "aws_secret_access_key = §", &secret, "secret");
     check(&masker, "https://host/v1?apiKey=§&page=2", &secret, "api_key");
     let header = format!("Bearer {secret}");
@@ -134,6 +188,23 @@ fn code_placeholders_and_ids_are_left_alone() {
         "  --password PASSWORD   Database password",
         "mysql -u root -p shop_database",
         "ada@example.org",
+        "--- PASS: TestParse/empty_input (0.00s)\n    --- PASS: TestV2Store_Write3Times/case_12",
+        "\x1b[32mPASS:\x1b[0m 42.12345678901234567890",
+        "docker run --name mysql -p3306:3306 mysql:8; docker run --name mongo -p 27017:27017",
+        "go test ./mysql -parallel=16; cargo test login -p server-core",
+        "psql --no-password inventory, or pass the --password option",
+        r#"parser.add_argument("--password", "--passwd"); option("--password", "account phrase")"#,
+        r#"fields = ["password", "username"]; get("password", "fallback")"#,
+        r#"{"password": ["minlength", "maxlength"]}"#,
+        "the default login and password combination; this machine needs password rotation",
+        r#"{"element": "Forgot password", "text": "Recover"}"#,
+        r#"{"type": "text", "text": "Changing a password"}"#,
+        r#"{"type": "token", "text": "internationalization18"}"#,
+        r#"{"name": "password", "description": "whatever unlocks it"}"#,
+        "page.getByLabel('Password').fill(secret1); page.fill('#password', user.pw1)",
+        "create({\n  password: hashed\n})",
+        "password=hash2(raw)\nsecret = keys[0].value1()",
+        "main.go:5432:12:3:unreachable",
     ] {
         assert_eq!(masker.mask("", text), text);
         assert_eq!(masker.mask("", &wrap(text)), wrap(text));
@@ -184,12 +255,41 @@ fn patterns_and_the_allow_list() {
 }
 
 #[test]
+fn members_of_otlp_lists_and_maps_tell_on_each_other() {
+    use crate::otlp::{AnyValue, ArrayValue, KeyValueList, Value, text_pair};
+
+    let masker = masker(json!({}));
+    let mark = masker.mask("password", "48151623").into_owned();
+    let text = |text: &str| AnyValue { value: Some(Value::StringValue(text.into())) };
+    let forms = |secret: &str| {
+        let list =
+            |words: [&str; 3]| Value::ArrayValue(ArrayValue { values: words.map(text).into() });
+        let values = vec![text_pair("text", secret), text_pair("selector", "#password")];
+        [
+            list(["deploy", "--password", secret]),
+            list(["mysql", &format!("-p{secret}"), "shop"]),
+            Value::KvlistValue(KeyValueList { values }),
+            Value::BytesValue(format!("PASSWORD={secret}").into()),
+        ]
+    };
+    let masked = |key, value| {
+        let mut value = AnyValue { value: Some(value) };
+        masker.mask_structure(key, &mut value);
+        value.value.unwrap()
+    };
+    assert_eq!(forms("48151623").map(|value| masked("any", value)), forms(&mark));
+    assert_eq!(masked("db.password", Value::IntValue(48151623)), Value::StringValue(mark));
+    assert_eq!(masked("max_token", Value::IntValue(48151623)), Value::IntValue(48151623));
+}
+
+#[test]
 fn any_mix_stays_json_and_settles() {
     let patterns = json!([{"name": "own", "regex": "n?own.{0,3}"}]);
     let built_in = masker(json!({"personal_data": true}));
     let masker = masker(json!({"personal_data": true, "patterns": patterns}));
     let parts = "password|PASSWORD|token|Cookie: a=|Authorization: |Bearer |=|:| |\"|'|\\|\n|\u{1}|,|}|\
         ://u:|@|é|😀|Plum7harbour|48151623|ada@example.org|4111111111111111|mysql -p|curl -u |own|\
+        \x1b[0m|\x1b|[|(|{|\"name\": \"|\"value\": |--|\", \"|machine a.b |;|&|\
         pm_|ghp_|eyJ|.|-----BEGIN PRIVATE KEY-----|-----END";
     let parts: Vec<String> = parts.split('|').map(str::to_owned).chain([random(36)]).collect();
     let text = prop::collection::vec(prop::sample::select(parts), 0..9).prop_map(|p| p.concat());

@@ -12,7 +12,11 @@ pub const SAMPLE_BYTES: usize = 128;
 const STAND_INS: &str = "password passwd pass pwd passphrase secret token key your my here example \
     sample dummy fake test testing placeholder redacted hidden masked changeme replace insert todo \
     none null nil undefined true false required optional string empty unset invalid missing \
-    include default is not the be must no";
+    include default is not the be must no option flag argument parameter instead prompt enabled \
+    disabled boolean number unknown varchar incorrect wrong expired changed updated";
+
+/// These end a value that is not in quotes.
+const SEPARATORS: &str = ",;&<>()[]{}|";
 
 /// What the place of a value says about it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,12 +40,35 @@ pub fn secret_at(text: &str, at: usize, holds: Holds, written: Written) -> Optio
         return is_secret(sample, holds, Written::Literal)
             .then(|| first.end..quoted_end(text, first, usize::MAX));
     }
-    let belongs = |char: char| !char.is_whitespace() && !"\"'`\\,;&<>()[]{}|".contains(char);
+    if let Some(rest) = rest_of_line(text, at, holds)
+        && is_secret(&text[rest.clone()], holds, written)
+    {
+        return Some(rest);
+    }
+    let belongs = |char: char| is_in_word(char) && !SEPARATORS.contains(char);
     let end = run_end(text, at, SAMPLE_BYTES, belongs);
     let trimmed = |end: usize| at + text[at..end].trim_end_matches(['.', ':']).len();
     let is_code = text[end..].starts_with(['(', '[', '{']) || is_member(&text[at..trimmed(end)]);
     (!is_code && is_secret(&text[at..trimmed(end)], holds, written))
         .then(|| at..trimmed(run_end(text, at, usize::MAX, belongs)))
+}
+
+fn is_in_word(char: char) -> bool {
+    !char.is_whitespace() && !"\"'`\\".contains(char)
+}
+
+/// A generated password that has separators in it, and is all that is left of its line or string.
+fn rest_of_line(text: &str, at: usize, holds: Holds) -> Option<Range<usize>> {
+    let end = run_end(text, at, SAMPLE_BYTES, is_in_word);
+    let value = &text[at..end];
+    let (_, past_separator) = value.split_once(|char| SEPARATORS.contains(char))?;
+    let is_last = unit(text, end).is_none_or(|next| next.is_quote() || "\r\n".contains(next.char));
+    let is_json = text[..at].trim_end().ends_with("\":");
+    let is_code_or_list = value.ends_with(|char| ",;<>()[]{}.=".contains(char))
+        || past_separator.contains('=') && !value.contains(['!', '@', '#', '^', '*']);
+    let is_mixed = value.contains(|char: char| char.is_ascii_digit());
+    let may_have_symbols = matches!(holds, Holds::Password | Holds::Secret);
+    (may_have_symbols && is_last && is_mixed && !is_json && !is_code_or_list).then_some(at..end)
 }
 
 fn quoted_end(text: &str, opening: Unit, limit: usize) -> usize {

@@ -46,6 +46,8 @@ impl LogRow {
         content: &mut Content,
         how: Storing<'_>,
     ) -> u64 {
+        how.masker.mask_in_place(&mut log.event_name);
+        how.masker.mask_in_place(&mut log.severity_text);
         content.store_attributes(&mut log.attributes, how);
         if let Some(body) = &mut log.body {
             content.store_value("", body, how);

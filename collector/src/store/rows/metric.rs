@@ -80,6 +80,9 @@ fn masked(attributes: &mut [KeyValue], masker: &Masker) -> Attributes {
 impl MetricRow {
     /// One row a data point.
     pub fn of(mut metric: Metric, from: &Delivery, masker: &Masker) -> Vec<Self> {
+        for text in [&mut metric.name, &mut metric.description, &mut metric.unit] {
+            masker.mask_in_place(text);
+        }
         masked(&mut metric.metadata, masker);
         let points = metric.data.take().map(|data| points(data, masker)).unwrap_or_default();
         let complete = |(point, alone): (Self, Data)| {

@@ -108,6 +108,7 @@ pub struct Delivery {
 
 impl Delivery {
     pub fn new(mut origin: Origin, arrived: Time, imported: bool, masker: &Masker) -> Self {
+        masker.mask_origin(&mut origin);
         let mut content = Content::new(1);
         for attributes in attributes_of(&mut origin) {
             content.store_attributes(attributes, Storing { masker, move_texts: false });
@@ -143,12 +144,6 @@ impl Delivery {
         hash.update(&self.json.0);
         hash.update(item);
         hash.digest()
-    }
-}
-
-fn mask_in_place(text: &mut String, masker: &Masker) {
-    if let std::borrow::Cow::Owned(masked) = masker.mask("", text) {
-        *text = masked;
     }
 }
 

@@ -12,7 +12,7 @@ use spanwarden_core::otlp::{Span, text_pair};
 
 use super::attributes::is_verdict;
 use super::native::columns;
-use super::{Attributes, Blob, Delivery, Nanos, mask_in_place};
+use super::{Attributes, Blob, Delivery, Nanos};
 
 columns! {
     #[derive(Clone, Row, Deserialize)]
@@ -62,16 +62,18 @@ columns! {
 impl SpanRow {
     /// Turns a received span into stored form.
     pub fn store(span: &mut Span, content: &mut Content, how: Storing<'_>) {
-        mask_in_place(&mut span.name, how.masker);
+        how.masker.mask_in_place(&mut span.name);
+        how.masker.mask_in_place(&mut span.trace_state);
         if let Some(status) = &mut span.status {
-            mask_in_place(&mut status.message, how.masker);
+            how.masker.mask_in_place(&mut status.message);
         }
         content.store_attributes(&mut span.attributes, how);
         for event in &mut span.events {
-            mask_in_place(&mut event.name, how.masker);
+            how.masker.mask_in_place(&mut event.name);
             content.store_attributes(&mut event.attributes, how);
         }
         for link in &mut span.links {
+            how.masker.mask_in_place(&mut link.trace_state);
             content.store_attributes(&mut link.attributes, how);
         }
     }
