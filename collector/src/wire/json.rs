@@ -16,6 +16,7 @@ use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, TracesData};
 use serde::de::DeserializeSeed;
+use spanwarden_core::json::well_formed;
 use spanwarden_core::otlp::{
     AnyValue, ArrayValue, Event, InstrumentationScope, KeyValue, KeyValueList, Link, LogRecord,
     Resource, Span, Status, Value,
@@ -30,8 +31,10 @@ pub(super) type Read<T> = Result<T, String>;
 pub(super) struct Fields(Vec<(String, Json)>);
 
 pub(super) fn read(body: &[u8], signal: Signal, max_memory: usize) -> Result<Request, WireError> {
-    let text = Some(body.trim_ascii()).filter(|text| !text.is_empty()).unwrap_or(b"{}");
-    let (mut parser, left) = (serde_json::Deserializer::from_slice(text), Cell::new(max_memory));
+    let text = String::from_utf8_lossy(body);
+    let text = well_formed(text.trim_start_matches('\u{feff}').trim_ascii());
+    let text = if text.is_empty() { "{}" } else { &text };
+    let (mut parser, left) = (serde_json::Deserializer::from_str(text), Cell::new(max_memory));
     match Budget(&left).deserialize(&mut parser).and_then(|json| parser.end().map(|()| json)) {
         Ok(json) => read_value(json, Some(signal)).map_err(WireError::Malformed),
         Err(_) if left.get() == 0 => Err(WireError::too_many_parts()),
@@ -54,6 +57,11 @@ pub(super) fn read_value(json: Json, expected: Option<Signal>) -> Read<Request> 
         (None, None) if top.0.is_empty() => Signal::Traces,
         (None, None) => return Err(format!("not OTLP: it has none of {}", keys.join(", "))),
     };
+    if let Some(other) =
+        present.iter().find(|it| **it != signal && top.holds_any(keys[**it as usize]))
+    {
+        return Err(format!("the body also holds {0}, which go to /v1/{0}", other.as_str()));
+    }
     let key = keys[signal as usize];
     Ok(match signal {
         Signal::Traces => {
@@ -129,6 +137,16 @@ impl Fields {
 
     fn has(&self, name: &str) -> bool {
         self.0.iter().any(|(key, _)| is_spelling_of(key, name))
+    }
+
+    fn holds_any(&self, name: &str) -> bool {
+        let is_filled = |json: &Json| matches!(json, Json::Array(items) if !items.is_empty());
+        self.0.iter().any(|(key, json)| is_spelling_of(key, name) && is_filled(json))
+    }
+
+    /// `name`, unless the field goes by what it was called before OTLP 0.15.
+    pub(super) fn name_or<'a>(&self, name: &'a str, earlier: &'a str) -> &'a str {
+        if self.has(earlier) && !self.has(name) { earlier } else { name }
     }
 
     pub(super) fn optional<T>(
@@ -254,14 +272,15 @@ pub(super) fn scope(mut f: Fields) -> Read<InstrumentationScope> {
 fn resource_spans(mut f: Fields) -> Read<ResourceSpans> {
     let scope_spans = |mut f: Fields| {
         Ok(ScopeSpans {
-            scope: f.message("scope", scope)?,
+            scope: f.message(f.name_or("scope", "instrumentationLibrary"), scope)?,
             spans: f.messages("spans", span)?,
             schema_url: f.string("schemaUrl")?,
         })
     };
     Ok(ResourceSpans {
         resource: f.message("resource", resource)?,
-        scope_spans: f.messages("scopeSpans", scope_spans)?,
+        scope_spans: f
+            .messages(f.name_or("scopeSpans", "instrumentationLibrarySpans"), scope_spans)?,
         schema_url: f.string("schemaUrl")?,
     })
 }
@@ -316,14 +335,14 @@ fn link(mut f: Fields) -> Read<Link> {
 fn resource_logs(mut f: Fields) -> Read<ResourceLogs> {
     let scope_logs = |mut f: Fields| {
         Ok(ScopeLogs {
-            scope: f.message("scope", scope)?,
+            scope: f.message(f.name_or("scope", "instrumentationLibrary"), scope)?,
             log_records: f.messages("logRecords", log_record)?,
             schema_url: f.string("schemaUrl")?,
         })
     };
     Ok(ResourceLogs {
         resource: f.message("resource", resource)?,
-        scope_logs: f.messages("scopeLogs", scope_logs)?,
+        scope_logs: f.messages(f.name_or("scopeLogs", "instrumentationLibraryLogs"), scope_logs)?,
         schema_url: f.string("schemaUrl")?,
     })
 }

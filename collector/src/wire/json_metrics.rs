@@ -14,14 +14,15 @@ use super::json::{Fields, Read, boolean, number, resource, scope};
 pub(super) fn resource_metrics(mut f: Fields) -> Read<ResourceMetrics> {
     let scope_metrics = |mut f: Fields| {
         Ok(ScopeMetrics {
-            scope: f.message("scope", scope)?,
+            scope: f.message(f.name_or("scope", "instrumentationLibrary"), scope)?,
             metrics: f.messages("metrics", metric)?,
             schema_url: f.string("schemaUrl")?,
         })
     };
     Ok(ResourceMetrics {
         resource: f.message("resource", resource)?,
-        scope_metrics: f.messages("scopeMetrics", scope_metrics)?,
+        scope_metrics: f
+            .messages(f.name_or("scopeMetrics", "instrumentationLibraryMetrics"), scope_metrics)?,
         schema_url: f.string("schemaUrl")?,
     })
 }

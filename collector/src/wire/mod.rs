@@ -5,6 +5,7 @@ pub mod file;
 mod json;
 mod json_metrics;
 mod json_tree;
+mod schema;
 mod weigh;
 
 use std::io::Read;
@@ -129,22 +130,54 @@ impl Request {
         limit: usize,
     ) -> Result<(Self, Bytes), WireError> {
         if encoding == Encoding::Json {
-            body = json::read(&body, signal, weigh::MEMORY_FACTOR * limit.max(1 << 20))?
-                .to_protobuf()
-                .into();
+            body = json::read(&body, signal, weigh::max_memory(limit))?.to_protobuf().into();
         }
         weigh::check(signal, &body, limit)?;
-        let request = Self::decode(signal, &body)
-            .map_err(|error| Self::explain(signal, &body, limit, &error))?;
-        Ok((request, body))
+        let error = match Self::decode(signal, &body) {
+            Ok(request) => return Ok((request, body)),
+            Err(error) => error,
+        };
+        let reads_as = |other: &Signal| {
+            weigh::check(*other, &body, limit).is_ok()
+                && Self::decode(*other, &body).is_ok_and(|mut it| it.is_plausible())
+        };
+        let other = Signal::ALL.into_iter().filter(|other| *other != signal).find(reads_as);
+        if other.is_none()
+            && let Ok(mended) = Self::decode_mended(signal, &body)
+        {
+            return Ok(mended);
+        }
+        Err(Self::explain(signal, other, &body, &error))
     }
 
-    fn explain(signal: Signal, body: &[u8], limit: usize, error: &prost::DecodeError) -> WireError {
-        let reads_as = |other: &Signal| {
-            weigh::check(*other, body, limit).is_ok()
-                && Self::decode(*other, body).is_ok_and(|it| it.items() > 0)
-        };
-        let likely = match Signal::ALL.into_iter().filter(|other| *other != signal).find(reads_as) {
+    /// Protobuf skips what it does not know, so one signal's bytes may decode as another's.
+    fn is_plausible(&mut self) -> bool {
+        if let Self::Metrics(data) = &self {
+            let scopes = data.resource_metrics.iter().flat_map(|it| &it.scope_metrics);
+            return scopes.flat_map(|it| &it.metrics).any(|metric| !metric.name.is_empty());
+        }
+        self.reject_invalid();
+        self.items() > 0
+    }
+
+    /// As [`Self::decode`], for protobuf with strings that are not UTF-8. Also returns it mended.
+    fn decode_mended(signal: Signal, body: &[u8]) -> Result<(Self, Bytes), prost::DecodeError> {
+        let mut body = body.to_vec();
+        schema::mend_texts(&mut body, schema::Kind::Request, signal, 0);
+        Ok((Self::decode(signal, &body)?, body.into()))
+    }
+
+    fn explain(
+        signal: Signal,
+        other: Option<Signal>,
+        body: &[u8],
+        error: &prost::DecodeError,
+    ) -> WireError {
+        let error = error.to_string();
+        let likely = match other {
+            _ if error.contains("recursion limit") => {
+                format!("; it nests deeper than {} levels", schema::MAX_DEPTH)
+            }
             Some(other) => format!("; it reads as {0}, which go to /v1/{0}", other.as_str()),
             None if body.starts_with(&[0x1f, 0x8b]) => {
                 "; it is gzip, so set Content-Encoding".into()
@@ -152,7 +185,6 @@ impl Request {
             None if body.starts_with(b"{") => "; it looks like JSON, so set Content-Type".into(),
             None => String::new(),
         };
-        let error = error.to_string();
         WireError::Malformed(format!(
             "the body is not OTLP {}{likely} ({})",
             signal.as_str(),

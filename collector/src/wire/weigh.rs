@@ -3,80 +3,26 @@
 //! Two bytes make an empty span that takes hundreds in memory, and one large resource is repeated
 //! in the row of every item under it.
 
-use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
-
+use super::schema::{Kind, MAX_DEPTH, next_field};
 use super::{Signal, WireError};
 
 /// Real requests of small attributes take about five times their size in memory.
-pub(super) const MEMORY_FACTOR: usize = 8;
+const MEMORY_FACTOR: usize = 8;
 /// What one request's rows may repeat of their resources, scopes and metric descriptions.
 const MAX_REPEATED_BYTES: usize = 512 << 20;
-/// prost refuses what is deeper.
-const MAX_DEPTH: usize = 100;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Request,
-    ResourceGroup,
-    ScopeGroup,
-    Span,
-    Log,
-    Metric,
-    /// A metric's data, with the fields of its points that hold attributes and exemplars.
-    Points(u32, u32),
-    Point(u32, u32),
-    /// A message whose only nested field is the attributes under this number.
-    Attributed(u32),
-    Resource,
-    Pair,
-    Value,
-    Values,
-    /// Nothing inside it is counted.
-    Flat,
-    Numbers,
+/// What a request may take in memory, if `limit` is what it may take on the wire.
+pub(super) fn max_memory(limit: usize) -> usize {
+    MEMORY_FACTOR * limit.max(1 << 20)
 }
 
-impl Kind {
-    fn field(self, number: u32, signal: Signal) -> Option<Self> {
-        Some(match (self, number) {
-            (Self::Request, 1) => Self::ResourceGroup,
-            (Self::ResourceGroup, 1) => Self::Resource,
-            (Self::ResourceGroup, 2) => Self::ScopeGroup,
-            (Self::ScopeGroup, 1) | (Self::Span, 11) => Self::Attributed(3),
-            (Self::ScopeGroup, 2) => [Self::Span, Self::Log, Self::Metric][signal as usize],
-            (Self::Span, 13) => Self::Attributed(4),
-            (Self::Resource, 1) | (Self::Span, 9) | (Self::Log, 6) | (Self::Metric, 12) => {
-                Self::Pair
-            }
-            (Self::Resource, 3) | (Self::Point(7, 0), 6) => Self::Numbers,
-            (Self::Log, 5) | (Self::Pair, 2) | (Self::Values, 1) => Self::Value,
-            (Self::Metric, 5 | 7) => Self::Points(7, 5),
-            (Self::Metric, 9) => Self::Points(9, 8),
-            (Self::Metric, 10) => Self::Points(1, 11),
-            (Self::Metric, 11) => Self::Points(7, 0),
-            (Self::Points(attributes, exemplars), 1) => Self::Point(attributes, exemplars),
-            (Self::Point(attributes, _) | Self::Attributed(attributes), _)
-                if number == attributes =>
-            {
-                Self::Pair
-            }
-            (Self::Point(_, exemplars), _) if number == exemplars => Self::Attributed(7),
-            (Self::Point(1, _), 8 | 9) => Self::Numbers,
-            (Self::Value, 5) => Self::Values,
-            (Self::Value, 6) => Self::Attributed(1),
-            (Self::Span, 15) => Self::Flat,
-            _ => return None,
-        })
-    }
-
-    /// In memory, as a message and then as a row, beside its strings.
-    fn bytes(self, length: usize) -> usize {
-        match self {
-            Self::Span | Self::Log | Self::Metric | Self::Point(..) | Self::ScopeGroup => 640,
-            Self::Attributed(_) | Self::ResourceGroup | Self::Pair => 112,
-            Self::Numbers => 96 + 12 * length,
-            _ => 32,
-        }
+/// In memory, as a message and then as a row, beside its strings.
+fn bytes(kind: Kind, length: usize) -> usize {
+    match kind {
+        Kind::Span | Kind::Log | Kind::Metric | Kind::Point(..) | Kind::ScopeGroup => 640,
+        Kind::Attributed(_) | Kind::ResourceGroup | Kind::Pair => 112,
+        Kind::Numbers => 96 + 12 * length,
+        _ => 32,
     }
 }
 
@@ -88,45 +34,37 @@ struct Scale {
 }
 
 pub(super) fn check(signal: Signal, body: &[u8], limit: usize) -> Result<(), WireError> {
-    let mut scale =
-        Scale { signal, memory: 0, max_memory: MEMORY_FACTOR * limit.max(1 << 20), repeated: 0 };
+    let mut scale = Scale { signal, memory: 0, max_memory: max_memory(limit), repeated: 0 };
     scale.weigh(Kind::Request, body, 0);
-    if scale.memory > scale.max_memory || scale.repeated > MAX_REPEATED_BYTES {
+    if scale.memory > scale.max_memory {
         return Err(WireError::too_many_parts());
+    }
+    if scale.repeated > MAX_REPEATED_BYTES {
+        return Err(WireError::TooLarge(format!(
+            "the resource and scope are stored with every item, which comes to over {}; lower the \
+             exporter's batch size, or shorten the resource's attributes",
+            bytesize::ByteSize(MAX_REPEATED_BYTES as u64)
+        )));
     }
     Ok(())
 }
 
 impl Scale {
-    /// Returns how many copies the message makes of what encloses it. Malformed bytes end the
-    /// walk, and are reported by the decoder.
-    fn weigh(&mut self, kind: Kind, mut rest: &[u8], depth: usize) -> usize {
-        let (mut copies, mut shared) = (0, rest.len());
+    /// Returns how many copies the message makes of what encloses it.
+    fn weigh(&mut self, kind: Kind, message: &[u8], depth: usize) -> usize {
+        let (mut copies, mut shared, mut at) = (0, message.len(), 0);
         while self.memory <= self.max_memory
             && depth < MAX_DEPTH
-            && !rest.is_empty()
-            && let Ok((number, wire_type)) = decode_key(&mut rest)
+            && let Some(field) = next_field(message, at)
         {
-            let Some(child) =
-                kind.field(number, self.signal).filter(|_| wire_type == WireType::LengthDelimited)
-            else {
-                if skip_field(wire_type, number, &mut rest, DecodeContext::default()).is_err() {
-                    break;
-                }
-                continue;
-            };
-            let length = decode_varint(&mut rest).map_or(usize::MAX, |length| length as usize);
-            let Some((inner, after)) = rest.split_at_checked(length) else { break };
-            rest = after;
-            self.memory += child.bytes(length);
-            let made = if matches!(child, Kind::Flat | Kind::Numbers) {
-                0
-            } else {
-                self.weigh(child, inner, depth + 1)
-            };
+            at = field.inside.end;
+            let Some(child) = kind.field(field.number, self.signal) else { continue };
+            self.memory += bytes(child, field.inside.len());
+            let made = self.weigh(child, &message[field.inside], depth + 1);
             if made > 0 {
                 copies += made;
-                shared -= length;
+                // An item's key and length are its own too.
+                shared -= at - field.start;
             }
         }
         if matches!(kind, Kind::ResourceGroup | Kind::ScopeGroup | Kind::Metric) {
@@ -137,5 +75,45 @@ impl Scale {
                 kind,
                 Kind::Span | Kind::Log | Kind::Metric | Kind::Point(..) | Kind::ScopeGroup
             ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DEFAULT_LIMIT: usize = 64 << 20;
+
+    fn field(number: u32, inside: &[u8]) -> Vec<u8> {
+        let mut encoded = Vec::new();
+        prost::encoding::bytes::encode(number, &inside.to_vec(), &mut encoded);
+        encoded
+    }
+
+    fn fits(signal: Signal, resource: &[u8], items: &[u8]) -> bool {
+        let body = field(1, &[resource, &field(2, items)].concat());
+        check(signal, &body, DEFAULT_LIMIT).is_ok()
+    }
+
+    #[test]
+    fn the_default_limit_takes_as_many_items_and_attributes_as_the_docs_say() {
+        let item = field(2, &field(5, b"name"));
+        assert!(fits(Signal::Traces, &[], &item.repeat(838_000)));
+        assert!(!fits(Signal::Traces, &[], &item.repeat(839_000)));
+        let points = |count| field(2, &field(5, &field(1, &[]).repeat(count)));
+        assert!(fits(Signal::Metrics, &[], &points(838_000)));
+        assert!(!fits(Signal::Metrics, &[], &points(839_000)));
+        let attributes = |count| field(2, &field(6, &field(2, &[])).repeat(count));
+        assert!(fits(Signal::Logs, &[], &attributes(3_728_000)));
+        assert!(!fits(Signal::Logs, &[], &attributes(3_729_000)));
+    }
+
+    #[test]
+    fn a_resource_may_be_repeated_up_to_512_mib() {
+        let resource = field(1, &field(1, &field(1, &[b'k'; (1 << 20) - 12])));
+        assert_eq!(resource.len(), 1 << 20);
+        // The scope holds one copy.
+        assert!(fits(Signal::Logs, &resource, &field(2, &[]).repeat(511)));
+        assert!(!fits(Signal::Logs, &resource, &field(2, &[]).repeat(512)));
     }
 }

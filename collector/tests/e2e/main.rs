@@ -14,6 +14,7 @@ mod harness;
 mod hook;
 mod inspection;
 mod learning;
+mod limits;
 mod load;
 mod masking;
 mod operating;
