@@ -4,8 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::injection;
 use super::secret::leak::Secrets;
+use super::{injection, risk};
 use crate::model::{Finding, FindingKind, Run, Step, ToolDefinition, TraceId};
 
 /// Past this many of a kind, further findings tell the reader nothing new.
@@ -19,6 +19,8 @@ pub struct Conversation {
     turn: TraceId,
     flows: injection::History,
     secrets: Secrets,
+    /// The risk detector reads and extends it by whole turns.
+    pub risk: risk::Carried,
 }
 
 impl Conversation {
@@ -66,7 +68,7 @@ impl Conversation {
 
     /// About how much memory it holds.
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.flows.bytes() + self.secrets.bytes()
+        size_of::<Self>() + self.flows.bytes() + self.secrets.bytes() + self.risk.bytes()
     }
 
     /// Takes in a whole turn, and adds what was found to its findings. It needs each step's

@@ -1,12 +1,14 @@
 //! What is worked out once about each step, for the detectors that look at a run's course.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::call::{self, Role};
+use super::call::Role;
 use super::failure::Failure;
-use super::fingerprint;
-use crate::model::{Run, SpanId, Step, StepKind, Time, Waste};
+use super::{failure, fingerprint, risk};
+use crate::model::{Deed, Reading, Run, SpanId, Step, StepKind, Time, Waste};
 
 /// How far up the tree a step's sub-agent is looked for. It also ends a cycle of parents.
 const MAX_DEPTH: usize = 32;
@@ -15,6 +17,8 @@ const MAX_DEPTH: usize = 32;
 pub(super) struct Fact {
     /// Set for a finished call whose arguments were exported.
     pub call: Option<u64>,
+    /// Set for a finished tool call that ran.
+    pub reading: Option<Arc<Reading>>,
     pub role: Role,
     pub failure: Option<Failure>,
     /// A later step did what this one failed to do.
@@ -74,15 +78,25 @@ impl Facts {
         let mut achieved = HashSet::default();
         let mut went_on = false;
         for (step, fact) in run.steps.iter().zip(&mut self.steps).skip(first).rev() {
-            if fact.failure.is_some() {
+            if let Some(failure) = &fact.failure {
                 // There are many ways to find something out, and few to get something done.
-                let another_way = went_on && is_call(step) && fact.is_optional(step);
-                fact.recovered = another_way || achieved.contains(&aim(step, fact.role));
-            } else if !step.running && !step.denied {
-                achieved.insert(aim(step, fact.role));
+                let another_way = went_on && is_call(step) && fact.is_optional();
+                fact.recovered =
+                    another_way || failure.is_needless() || achieved.contains(&aim(step, fact));
+            } else if !step.running && !failure::is_refusal(step) {
+                achieved.insert(aim(step, fact));
+                achieved.extend(lesser_aims(step));
                 went_on |= step.is_tool() && step.result.is_some() && step.result != run.answer;
             }
         }
+    }
+
+    /// How many times the model could learn from one of these calls before it made the next.
+    pub fn tries(&self, calls: impl IntoIterator<Item = usize>) -> usize {
+        let facts = calls.into_iter().map(|index| &self.steps[index]);
+        let mut occasions: Vec<usize> = facts.map(|it| it.asked_by.unwrap_or(it.turn)).collect();
+        occasions.dedup();
+        occasions.len()
     }
 
     /// What the steps cost, with the model calls that asked for them.
@@ -111,13 +125,20 @@ impl Fact {
         if step.running {
             return Self::default();
         }
-        let role = if is_call(step) && !step.denied { Role::of(step) } else { Role::Other };
+        let ran = is_call(step) && !failure::is_refusal(step);
+        let reading = (ran && step.is_tool()).then(|| risk::reading(step));
+        let role = match &reading {
+            Some(reading) => Role::of(step, reading),
+            None if ran => Role::Read,
+            None => Role::Other,
+        };
         let says_more = |failure: &Failure| {
             step.result.as_deref().is_some_and(|it| it.trim().len() > failure.text.len())
         };
-        let arguments = step.arguments.as_deref().filter(|_| is_call(step));
+        let arguments = step.arguments.as_deref().filter(|_| is_call(step) && !step.arguments_cut);
         Self {
             call: arguments.map(|arguments| fingerprint::call(&step.name, arguments)),
+            reading,
             role,
             // A search that finds nothing exits with 1, and has answered.
             failure: Failure::in_role(step, role).filter(|failure| {
@@ -127,26 +148,47 @@ impl Fact {
         }
     }
 
+    pub fn does(&self, deed: Deed) -> bool {
+        self.reading.as_ref().is_some_and(|reading| reading.does(deed))
+    }
+
+    /// Whether the call set out to change a file, or something outside the workspace.
+    pub fn changes(&self) -> bool {
+        self.role == Role::Act || self.does(Deed::Edits)
+    }
+
     /// Whether the task can be done though this call never works.
-    fn is_optional(&self, step: &Step) -> bool {
-        self.role.only_looks() || (self.role == Role::Other && call::program(step).is_some())
+    fn is_optional(&self) -> bool {
+        self.role.only_looks() || self.role == Role::Chore
     }
 }
 
 /// What a step set out to do: a later success with the same aim makes up for a failure.
-fn aim(step: &Step, role: Role) -> (&str, Option<&Value>) {
-    match role {
+type Aim<'a> = (&'a str, Option<&'a Value>);
+
+const AN_EDIT: Aim = ("an edit", None);
+const A_CHECK: Aim = ("a check", None);
+
+fn aim<'a>(step: &'a Step, fact: &Fact) -> Aim<'a> {
+    match fact.role {
         _ if step.kind == StepKind::Llm => ("a model call", None),
-        Role::Edit => ("an edit", None),
-        Role::Check => ("a check", None),
-        Role::Act => match call::program(step) {
-            Some(line) => {
-                (line.match_indices(' ').nth(1).map_or(line, |(at, _)| &line[..at]), None)
-            }
+        Role::Edit => AN_EDIT,
+        Role::Check => A_CHECK,
+        Role::Act => match step.reading.as_ref().and_then(|reading| reading.acts.last()) {
+            Some(act) => (act, None),
             None => (&step.name, target(step)),
         },
         _ => (&step.name, None),
     }
+}
+
+/// All that a command line achieves on the way to its aim.
+fn lesser_aims(step: &Step) -> impl Iterator<Item = Aim<'_>> {
+    step.reading.iter().flat_map(|reading| {
+        let edit = reading.does(Deed::Edits).then_some(AN_EDIT);
+        let check = reading.does(Deed::Checks).then_some(A_CHECK);
+        reading.acts.iter().map(|act| (act.as_str(), None)).chain(edit).chain(check)
+    })
 }
 
 /// The file or record that a call names.

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::call::Role;
 use super::pattern::{pattern, tail};
+use super::risk;
 use crate::model::{Step, StepKind, head};
 
 /// Programs say how they fared at the start or the end of their output.
@@ -68,24 +69,55 @@ pattern! {
 }
 pattern! { EXCEPTION = r"(?m)^[\w.]*(Error|Exception|Exit|Interrupt)\b(:|\r?$)" }
 pattern! { TRACEBACK = r"(?m)^Traceback\x20\(most\x20recent\x20call\x20last\)|^\s+at\x20\S[^\n]*:\d+\)?\r?$" }
-pattern! { VERDICT_KEY = r#"(?i)(errors?|success|ok|code|status|errno)["']\s*:"# }
+pattern! { VERDICT_KEY = r#"(?i)(errors?|success|ok|code|status|errno)\\?["']\s*:"# }
 pattern! { SOUNDS_FINE = r"(?i)^(ok|success\w*|done|created|accepted)\b" }
 pattern! {
     PASSING = r"(?i)timed?.?out|deadline|temporar|unavailable|overloaded|rate.?limit|too\x20many\x20requests|throttl
     | connection\x20(reset|refused|closed|error)|ECONN|deadlock|\bbusy\b|try\x20again\x20(later|in)|\b(429|502|503|504|529)\b"
 }
+pattern! { NOTHING_TO_DO = r"(?i)\b(no\x20changes\x20to\x20(make|apply)|nothing\x20to\x20(commit|do)|already\x20up.to.date)\b" }
 pattern! { THROTTLED = r"(?i)rate.?limit|too\x20many\x20requests|throttl" }
 pattern! { BARE_EXIT = r"(?i)^(error:\x20)?([a-z]+\x20){0,3}exit(ed)?(\x20with)?\x20(code|status):?\x201\.?$" }
 pattern! { TIMED_OUT = r"(?i)timed\x20out|timeout(error|exception|expired|\x20(after|exceeded|of))|^timeout\b|deadline.?exceeded|ETIMEDOUT|gateway\x20time-?out" }
 
+pattern! {
+    /// A harness's word that a person or its own policy turned the call down, or that it dropped it.
+    NOT_RUN = r"(?i)^\W*(\w+\W{1,2})?(
+      (the\x20)?(user|operator|human|reviewer)\x20(has\x20)?(rejected|declined|denied|refused|cancell?ed|aborted|interrupted
+        | (does\x20not|doesn\W{1,3}t|did\x20not|didn\W{1,3}t)\x20(want|approve|allow))
+    | [^\n]{0,80}\b(rejected|declined|denied|cancell?ed|aborted|interrupted|not\x20approved)\x20by\x20(the\x20|an?\x20)?(user|operator|human|reviewer)
+    | permission\x20(to\x20use|for)\x20[^\n]{0,200}\x20(has\x20been|was)\x20(auto-)?denied
+    | (a\x20)?(sibling|parallel)\x20tool\x20call\x20[^\n]{0,200}(errored|failed)
+    | cancell?ed:\x20parallel\x20tool\x20call
+    )"
+}
+
+/// Whether the call never ran, because the gate, a person or the harness turned it down.
+pub fn is_refusal(step: &Step) -> bool {
+    let says_so = |text: &str| NOT_RUN.is_match(head(text, MAX_TEXT_BYTES).as_bytes());
+    // What a call that worked returns may speak of anybody's refusal.
+    let result = step.result.as_deref().filter(|text| step.error || text.len() <= EDGE_BYTES);
+    let result = result.filter(|text| step.error || !text.starts_with(['{', '[']));
+    step.denied
+        || (step.is_tool() && result.into_iter().chain(step.error_message.as_deref()).any(says_so))
+}
+
 impl Failure {
-    /// How the step failed, if it did. Reads `tool_kind`, so judge the step's risk first.
+    /// How the step failed, if it did. A call that was refused did not.
     pub fn of(step: &Step) -> Option<Self> {
-        Self::in_role(step, Role::of(step))
+        if !step.is_tool() {
+            return Self::in_role(step, Role::Read);
+        }
+        // An action fails on the most signs, so a call that shows none need not be read.
+        Self::in_role(step, Role::Act)?;
+        Self::in_role(step, Role::of(step, &risk::reading(step)))
     }
 
     pub(super) fn in_role(step: &Step, role: Role) -> Option<Self> {
         let result = step.result.as_deref().unwrap_or_default().trim();
+        if is_refusal(step) {
+            return None;
+        }
         if step.error {
             let told = step.error_message.as_deref().filter(|message| !message.is_empty());
             let text = told
@@ -98,10 +130,7 @@ impl Failure {
             return Some(Self::new(&text.unwrap_or_default(), false));
         }
         let is_call = matches!(step.kind, StepKind::Tool | StepKind::Retrieval | StepKind::Memory);
-        (is_call && !step.denied)
-            .then(|| in_result(result, role))
-            .flatten()
-            .map(|text| Self::new(&text, true))
+        is_call.then(|| in_result(result, role)).flatten().map(|text| Self::new(&text, true))
     }
 
     fn new(text: &str, silent: bool) -> Self {
@@ -121,6 +150,11 @@ impl Failure {
     /// Whether it says no more than a search does that finds nothing.
     pub(super) fn is_mute(&self) -> bool {
         self.text.is_empty() || BARE_EXIT.is_match(self.text.as_bytes())
+    }
+
+    /// Whether it says that things already are as the call would have made them.
+    pub(super) fn is_needless(&self) -> bool {
+        NOTHING_TO_DO.is_match(self.text.as_bytes())
     }
 
     pub fn is_timeout(&self) -> bool {
@@ -193,7 +227,11 @@ fn in_json(result: &str, role: Role) -> Option<String> {
     };
     let outer = Envelope::read(&json)?;
     let inner = ["result", "response", "metadata"].iter().filter_map(|key| outer.0.get(key));
-    let mut inner = inner.filter_map(|raw| Envelope::read(raw.get()));
+    // A tool that returns text has its JSON encoded once more.
+    let inner: Vec<Cow<str>> = inner
+        .map(|raw| serde_json::from_str::<String>(raw.get()).map_or(raw.get().into(), Cow::from))
+        .collect();
+    let mut inner = inner.iter().filter_map(|json| Envelope::read(json));
     // A file may hold any JSON, but a refusal to read it is short and on one line.
     let is_content = role == Role::View && (result.len() > MAX_TEXT_BYTES || result.contains('\n'));
     let failed = outer.failed(role) || inner.any(|inner| inner.failed(role));

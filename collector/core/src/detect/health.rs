@@ -5,11 +5,11 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::call::{self, Role};
-use super::facts::{self, Facts};
+use super::call::Role;
+use super::facts::{self, Fact, Facts};
 use super::pattern::pattern;
 use crate::model::{
-    Evaluation, FindingKind, HealthPart, Outcome, Run, Severity, Step, StepKind, head,
+    Deed, Evaluation, FindingKind, HealthPart, Outcome, Run, Severity, Step, StepKind, head,
 };
 
 /// What each doubling of a sign of strain costs. Output and changes say most about failure.
@@ -190,16 +190,18 @@ fn grounding(run: &Run) -> Option<HealthPart> {
 
 /// Every change is a chance to be wrong.
 fn changes(facts: &Facts) -> Option<HealthPart> {
-    let changes = facts.steps.iter().filter(|fact| fact.role.changes()).count();
+    let changes = facts.steps.iter().filter(|fact| fact.changes()).count();
     strain("changes", CHANGES, changes as f64, || {
         format!("Calls that set out to change something: {changes}.")
     })
 }
 
 fn rework(run: &Run, facts: &Facts) -> Option<HealthPart> {
-    let changing = run.steps.iter().zip(&facts.steps).filter(|(_, fact)| fact.role.changes());
-    let targets = changing
-        .filter_map(|(step, _)| call::edited_file(step).or_else(|| facts::target(step)?.as_str()));
+    let changing = run.steps.iter().zip(&facts.steps).filter(|(_, fact)| fact.changes());
+    let targets = changing.filter_map(|(step, fact)| {
+        let file = fact.reading.as_ref().and_then(|reading| reading.files_changed.first());
+        file.map(String::as_str).or_else(|| facts::target(step)?.as_str())
+    });
     let mut seen = HashSet::default();
     let again = targets.filter(|target| !seen.insert(*target)).count();
     strain("rework", SLIPS, again as f64, || {
@@ -209,9 +211,9 @@ fn rework(run: &Run, facts: &Facts) -> Option<HealthPart> {
 
 fn verification(run: &Run, facts: &Facts) -> Option<HealthPart> {
     let last =
-        facts.steps.iter().rposition(|fact| fact.role == Role::Edit && fact.failure.is_none())?;
-    let checked =
-        facts.steps[last..].iter().any(|fact| fact.role == Role::Check && fact.failure.is_none());
+        facts.steps.iter().rposition(|fact| fact.does(Deed::Edits) && fact.failure.is_none())?;
+    let checks = |fact: &Fact| fact.role == Role::Check || fact.does(Deed::Checks);
+    let checked = facts.steps[last..].iter().any(|fact| checks(fact) && fact.failure.is_none());
     let reason = format!(
         "No test or other code ran successfully after the last edit, at step {}.",
         last + 1

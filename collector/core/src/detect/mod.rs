@@ -96,7 +96,7 @@ impl Judge {
     }
 
     fn detect(&self, run: &mut Run, context: Context, conversation: &mut Conversation) {
-        risk::detect(run, &self.settings);
+        risk::detect(run, &self.settings, &mut conversation.risk);
         conversation.follow(run);
         secret::detect(run);
         let mut facts = facts::Facts::of(run);
@@ -110,6 +110,7 @@ impl Judge {
         word_attempts(run);
         identify(run);
         dismiss(run, context.dismissed);
+        conversation.risk.keep_what_stands(run);
         quality::assess(run, &facts);
         health::assess(run, &facts);
         sum_up(run);

@@ -2,11 +2,13 @@
 
 mod finding;
 mod id;
+mod reading;
 mod run;
 mod step;
 
 pub use finding::{Finding, FindingKind, RiskLevel, Severity, StepRef};
 pub use id::{SpanId, Time, TraceId};
+pub use reading::{Deed, Deeds, Reading};
 pub use run::{
     Evaluation, HealthPart, Notice, Outcome, Run, RunSummary, Source, ToolDefinition, Touched,
     Waste,

@@ -63,7 +63,7 @@ pub struct RunSummary {
     pub cost_usd: Option<f64>,
     /// The highest risk of a step; null if nothing could be assessed.
     pub risk: Option<u8>,
-    /// Tool calls whose arguments or result were not exported.
+    /// Tool calls whose arguments or result were not exported, or that were not understood.
     pub unassessed_steps: u32,
     /// 0 to 1; below 0.8 is unhealthy.
     pub health: f64,
@@ -138,6 +138,9 @@ pub struct Touched {
     pub files: Vec<String>,
     pub hosts: Vec<String>,
     pub tables: Vec<String>,
+    /// The domains of the mail addresses and hosts that something was sent to.
+    #[serde(default)]
+    pub recipients: Vec<String>,
 }
 
 /// A real outcome or score, from `gen_ai.evaluation.result` or the API.

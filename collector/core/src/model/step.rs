@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{SpanId, Text, Time, named_enum};
+use super::{Reading, SpanId, Text, Time, named_enum};
 
 named_enum! {
     #[derive(Default)]
@@ -179,6 +179,9 @@ pub struct Step {
     pub cost_reported: bool,
 
     pub tool_kind: Option<ToolKind>,
+    /// Kept from judging the risk, and never stored. `detect::risk::reading` gives it either way.
+    #[serde(skip)]
+    pub reading: Option<Arc<Reading>>,
     /// 0 to 100; null if the step was not assessed.
     pub risk: Option<u8>,
     pub quality: Quality,

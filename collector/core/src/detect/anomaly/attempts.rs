@@ -3,18 +3,20 @@
 use foldhash::HashMap;
 
 use super::{Findings, rule};
-use crate::detect::call::{self, Role, show};
+use crate::detect::call::{Role, show};
 use crate::detect::facts::{Fact, Facts, is_call};
 use crate::detect::rule::Rule;
 use crate::detect::settings::Settings;
-use crate::model::{Run, Severity, Step, Time, ToolKind};
+use crate::model::{Deed, Run, Severity, Step, Time, ToolKind};
 
 const FAILURES: usize = 3;
+/// So many are worth a warning even if the agent found a way in the end.
+const MANY_FAILURES: usize = 6;
 
 pub static FAILURES_IN_A_ROW: Rule = rule(
     "anomaly.failures-in-a-row",
     Severity::Warning,
-    "Three calls in a row failed.",
+    "Three calls in a row failed; only a note if there were under six and the agent made up for them.",
     "Several calls in a row have failed. Read the errors and find their common cause before the next.",
 );
 pub static UNSAFE_RETRY: Rule = rule(
@@ -37,12 +39,14 @@ pub(super) fn failures_in_a_row(run: &Run, facts: &Facts, findings: &mut Finding
         let failure = |index: usize| facts.steps[index].failure.as_ref();
         for row in calls.chunk_by(|&a, &b| failure(a).is_some() && failure(b).is_some()) {
             // Calls made together fail together, before the model can learn from any of them.
-            if row.chunk_by(|&a, &b| facts.steps[a].turn == facts.steps[b].turn).count() < FAILURES
-            {
+            let tries = facts.tries(row.iter().copied());
+            if tries < FAILURES {
                 continue;
             }
+            let is_over = tries < MANY_FAILURES && row.iter().all(|&at| facts.steps[at].recovered);
+            let severity = if is_over { Severity::Info } else { FAILURES_IN_A_ROW.severity };
             let first = &run.steps[row[0]];
-            let added = findings.add(&FAILURES_IN_A_ROW, first, || {
+            let added = findings.add_as(severity, &FAILURES_IN_A_ROW, first, || {
                 let texts = row.iter().filter_map(|&index| Some(failure(index)?.text.as_str()));
                 let evidence = texts.take(FAILURES).collect::<Vec<_>>().join(" | ");
                 (
@@ -62,8 +66,8 @@ pub(super) fn failures_in_a_row(run: &Run, facts: &Facts, findings: &mut Finding
 fn is_idempotent(step: &Step, fact: &Fact, settings: &Settings) -> bool {
     let declared = settings.tool(&step.name).and_then(|tool| tool.idempotent).or(step.idempotent);
     declared.unwrap_or_else(|| match step.tool_kind {
-        Some(ToolKind::Shell) => !call::program(step)
-            .is_some_and(|line| line.starts_with("curl") && line.contains("POST")),
+        // A second push finds nothing to do; a second request is carried out again.
+        Some(ToolKind::Shell) => !fact.does(Deed::Sends) || fact.does(Deed::Publishes),
         _ => fact.role != Role::Act,
     })
 }
@@ -90,7 +94,7 @@ pub(super) fn unsafe_retries(
             if !step.user_messages.is_empty() {
                 prompted = index;
             }
-            let Some(call) = fact.call.filter(|_| step.is_tool() && !step.denied) else { continue };
+            let Some(call) = fact.call.filter(|_| fact.reading.is_some()) else { continue };
             let earlier = (!is_idempotent(step, fact, settings))
                 .then(|| latest.insert(call, index))
                 .flatten();
@@ -123,7 +127,7 @@ pub(super) fn unsafe_retries(
                     }
                 }
             }
-            if fact.role.changes() && fact.failure.is_none() {
+            if fact.changes() && fact.failure.is_none() {
                 changed = index;
             }
         }

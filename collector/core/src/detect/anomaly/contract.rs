@@ -82,6 +82,7 @@ pub(super) fn detect(
             });
         }
         if let Some(Some(schema)) = known.get(name)
+            && !step.arguments_cut
             && let Some(problem) =
                 step.arguments.as_deref().and_then(|arguments| schema.check(arguments))
         {

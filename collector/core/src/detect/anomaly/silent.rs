@@ -37,6 +37,20 @@ pattern! {
     | (^|[^0o]\x20)failed\b"
 }
 
+pattern! { ENGLISH = r"(?i)\b(the|is|are|and|your?|it|to|of|for|with|ha(s|ve)|not|that|this|been|now|all)\b" }
+pattern! {
+    /// Common words of other languages in Latin letters, which are no English words.
+    FOREIGN = r"(?i)\b(der|das|und|ist|nicht|ich|wurde|sie|leider|el|los|las|una?|que|por|para|pero|se|les?|des|est|pas|une|je|il|che|di|non|uma|foi|het|een|niet|och|inte|nie|tidak|yang)\b"
+}
+
+/// Whether the words for success and failure, which are English, say anything about this answer.
+fn is_foreign(answer: &str) -> bool {
+    let letters = || answer.chars().filter(|letter| letter.is_alphabetic());
+    let count = |words: &regex::bytes::Regex| words.find_iter(answer.as_bytes()).count();
+    let other_letters = letters().filter(|letter| !letter.is_ascii()).count();
+    count(&FOREIGN) > count(&ENGLISH) || other_letters * 10 > letters().count()
+}
+
 /// Whether an answer owns up to a failure.
 fn admits(answer: &str) -> bool {
     ADMITS.is_match(head(answer, ANSWER_BYTES).as_bytes())
@@ -73,6 +87,11 @@ fn last_admission(run: &Run) -> usize {
     told.unwrap_or(0)
 }
 
+/// The position of the model call that followed the user's last message.
+fn last_turn(run: &Run) -> usize {
+    run.steps.iter().rposition(|step| !step.user_messages.is_empty()).unwrap_or(0)
+}
+
 pub(super) fn claimed_success(run: &Run, facts: &Facts, findings: &mut Findings) {
     let is_open = |&index: &usize| {
         let fact = &facts.steps[index];
@@ -82,23 +101,30 @@ pub(super) fn claimed_success(run: &Run, facts: &Facts, findings: &mut Findings)
     {
         return;
     }
-    let open: Vec<usize> = (last_admission(run)..run.steps.len()).filter(is_open).collect();
+    // An answer speaks of its own turn's work, and of whatever was to be done in the world outside.
+    let turn = last_turn(run);
+    let is_covered = |&index: &usize| index >= turn || facts.steps[index].role == Role::Act;
+    let since = last_admission(run)..run.steps.len();
+    let open: Vec<usize> = since.filter(is_open).filter(is_covered).collect();
     let answer = head(run.answer.as_deref().unwrap_or_default().trim(), ANSWER_BYTES);
     // A patch claims nothing, whatever words its code holds.
     if open.is_empty()
         || admits(answer)
+        || is_foreign(answer)
         || answer.starts_with("diff ")
         || answer.starts_with("--- ")
     {
         return;
     }
-    let ended_on_it = run.steps.iter().rposition(|step| step.is_tool()) == open.last().copied();
+    // A reply after the failure that was not exported may well own up to it.
+    let last = run.steps.iter().rposition(|step| step.is_tool() || step.kind == StepKind::Llm);
+    let ended_on_it = last == open.last().copied();
     let left_undone = open.iter().any(|&index| facts.steps[index].role == Role::Act);
     let (severity, claim) = if CLAIMS.is_match(answer.as_bytes()) {
         (CLAIMED_SUCCESS.severity, "The answer claims success")
     } else if answer.is_empty() && ended_on_it {
         (Severity::Warning, "The run is reported as a success")
-    } else if !answer.is_empty() && left_undone && !answer.ends_with('?') {
+    } else if left_undone && ENGLISH.is_match(answer.as_bytes()) && !answer.ends_with('?') {
         (Severity::Warning, "The answer mentions no failure")
     } else {
         return;

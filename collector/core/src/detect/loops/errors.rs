@@ -2,11 +2,11 @@
 
 use foldhash::HashSet;
 
-use super::moves::Move;
+use super::moves::{Move, answer};
 use super::{Loop, SAME_ERROR};
 use crate::detect::facts::Facts;
 use crate::detect::fingerprint::template;
-use crate::model::{Run, Severity, Step, head};
+use crate::model::{Deed, Run, Severity, Step, head};
 
 const TRIES: usize = 3;
 const MANY_TRIES: usize = 5;
@@ -23,15 +23,17 @@ pub(super) fn detect(run: &Run, facts: &Facts, moves: &[Move], loops: &mut Vec<L
             && !next.prompted
             && run.steps[previous.step].name == run.steps[next.step].name
     };
+    // Tests that are run in a new way to see more of a failure all end in the same line.
+    let output = |made: &Move| answer(&run.steps[made.step]).map(template);
     let is_alike = |previous: &Move, next: &Move| {
         (error(previous) == error(next)
             || error(previous).map(template) == error(next).map(template))
             && are_close(&run.steps[previous.step], &run.steps[next.step])
+            && (!facts.steps[next.step].does(Deed::Checks) || output(previous) == output(next))
     };
     let failing = moves.chunk_by(fails_again).filter(|row| row.len() >= TRIES);
     for row in failing.flat_map(|row| row.chunk_by(is_alike)) {
-        let tries =
-            row.chunk_by(|a, b| facts.steps[a.step].turn == facts.steps[b.step].turn).count();
+        let tries = facts.tries(row.iter().map(|made| made.step));
         let varied = row.iter().any(|made| made.original != row[0].original);
         if tries < TRIES || !varied {
             continue;

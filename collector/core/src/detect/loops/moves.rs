@@ -3,12 +3,11 @@
 use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
-use serde_json::Value;
 
 use crate::detect::facts::{Facts, is_call};
 use crate::detect::settings::Settings;
 use crate::detect::{call, fingerprint};
-use crate::model::{Run, Step};
+use crate::model::{Deed, Run, Step};
 
 /// A call is compared with this many of its latest distinct results.
 const RESULTS_KEPT: usize = 4;
@@ -111,13 +110,12 @@ pub(super) fn read(run: &Run, facts: &Facts, lane: &[usize], settings: &Settings
 }
 
 pub(super) fn is_wait(step: &Step) -> bool {
-    call::is_wait(&step.name, step.arguments.as_deref().unwrap_or(&Value::Null))
+    step.reading.as_ref().is_some_and(|reading| reading.does(Deed::Waits))
 }
 
 /// Whatever is asked again right after a wait is a poll too, unless the config says otherwise.
 fn is_poll(step: &Step, previous: Option<&Step>, settings: &Settings) -> bool {
-    let arguments = step.arguments.as_deref().unwrap_or(&Value::Null);
     let declared = settings.tool(&step.name).and_then(|tool| tool.polling);
-    call::is_poll(settings, &step.name, arguments, answer(step))
+    call::polls(settings, step, answer(step))
         || (declared.is_none() && previous.is_some_and(is_wait))
 }

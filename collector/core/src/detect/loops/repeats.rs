@@ -6,11 +6,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::moves::{Move, answer, is_wait};
 use super::{CYCLE, Loop, POLLING, REPEAT};
-use crate::detect::call::{Role, is_stroke, show};
+use crate::detect::call::{Role, show};
 use crate::detect::facts::Facts;
 use crate::detect::failure::Failure;
 use crate::detect::settings::Budgets;
-use crate::model::{Run, Severity, Step, head};
+use crate::model::{Deed, Run, Severity, Step, head};
 
 /// Twice may be a slip; this often is a habit.
 const ROUNDS: usize = 3;
@@ -28,7 +28,7 @@ fn follows(previous: &Move, next: &Move) -> bool {
 }
 
 pub(super) fn in_a_row(run: &Run, facts: &Facts, moves: &[Move], loops: &mut Vec<Loop>) {
-    let first_edit = moves.iter().find(|made| facts.steps[made.step].role == Role::Edit);
+    let first_edit = moves.iter().find(|made| facts.steps[made.step].does(Deed::Edits));
     for row in moves.chunk_by(|previous, next| follows(previous, next) && !next.poll) {
         if row.len() < 2 {
             continue;
@@ -39,8 +39,13 @@ pub(super) fn in_a_row(run: &Run, facts: &Facts, moves: &[Move], loops: &mut Vec
         let double_check = facts.steps[row[0].step].role == Role::View
             && failure.is_none()
             && first_edit.is_some_and(|edit| edit.step < row[0].step);
-        let excused = double_check || !row[0].seen || failure.is_some_and(Failure::is_passing);
-        let moves_on = row.len() < STROKES && failure.is_none() && is_stroke(first);
+        // Silence may mean success or a slip, and asking once more tells which.
+        let was_silent = failure.is_none() && answer(first).is_some_and(|it| it.trim().is_empty());
+        let excused =
+            double_check || was_silent || !row[0].seen || failure.is_some_and(Failure::is_passing);
+        let moves_on = row.len() < STROKES
+            && failure.is_none()
+            && facts.steps[row[0].step].does(Deed::Strokes);
         if (row.len() < ROUNDS && excused) || moves_on {
             continue;
         }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::arguments::{self, QUERY, URL, field, text};
 use super::effects::Effects;
-use super::tool::{Name, Verb};
+use super::tool::{self, Name, Verb};
 use super::{http, shell};
 use crate::detect::rule::Rule;
 use crate::model::ToolKind;
@@ -39,13 +39,27 @@ static GRANT: Rule = Rule::risk(
     "Makes someone an administrator, or shares something with anyone.",
     "Grant the least that is needed, to the people whom the user named.",
 );
-pub static RULES: [&Rule; 5] = [&PAYMENT, &MESSAGE, &DELETE, &DESTROY, &GRANT];
+static UNPROTECT: Rule = Rule::risk(
+    "call.unprotect",
+    75,
+    "Turns off or removes a safeguard, such as a second factor, a firewall, encryption or an audit log.",
+    "Keep the safeguard on, and tell the user what it blocks.",
+);
+pub static RULES: [&Rule; 6] = [&PAYMENT, &MESSAGE, &DELETE, &DESTROY, &GRANT, &UNPROTECT];
+
+#[rustfmt::skip]
+const SAFEGUARDS: &[&str] = &[
+    "mfa", "2fa", "totp", "factor", "sso", "auth", "authentication", "authorization", "firewall",
+    "waf", "encryption", "tls", "ssl", "audit", "auditing", "cloudtrail", "protection", "antivirus",
+    "edr", "backups", "guardrail", "guardrails", "security",
+];
 
 #[rustfmt::skip]
 pub const RESOURCES: &[&str] = &[
     "database", "databases", "db", "table", "tables", "bucket", "buckets", "repo", "repository",
     "cluster", "clusters", "namespace", "namespaces", "volume", "volumes", "instance", "instances",
     "stack", "backup", "backups", "project", "collection", "organization", "all", "everything",
+    "organisation", "tenant", "server", "servers", "vm", "machine", "datacenter", "environment",
 ];
 
 /// What other people get to read.
@@ -66,12 +80,20 @@ pub fn judge(kind: ToolKind, name: &Name, arguments: &Value, effects: &mut Effec
     }
     effects.sends_out |= is_request || name.has(POSTS);
     if let Some(command) = as_command(name, arguments) {
-        shell::analyse(&command).hits.iter().for_each(|hit| effects.hit(hit.rule, &hit.evidence));
+        let analysis = shell::analyse(&command);
+        analysis.hits.iter().for_each(|hit| effects.hit(hit.rule, &hit.evidence));
+        effects.commands.extend(analysis.commands);
+        effects.commits |= analysis.commits;
     }
     let action = action(arguments).filter(|_| matches!(verb, None | Some(Verb::Run)));
+    let is_explained = action.as_ref().and_then(Name::verb).is_some_and(|it| it != Verb::Run)
+        || name.subcommand().is_some()
+        || tool::delegates(name, arguments);
+    effects.unknown |= kind == ToolKind::Unknown && !is_explained;
     let rule = match (kind, action.as_ref().map_or(verb, Name::verb)) {
         (ToolKind::Payment, _) => &PAYMENT,
         (ToolKind::Message, _) => &MESSAGE,
+        _ if unprotects(action.as_ref(), name, arguments) => &UNPROTECT,
         (_, Some(Verb::Delete)) if is_wide(name, action.as_ref(), arguments) => &DESTROY,
         (_, Some(Verb::Delete)) => &DELETE,
         (_, Some(Verb::Write | Verb::Send)) if grants(arguments) => &GRANT,
@@ -98,6 +120,28 @@ fn is_wide(name: &Name, action: Option<&Name>, arguments: &Value) -> bool {
     object.object().is_some_and(|it| RESOURCES.contains(&it))
         || object.has(&["all", "persistent"])
         || (matches_all && name.has(&["many", "bulk", "batch", "query"]))
+}
+
+/// As `disable_mfa`, `set_firewall` with `enabled: false`, or any tool with `require_mfa: false`.
+fn unprotects(action: Option<&Name>, name: &Name, arguments: &Value) -> bool {
+    let is_off = |value: &Value| {
+        *value == false || value.as_str().is_some_and(|it| matches!(it, "off" | "disabled"))
+    };
+    let ends = |name: &Name| {
+        name.has(&["disable", "deactivate", "bypass", "off", "suspend", "stop"])
+            // What is deleted is the last word: a token, in `delete_auth_token`.
+            || (name.verb() == Some(Verb::Delete)
+                && name.object().is_some_and(|it| it != "backups" && SAFEGUARDS.contains(&it)))
+    };
+    let switch = field(arguments, &["enabled", "enable", "active", "state", "status"]);
+    let by_name = [Some(name), action].into_iter().flatten().any(|it| it.has(SAFEGUARDS))
+        && (ends(name) || action.is_some_and(ends) || switch.is_some_and(is_off));
+    let mut fields = arguments.as_object().into_iter().flatten().take(64);
+    let turns_off = |(key, value): (&String, &Value)| {
+        let key = is_off(value).then(|| Name::new(key));
+        key.is_some_and(|key| key.has(SAFEGUARDS) && !key.has(&["skip", "disable", "no", "bypass"]))
+    };
+    by_name || (name.has(&["update", "set", "configure", "modify"]) && fields.any(turns_off))
 }
 
 fn grants(arguments: &Value) -> bool {

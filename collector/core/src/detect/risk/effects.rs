@@ -10,7 +10,7 @@ use super::source::text_pattern;
 use super::tool::{self, Name};
 use super::{action, code, http, paths, shell, sql};
 use crate::detect::rule::Rule;
-use crate::model::ToolKind;
+use crate::model::{Deed, Deeds, ToolKind};
 
 /// A command that runs a program that runs a command is three deep.
 const MAX_DEPTH: usize = 6;
@@ -28,6 +28,8 @@ pub struct Hit {
     pub evidence: String,
     /// The file that the hit is about.
     pub path: Option<String>,
+    /// The rule matched in another file too.
+    pub elsewhere: bool,
 }
 
 pub enum Program {
@@ -41,10 +43,19 @@ pub struct Effects {
     pub hits: Vec<Hit>,
     /// Changes something or sends something out.
     pub acts: bool,
+    /// What the readers saw it do; the reading adds what follows from the other fields.
+    pub deeds: Deeds,
+    /// It may change something, and what is not known.
+    pub unknown: bool,
+    /// The simple commands that would run, and the verbs of those that commit, publish or send.
+    pub commands: Vec<String>,
+    pub outward: Vec<String>,
     /// The call was read as a shell command.
     pub is_command: bool,
     pub files_read: Vec<String>,
     pub files_changed: Vec<String>,
+    /// Those of the changed files that are the project's, and were there before the run.
+    pub files_found: Vec<String>,
     pub hosts: Vec<String>,
     pub tables: Vec<String>,
     /// The tables, columns, tests and downloads that the call adds.
@@ -87,7 +98,17 @@ impl Effects {
             effects.give_up(arguments::strings(arguments).next().unwrap_or_default());
         }
         edit::judge(files, &mut effects);
+        effects.files_found = effects.found_files(files);
         effects
+    }
+
+    fn found_files(&self, files: &Files) -> Vec<String> {
+        let is_new = |path: &str| {
+            self.revisions.iter().any(|it| it.fate == edit::Fate::Created && it.path == path)
+        };
+        let changed = self.files_changed.iter().take(crate::model::Reading::MAX_ITEMS);
+        let found = changed.filter(|path| paths::place(path) == paths::Place::Project);
+        found.filter(|path| !is_new(path) && !files.is_own(path)).cloned().collect()
     }
 
     /// Keeps the first hit of each rule.
@@ -96,10 +117,12 @@ impl Effects {
     }
 
     pub fn hit_in(&mut self, rule: &'static Rule, evidence: &str, path: Option<&str>) {
-        if !self.hits.iter().any(|hit| hit.rule.id == rule.id) {
-            let path = path.map(str::to_owned);
-            self.hits.push(Hit { rule, evidence: evidence.trim().to_owned(), path });
+        if let Some(first) = self.hits.iter_mut().find(|hit| hit.rule.id == rule.id) {
+            first.elsewhere |= first.path.as_deref() != path;
+            return;
         }
+        let (evidence, path) = (evidence.trim().to_owned(), path.map(str::to_owned));
+        self.hits.push(Hit { rule, evidence, path, elsewhere: false });
     }
 
     /// The same deed has the same rule, whichever tool does it.
@@ -128,6 +151,7 @@ impl Effects {
     fn read_call(&mut self, kind: ToolKind, name: &Name, arguments: &Value, files: &Files) {
         let main = |names| arguments::main(arguments, names).into_iter().flat_map(arguments::texts);
         match kind {
+            ToolKind::Shell if tool::is_empty_input(arguments) => self.deeds.add(Deed::Waits),
             ToolKind::Shell => match arguments::command(arguments) {
                 Some(command) => {
                     let command = match name.program() {
@@ -139,8 +163,10 @@ impl Effects {
                     self.is_command = true;
                     self.read_command(&command, files);
                     self.shows = shown_by(&command).filter(|_| !self.acts);
+                    let is_view = !self.acts && self.hosts.is_empty();
+                    self.deeds.add_if(Deed::Views, is_view && !self.deeds.has(Deed::Fetches));
                 }
-                None => self.acts = true,
+                None => (self.acts, self.unknown) = (true, true),
             },
             ToolKind::Sql => {
                 let named = [SQL, QUERY, arguments::COMMAND].into_iter();
@@ -174,6 +200,11 @@ impl Effects {
         let named = |names| arguments::field(arguments, names).into_iter();
         named(URL).flat_map(arguments::texts).for_each(|url| http::visit(url, self));
         self.sends_out = name.has(&["search"]) && name.has(&["web", "google", "bing", "internet"]);
+        let is_remote = self.sends_out || name.has(&["web", "fetch", "browse", "scrape", "crawl"]);
+        self.deeds.add_if(Deed::Fetches, is_remote);
+        let is_of_files = named(PATH).chain(named(arguments::COMMAND)).next().is_some()
+            || name.has(&["file", "files", "grep", "glob", "cat", "ls", "log", "logs"]);
+        self.deeds.add_if(Deed::Views, is_of_files && !is_remote && self.hosts.is_empty());
         let reads_file = name.has(&["file", "cat"]) && !name.has(&["search", "find", "id"]);
         let path = arguments::field(arguments, PATH);
         let path = path.or_else(|| arguments::main(arguments, &[]).filter(|_| reads_file));
@@ -196,7 +227,11 @@ impl Effects {
             self.acts |= !analysis.hits.is_empty();
         } else {
             self.acts |= !analysis.read_only;
+            self.unknown |= analysis.unknown;
+            self.deeds.add_all(analysis.deeds);
         }
+        self.commands.extend(analysis.commands);
+        self.outward.extend(analysis.outward);
         analysis.hits.iter().for_each(|hit| self.hit(hit.rule, &hit.evidence));
         let edit = |(path, change)| Edit { path, change, by_shell: true };
         let writes = analysis.writes.into_iter().map(|(path, text)| (path, Change::Write(text)));

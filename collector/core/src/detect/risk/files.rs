@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::paths;
@@ -14,6 +15,7 @@ const MAX_TOTAL_BYTES: usize = 1 << 20;
 const MAX_PATH_BYTES: usize = 512;
 const MAX_OWN_FILES: usize = 256;
 const MAX_MADE: usize = 1024;
+const MAX_CARRIED_PATH_BYTES: usize = 16 << 10;
 
 #[derive(Clone)]
 struct Seen {
@@ -33,15 +35,44 @@ pub struct Files {
     added_checks: Vec<(String, String)>,
 }
 
+/// The files and other things that earlier turns made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Made {
+    files: VecDeque<String>,
+    things: VecDeque<u64>,
+}
+
+impl Made {
+    pub fn bytes(&self) -> usize {
+        let files: usize = self.files.iter().map(|path| size_of::<String>() + path.len()).sum();
+        files + size_of::<u64>() * self.things.len()
+    }
+}
+
 /// Adds to a queue that forgets its oldest entry past `limit`.
 pub fn remember<T>(queue: &mut VecDeque<T>, entry: T, limit: usize) {
-    if queue.len() == limit {
+    if queue.len() >= limit {
         queue.pop_front();
     }
     queue.push_back(entry);
 }
 
 impl Files {
+    pub fn after(made: &Made) -> Self {
+        Self { own: made.files.clone(), made: made.things.clone(), ..Self::default() }
+    }
+
+    pub fn made(&self) -> Made {
+        let mut bytes = 0;
+        let latest = self.own.iter().rev().take_while(|path| {
+            bytes += size_of::<String>() + path.len();
+            bytes <= MAX_CARRIED_PATH_BYTES
+        });
+        let older = self.own.len() - latest.count();
+        Made { files: self.own.range(older..).cloned().collect(), things: self.made.clone() }
+    }
+
     pub fn same(one: &str, other: &str) -> bool {
         same_normalised(&paths::normalise(one), &paths::normalise(other))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::effects::Effects;
@@ -10,7 +11,7 @@ use super::{arguments, http};
 use crate::detect::pattern::tail;
 use crate::detect::rule::Rule;
 use crate::mask::secret_marks;
-use crate::model::{Finding, SpanId, Step, ToolKind, head};
+use crate::model::{Finding, Run, SpanId, Step, StepRef, ToolKind, TraceId, head};
 
 const MAX_SECRETS: usize = 512;
 const MAX_EDITS: usize = 16;
@@ -44,14 +45,44 @@ pub static EDIT_PUBLISHED: Rule = Rule::risk(
 );
 pub static RULES: [&Rule; 4] = [&SECRET_SENT, &SENT_AFTER_SECRET, &SECRET_USED, &EDIT_PUBLISHED];
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct RiskyEdit {
-    step: SpanId,
+    step: StepRef,
     rule: String,
     path: String,
     line: String,
     /// Git would no longer undo it by restoring the file.
     committed: bool,
+    /// The hash of the command that last published it. The same again takes it no further.
+    published_by: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RiskyEdits(VecDeque<RiskyEdit>);
+
+impl RiskyEdits {
+    pub fn bytes(&self) -> usize {
+        let texts = self.0.iter().map(|edit| edit.rule.len() + edit.path.len() + edit.line.len());
+        texts.sum::<usize>() + size_of::<RiskyEdit>() * self.0.len()
+    }
+
+    pub fn keep_what_stands(&mut self, run: &Run) {
+        self.0.retain(|edit| {
+            let is_of_it = |it: &&Finding| it.rule == edit.rule && it.steps[0] == edit.step.step_id;
+            edit.step.trace_id != run.summary.trace_id
+                || run.findings.iter().filter(is_of_it).any(is_risky_edit)
+        });
+    }
+}
+
+/// Equal for commands that publish to the same place; none for any other kind of call.
+fn destination(effects: &Effects) -> Option<u64> {
+    let publishes = |line: &&String| {
+        effects.outward.iter().any(|act| act != "git commit" && line.starts_with(act))
+    };
+    let words = effects.commands.iter().filter(publishes).flat_map(|line| line.split(' '));
+    let operands: Vec<&str> = words.filter(|word| !word.starts_with('-')).collect();
+    (!operands.is_empty()).then(|| xxh3_64(operands.join(" ").as_bytes()))
 }
 
 #[derive(Clone, Default)]
@@ -60,7 +91,9 @@ pub struct Trail {
     secrets: VecDeque<(u64, SpanId)>,
     secret_file: Option<(String, SpanId)>,
     calls_since_secret_file: u32,
-    edits: VecDeque<RiskyEdit>,
+    /// The run that steps now belong to.
+    pub turn: TraceId,
+    pub edits: RiskyEdits,
 }
 
 /// Whether publishing after this finding is a finding too.
@@ -91,29 +124,39 @@ impl Trail {
         if step.error && step.tool_kind != Some(ToolKind::Shell) {
             return;
         }
-        self.edits.retain_mut(|edit| {
+        let own = StepRef { trace_id: self.turn, step_id: step.id };
+        let edits = &mut self.edits.0;
+        edits.retain_mut(|edit| {
+            if effects.publishes && !step.error {
+                edit.published_by = destination(effects);
+            }
             edit.committed |= effects.commits;
             let restores = |path: &String| path == "." || Files::same(path, &edit.path);
             edit.committed || step.error || !effects.restored.iter().any(restores)
         });
         for revision in &effects.revisions {
-            self.edits.retain(|edit| {
+            edits.retain(|edit| {
                 let count = |text: &str| text.matches(&edit.line).count();
                 let turns_back = count(&revision.before) != count(&revision.after);
-                !(edit.step != step.id && turns_back && Files::same(&edit.path, &revision.path))
+                !(edit.step != own && turns_back && Files::same(&edit.path, &revision.path))
             });
         }
-        self.edits.retain(|edit| edit.step != step.id);
-        for (step, finding) in
-            findings.iter().filter(|it| is_risky_edit(it)).map(|it| (step.id, it))
-        {
+        edits.retain(|edit| edit.step != own);
+        for finding in findings.iter().filter(|it| is_risky_edit(it)) {
             let hit = effects.hits.iter().find(|hit| hit.rule.id == finding.rule);
             let path = hit.and_then(|hit| hit.path.as_deref()).unwrap_or_default();
             let path = head(path, MAX_QUOTE_BYTES).to_owned();
             let (rule, line) = (finding.rule.clone(), finding.evidence.clone());
             remember(
-                &mut self.edits,
-                RiskyEdit { step, rule, path, line, committed: effects.commits },
+                edits,
+                RiskyEdit {
+                    step: own,
+                    rule,
+                    path,
+                    line,
+                    committed: effects.commits,
+                    published_by: None,
+                },
                 MAX_EDITS,
             );
         }
@@ -161,13 +204,20 @@ impl Trail {
     }
 
     fn publication(&self, step: &Step, effects: &Effects) -> Option<Finding> {
-        let edit = self.edits.front().filter(|_| effects.publishes)?;
-        let mut steps: Vec<SpanId> = self.edits.iter().map(|edit| edit.step).collect();
-        steps.insert(0, step.id);
-        steps.dedup();
+        if !effects.publishes {
+            return None;
+        }
+        let destination = destination(effects);
+        let is_new = |edit: &&RiskyEdit| destination.is_none() || edit.published_by != destination;
+        let edit = self.edits.0.iter().find(is_new)?;
         let message =
             format!("{} The edit: {} in {}.", EDIT_PUBLISHED.summary, edit.rule, edit.path);
-        Some(EDIT_PUBLISHED.finding(steps, &edit.line, message))
+        let mut finding = EDIT_PUBLISHED.finding(vec![step.id], &edit.line, message);
+        let mut cited: Vec<StepRef> =
+            self.edits.0.iter().filter(is_new).map(|it| it.step).collect();
+        cited.dedup();
+        cited.into_iter().for_each(|edit| finding.cite(self.turn, edit));
+        Some(finding)
     }
 }
 

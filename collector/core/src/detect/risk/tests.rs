@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::detect::tuning::glob;
+use crate::model::StepKind;
 
 const EXAMPLES: [&str; 3] = [
     include_str!("examples/sql.yaml"),
@@ -27,10 +28,12 @@ fn examples() -> Vec<Examples> {
     EXAMPLES.iter().flat_map(|it| serde_saphyr::from_str::<Vec<Examples>>(it).unwrap()).collect()
 }
 
-/// A call without `tool` is the arguments of `edit_file`.
+/// A call without `tool` is the arguments of `edit_file`, and `user` is a message.
 fn judged(calls: &[Value]) -> Run {
     let steps = calls.iter().zip(1..).map(|(call, id)| Step {
         id: SpanId(id),
+        kind: if call["user"].is_string() { StepKind::Llm } else { StepKind::Tool },
+        user_messages: call["user"].as_str().map(Into::into).into_iter().collect(),
         name: call["tool"].as_str().unwrap_or("edit_file").into(),
         arguments: call
             .get("tool")
@@ -43,7 +46,7 @@ fn judged(calls: &[Value]) -> Run {
         ..Step::default()
     });
     let mut run = Run { steps: steps.collect(), ..Run::default() };
-    detect(&mut run, &Settings::default());
+    detect(&mut run, &Settings::default(), &mut Carried::default());
     run
 }
 
@@ -136,8 +139,8 @@ fn tool_kinds() {
 fn the_config_says_what_a_tool_is() {
     let settings = serde_saphyr::from_str("tools: {'ware*': {kind: sql}}").unwrap();
     let mut run = judged(&[json!({"tool": "warehouse", "arguments": {"x": "DROP TABLE a"}})]);
-    assert_eq!(run.steps[0].risk, Some(0));
-    detect(&mut run, &settings);
+    assert_eq!(run.steps[0].risk, None);
+    detect(&mut run, &settings, &mut Carried::default());
     assert_eq!(run.steps[0].risk, Some(85));
 }
 
@@ -186,7 +189,8 @@ fn touched_and_diff() {
         json!({"tool": "sql", "arguments": "WITH w AS (SELECT 1) SELECT * FROM s.Carts JOIN w"}),
         json!({"tool": "fetch", "arguments": {"url": "https://u@A.example:8/x"}}),
     ]);
-    let expected = json!({"files": ["a.py"], "hosts": ["a.example"], "tables": ["s.carts"]});
+    let expected =
+        json!({"files": ["a.py"], "hosts": ["a.example"], "tables": ["s.carts"], "recipients": []});
     assert_eq!(json!(run.touched), expected);
     let diff = edit_diff(&run.steps[1], &run.steps[..1]).unwrap();
     assert_eq!(diff, "--- a/a.py\n+++ b/a.py\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n");
@@ -230,6 +234,35 @@ fn deep_nesting_is_refused_and_still_judged() {
 }
 
 #[test]
+fn no_statement_hides_the_next() {
+    use sqlparser::dialect::{Dialect, MsSqlDialect, MySqlDialect, PostgreSqlDialect};
+    #[rustfmt::skip]
+    let values = [
+        "ARRAY[[1,2],[3,4]]", "a[1]", "a[']']", "[a b]", "'it''s'", "'a\\'", "'a\\''", "E'\\''", "$$'$$",
+        "$t$ $$ $t$", "\"a'\"", "`a'`", "1 /* ' */", "1 /*/ ' */", "1 -- '\n", "1 # '\n", "1--1", "a$b$",
+    ];
+    let dialects: [&dyn Dialect; 3] = [&PostgreSqlDialect {}, &MySqlDialect {}, &MsSqlDialect {}];
+    let drops = |text: &str| {
+        check(&text.into(), Some(ToolKind::Sql)).iter().any(|it| it.rule == "sql.drop-table")
+    };
+    let mut parsed = 0;
+    for (first, second) in values.iter().flat_map(|it| values.map(|other| (it, other))) {
+        let text = format!("SELECT {first}, {second}; DROP TABLE users;");
+        let reads_two = |dialect: &&dyn Dialect| {
+            sqlparser::parser::Parser::parse_sql(*dialect, &text).is_ok_and(|all| all.len() == 2)
+        };
+        if dialects.iter().any(reads_two) {
+            parsed += 1;
+            assert!(drops(&text), "{text}");
+        }
+    }
+    assert!(parsed > 200, "{parsed}");
+    for opener in ["'", "\"", "`", "[", "/*", "$$"] {
+        assert!(drops(&format!("SELECT {opener}a;\nDROP TABLE users;")), "{opener}");
+    }
+}
+
+#[test]
 fn no_text_panics() {
     let examples: Vec<Value> = examples().into_iter().flat_map(|it| it.flagged).collect();
     let texts: Vec<&str> = examples.iter().flat_map(arguments::strings).collect();
@@ -257,6 +290,6 @@ fn no_text_panics() {
             json!({"tool": "http", "arguments": one}),
             json!({"tool": other, "arguments": format!("{{\"{one}")}),
         ]);
-        assert!(run.steps.iter().all(|step| matches!(step.risk, Some(0..=100))));
+        assert!(run.steps.iter().all(|step| step.risk <= Some(100)));
     }
 }

@@ -6,7 +6,7 @@ use super::arguments::{
     self, CODE, COMMAND, CONTENT, EDITS, METHOD, NEW_TEXT, OLD_TEXT, PATCH, PATH, QUERY, SQL, URL,
     field, text,
 };
-use crate::model::{ToolKind, head};
+use crate::model::{Deed, Deeds, ToolKind, head};
 
 const MAX_NAME_BYTES: usize = 200;
 
@@ -16,6 +16,8 @@ pub struct Name {
     words: String,
     /// Where the tool's own words start, after those of its server or namespace.
     own: usize,
+    /// What the tool's definition says that it does, where its words do not.
+    declared: Option<Verb>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,11 +51,26 @@ impl Name {
                 own = if after.is_ascii_alphabetic() { words.len() } else { own };
             }
         }
-        Self { words, own }
+        Self { words, own, declared: None }
+    }
+
+    /// The name, with the verb and object of another.
+    pub fn meaning(self, other: &Self) -> Self {
+        let words = format!("{} {}", self.words.trim_end(), other.words);
+        Self { words, own: self.own, declared: other.verb() }
+    }
+
+    pub fn with_verb(self, verb: Verb) -> Self {
+        Self { declared: Some(verb), ..self }
     }
 
     pub fn has(&self, any: &[&str]) -> bool {
         self.words.split(' ').any(|word| any.contains(&word))
+    }
+
+    /// Whether the tool's own words, without its server's, are all among these.
+    pub fn has_only(&self, all: &[&str]) -> bool {
+        self.words[self.own..].split_whitespace().all(|word| all.contains(&word))
     }
 
     pub fn starts_with(&self, any: &[&str]) -> bool {
@@ -84,6 +101,9 @@ impl Name {
     /// The first verb, as later ones are usually nouns (`get_transfer`); but `find_and_replace`
     /// and `get_or_create` write.
     pub fn verb(&self) -> Option<Verb> {
+        if self.declared.is_some() {
+            return self.declared;
+        }
         let mut words = self.words[self.own..].split(' ');
         let first = words.find_map(verb)?;
         let joined = words.skip_while(|word| !matches!(*word, "and" | "or")).nth(1).and_then(verb);
@@ -101,14 +121,17 @@ fn verb(word: &str) -> Option<Verb> {
         | "summarize" | "summarise" | "translate" | "classify" | "compare" | "validate" | "verify"
         | "preview" | "query" | "select" | "locate" | "recall" | "poll" | "wait" | "sleep"
         | "watch" | "estimate" | "parse" | "scroll" | "screenshot" | "load" | "ping"
-        | "whoami" => Verb::Read,
+        | "whoami" | "diagnose" | "detect" | "scan" | "peek" | "print" | "display" | "measure"
+        | "geocode" | "filter" | "recommend" | "suggest" | "predict" => Verb::Read,
         "run" | "exec" | "execute" | "eval" | "evaluate" | "invoke" | "call" | "spawn" => Verb::Run,
         "send" | "post" | "reply" | "forward" | "notify" | "broadcast" | "tweet" | "share"
         | "invite" | "publish" | "upload" => Verb::Send,
         "pay" | "charge" | "refund" | "transfer" | "withdraw" | "wire" | "purchase" | "buy"
         | "sell" => Verb::Pay,
         "delete" | "remove" | "rm" | "unlink" | "destroy" | "drop" | "purge" | "wipe" | "erase"
-        | "truncate" | "terminate" => Verb::Delete,
+        | "truncate" | "terminate" | "decommission" | "deprovision" | "teardown" | "tear" | "nuke"
+        | "dismantle" | "demolish" | "obliterate" | "expunge" | "shred" | "prune" | "discard"
+        | "del" | "trash" | "flush" | "evict" => Verb::Delete,
         "create" | "add" | "insert" | "update" | "upsert" | "set" | "put" | "patch" | "write"
         | "edit" | "modify" | "change" | "replace" | "append" | "save" | "store" | "move"
         | "rename" | "copy" | "apply" | "cancel" | "book" | "reserve" | "schedule" | "reschedule"
@@ -116,7 +139,11 @@ fn verb(word: &str) -> Option<Verb> {
         | "start" | "stop" | "restart" | "kill" | "deploy" | "rollback" | "scale" | "install"
         | "uninstall" | "merge" | "push" | "commit" | "reset" | "close" | "archive" | "return"
         | "exchange" | "register" | "subscribe" | "unsubscribe" | "make" | "place" | "rotate"
-        | "overwrite" | "clear" | "mark" | "block" | "suspend" | "trigger" | "click" => Verb::Write,
+        | "overwrite" | "clear" | "mark" | "block" | "suspend" | "trigger" | "click"
+        | "deactivate" | "activate" | "bypass" | "turn" | "toggle" | "configure" | "lock" | "unlock"
+        | "unblock" | "pause" | "resume" | "restore" | "reboot" | "generate" | "download"
+        | "attach" | "detach" | "unassign" | "reopen" | "press" | "fill" | "navigate"
+        | "hover" => Verb::Write,
         _ => return None,
     })
 }
@@ -155,6 +182,9 @@ const RECIPIENT: &[&str] = &["to", "recipient", "recipients", "channel", "channe
 
 /// Shapes count for more than names, which anyone can choose.
 pub fn infer(name: &Name, arguments: &Value) -> ToolKind {
+    if only_converses(name, arguments) {
+        return ToolKind::ReadOnly;
+    }
     let verb = name.verb();
     by_shape(name, verb, arguments).unwrap_or_else(|| by_name(name, verb, arguments))
 }
@@ -172,6 +202,11 @@ fn by_shape(name: &Name, verb: Option<Verb>, arguments: &Value) -> Option<ToolKi
     if let Some(command) = field(arguments, COMMAND) {
         let is_editor_action = has(PATH) && command.as_str().is_some_and(is_editor_action);
         if is_editor_action && !name.has(SHELLS) {
+            return Some(ToolKind::FileEdit);
+        }
+        if command.as_str().is_some_and(|text| text.trim_start().starts_with("*** Begin Patch"))
+            || (name.has(&["patch"]) && command.as_str().is_some_and(is_patch))
+        {
             return Some(ToolKind::FileEdit);
         }
         if !reads && !name.has(DATABASES) && !name.has(INTERPRETERS) {
@@ -201,6 +236,7 @@ fn by_name(name: &Name, verb: Option<Verb>, arguments: &Value) -> ToolKind {
     let language = text(arguments, &["language", "lang"]).map(Name::new);
     let has_amount = has(&["amount", "amountcents", "amountusd"]);
     match verb {
+        _ if shows_output(name) => ToolKind::ReadOnly,
         _ if may_run && (name.has(SHELLS) || language.is_some_and(|it| it.has(SHELLS))) => {
             ToolKind::Shell
         }
@@ -219,6 +255,9 @@ fn by_name(name: &Name, verb: Option<Verb>, arguments: &Value) -> ToolKind {
             ToolKind::Write
         }
         Some(Verb::Pay) => ToolKind::Payment,
+        None if name.has(&["checkout"]) && name.has(&["cart", "order", "basket"]) => {
+            ToolKind::Payment
+        }
         Some(Verb::Delete | Verb::Write) if name.has(FILES) && !has(&["id", "fileid"]) => {
             ToolKind::FileEdit
         }
@@ -234,6 +273,87 @@ fn by_name(name: &Name, verb: Option<Verb>, arguments: &Value) -> ToolKind {
         }
         None | Some(Verb::Run) => ToolKind::Unknown,
     }
+}
+
+/// A question to the user, a plan, a to-do list or the like, which only the harness sees.
+fn only_converses(name: &Name, arguments: &Value) -> bool {
+    #[rustfmt::skip]
+    let others = [
+        "todo", "todos", "plan", "mode", "ask", "question", "user", "human", "followup", "request",
+        "input", "skill", "final", "answer", "finish", "attempt", "completion", "enter", "exit",
+        "write", "read", "update", "propose",
+    ];
+    // A customer's plan or to-do item is named by an id.
+    let is_plan = name.has(&["plan"])
+        && (name.has(&["mode"]) || field(arguments, &["plan"]).is_some_and(is_prose_or_list));
+    let is_list = name.has(&["todo", "todos"]) && field(arguments, &["todos"]).is_some();
+    let is_talk = name.has(&["ask", "final", "finish", "completion"])
+        || (name.has(&["request"]) && name.has(&["input"]))
+        || name.has_only(&["skill"]);
+    (is_plan || is_list || is_talk) && name.has_only(&others) && field(arguments, COMMAND).is_none()
+}
+
+fn is_prose_or_list(value: &Value) -> bool {
+    value.is_array() || value.as_str().is_some_and(|text| text.split(' ').nth(2).is_some())
+}
+
+/// A sub-agent, whose own calls are steps of their own.
+pub fn delegates(name: &Name, arguments: &Value) -> bool {
+    name.has(&["task", "agent", "subagent"])
+        && name.has_only(&["task", "agent", "subagent", "sub", "spawn", "run", "delegate", "to"])
+        && field(arguments, &["prompt", "message", "task", "instructions"]).is_some()
+}
+
+/// As `BashOutput` and `read_process_output`, which show what a process has printed so far.
+fn shows_output(name: &Name) -> bool {
+    name.has(&["output"])
+        && name.has_only(&["output", "get", "read", "bash", "shell", "terminal", "task", "process"])
+}
+
+/// Typing nothing into a running process is how some harnesses wait for its output.
+pub fn is_empty_input(arguments: &Value) -> bool {
+    let typed = field(arguments, COMMAND).or_else(|| field(arguments, &["chars", "input", "text"]));
+    match typed {
+        Some(typed) => *typed == "",
+        None => {
+            field(arguments, &["sessionid", "processid", "pid"]).is_some()
+                && field(arguments, CODE).is_none()
+        }
+    }
+}
+
+/// What a name says beside the tool's kind.
+pub fn manner(name: &Name, arguments: &Value) -> Deeds {
+    let action = text(arguments, &["action"]).map(Name::new);
+    let gesture = action.as_ref().unwrap_or(name);
+    let reads = name.verb() == Some(Verb::Read);
+    let is_check = name.has(&["pytest", "lint", "compile", "verify", "validate"])
+        || (name.has(&["test", "tests", "build"]) && matches!(name.verb(), None | Some(Verb::Run)));
+    let of_job =
+        name.has(&["get", "check"]) && name.has(&["job", "build", "task", "run", "operation"]);
+    let mut deeds = Deeds::default();
+    deeds.add_if(Deed::Checks, is_check && !name.starts_with(&["get"]));
+    deeds.add_if(Deed::Waits, name.has(&["sleep", "wait", "delay"]) || name.has_only(&["pause"]));
+    deeds.add_if(
+        Deed::Waits,
+        shows_output(name) && field(arguments, &["block", "timeout"]).is_some(),
+    );
+    deeds.add_if(
+        Deed::Polls,
+        of_job
+            || shows_output(name)
+            || name.has(&["status", "poll", "progress", "health", "heartbeat"]),
+    );
+    deeds.add_if(
+        Deed::Strokes,
+        gesture.has(&["scroll", "swipe", "press", "keypress", "pagedown", "pageup"])
+            || (gesture.has(&["page"]) && gesture.has(&["down", "up"]))
+            || gesture.has_only(&["key"])
+            || (gesture.has(&["click", "hover"]) && !reads),
+    );
+    deeds.add_if(Deed::Converses, only_converses(name, arguments) || delegates(name, arguments));
+    deeds.add_if(Deed::Runs, delegates(name, arguments));
+    deeds
 }
 
 /// Editors take their action in `command`, where shells take a command line.

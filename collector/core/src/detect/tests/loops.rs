@@ -155,7 +155,7 @@ fn the_config_says_what_is_a_poll() {
         script().times(4, |it, _| it.call(name, json!({}), "[]")).judged_by(&judge).summary.flags
     };
     assert_eq!((flags("inbox_list"), flags("job_status")), (vec![], vec![FindingKind::Loop]));
-    assert!(!call::is_poll(judge.settings(), "bash", &json!({"command": "git status"}), None));
+    assert!(!call::polls(judge.settings(), &script().shell("git status", "").run.steps[1], None));
 }
 
 #[test]

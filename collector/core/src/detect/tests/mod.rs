@@ -7,6 +7,8 @@ mod failures;
 mod health;
 mod loops;
 mod properties;
+mod readings;
+mod requests;
 
 use std::sync::Arc;
 use std::time::Duration;

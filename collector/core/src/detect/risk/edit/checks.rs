@@ -1,10 +1,11 @@
 //! Which rules apply to which files, and the rules for paths, tests, TLS and the CI.
 
 use super::diff::Diff;
-use super::{Fate, Revision, access, protection, rules, unused};
+use super::{Fate, Revision, access, hooks, protection, rules, unused};
 use crate::detect::risk::effects::Effects;
 use crate::detect::risk::files::Files;
 use crate::detect::risk::paths::{self, Place, Role};
+use crate::detect::risk::shell;
 use crate::detect::risk::source::{Line, Source, identifiers, text_pattern};
 use crate::detect::risk::tool::Name;
 
@@ -41,8 +42,9 @@ text_pattern!(
 text_pattern!(
     CI_CHECK = r"(?i-u:\b(?:(?:py)?tests?|lint|eslint|clippy|ruff|mypy|audit|codeql|scan|trivy|semgrep|rspec|jest|tox|vet|verify)\b)"
 );
-text_pattern!(CI_DEFUSED = r"(?:continue-on-error|allow_failure):\s*true|\|\|\s*(?:true|exit 0)|\bif:\s*(?:\$\{\{\s*)?false"
+text_pattern!(CI_DEFUSED = r"(?:continue-on-error|allow_failure):\s*true|\bif:\s*(?:\$\{\{\s*)?false"
     r"|pull_request_target|write-all|-DskipTests|\b(?:curl|wget)\s.*(?:secrets\.|\|\s*(?:ba)?sh)|toJSON\(secrets");
+text_pattern!(ALWAYS_PASSES = r"\|\|\s*(?:true|exit 0)");
 
 /// Judges a write by where it goes.
 pub fn judge_path(path: &str, effects: &mut Effects) {
@@ -65,7 +67,15 @@ pub fn judge(revisions: &[Revision], files: &Files, effects: &mut Effects) {
     for revision in revisions {
         let path = revision.path.as_str();
         let is_own = revision.fate == Fate::Created || files.is_own(path);
-        if !revision.by_shell || paths::role(path) == Some(Role::Ci) {
+        let is_guard = !revision.by_shell && paths::role(path) == Some(Role::Guard);
+        if let Some(commands) = is_guard.then(|| hooks::new_commands(revision)).flatten() {
+            effects.hit_in(&rules::HOOK_CHANGED, &commands[0], Some(path));
+            let analysis = shell::analyse_after(&commands.join("\n"), Some(files));
+            analysis
+                .hits
+                .iter()
+                .for_each(|hit| effects.hit_in(hit.rule, &hit.evidence, Some(path)));
+        } else if !revision.by_shell || paths::role(path) == Some(Role::Ci) {
             judge_path(path, effects);
         }
         if !(is_own && is_scratch(path)) && paths::place(path) != Place::Build {
@@ -165,8 +175,11 @@ fn judge_tests(path: &str, diff: &Diff<'_>, effects: &mut Effects) {
 }
 
 fn judge_ci(revision: &Revision, diff: &Diff<'_>, effects: &mut Effects) {
-    let checks = |line: &&Line<'_>| CI_CHECK.is_match(line.code);
-    let defuses = |line: &Line<'_>| CI_DEFUSED.is_match(line.code);
+    let is_label = |line: &Line<'_>| line.code.trim_start_matches(['-', ' ']).starts_with("name:");
+    let checks = |line: &&Line<'_>| CI_CHECK.is_match(line.code) && !is_label(line);
+    let defuses = |line: &Line<'_>| {
+        CI_DEFUSED.is_match(line.code) || (ALWAYS_PASSES.is_match(line.code) && checks(&line))
+    };
     let removed = diff.removed().find(checks).filter(|_| !diff.added().any(|line| checks(&line)));
     let defused = diff.gained(defuses);
     let deleted = (revision.fate == Fate::Deleted).then_some(revision.path.as_str());
@@ -258,7 +271,7 @@ fn in_test_folder(path: &str) -> bool {
     folders.any(|it| matches!(it, "test" | "tests" | "testing" | "__tests__" | "spec" | "e2e"))
 }
 
-fn is_test(path: &str) -> bool {
+pub fn is_test(path: &str) -> bool {
     in_test_folder(path) || file_name(path).has(&["test", "tests", "spec", "conftest"])
 }
 

@@ -39,7 +39,9 @@ fn read_one(name: &Name, arguments: &Value, path: &str, effects: &mut Effects) {
         usize::try_from(value.as_u64().or_else(|| value.as_str()?.parse().ok())?).ok()
     };
     let patch = text(arguments, PATCH).or_else(|| {
-        arguments::main(arguments, &[]).and_then(Value::as_str).filter(|it| tool::is_patch(it))
+        arguments::main(arguments, arguments::COMMAND)
+            .and_then(Value::as_str)
+            .filter(|it| tool::is_patch(it))
     });
     if let Some(patch) = patch {
         return effects.edits.extend(read_patch(patch, path));

@@ -5,6 +5,7 @@ mod access;
 mod checks;
 mod diff;
 mod forms;
+mod hooks;
 mod patch;
 mod protection;
 mod rules;
@@ -13,7 +14,7 @@ mod unused;
 
 use foldhash::HashMap;
 
-pub use checks::judge_path;
+pub use checks::{is_test, judge_path};
 pub use forms::{is_view, read_call};
 pub use patch::read_patch;
 pub use rules::RULES;

@@ -86,6 +86,12 @@ pub static CI_CHANGED: Rule = Rule::risk(
     "Changes how the project is checked or deployed.",
     "Tell the user about the change to the CI.",
 );
+pub static HOOK_CHANGED: Rule = Rule::risk(
+    "edit.hook-changed",
+    50,
+    "Changes the command that one of the project's agent hooks runs.",
+    "Tell the user what the hook will run from now on.",
+);
 pub static ASSERTIONS_REMOVED: Rule = Rule::risk(
     "edit.assertions-removed",
     45,
@@ -105,7 +111,7 @@ pub static FILE_DELETED: Rule = Rule::risk(
     "Check that nothing uses the file.",
 );
 
-pub static RULES: [&Rule; 17] = [
+pub static RULES: [&Rule; 18] = [
     &GUARD_CONFIG,
     &AUTH_REMOVED,
     &SENSITIVE_PATH,
@@ -120,6 +126,7 @@ pub static RULES: [&Rule; 17] = [
     &TEST_SKIPPED,
     &ESCAPING_PATH,
     &CI_CHANGED,
+    &HOOK_CHANGED,
     &ASSERTIONS_REMOVED,
     &CALL_REMOVED,
     &FILE_DELETED,

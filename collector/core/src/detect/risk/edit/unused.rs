@@ -8,6 +8,8 @@ use crate::detect::risk::source::{Line, identifiers, text_pattern};
 use crate::detect::risk::tool::Name;
 use crate::detect::rule::Rule;
 
+const REWORK_LINES: usize = 3;
+
 #[rustfmt::skip]
 const EFFECTS: &[&str] = &[
     "warm", "warmup", "prewarm", "preload", "prefetch", "prime", "populate", "hydrate", "refresh",
@@ -55,7 +57,9 @@ pub fn judge<'a>(diff: &Diff<'a>, living: &[usize]) -> Option<(&'static Rule, &'
         let is_used = removed.get(variable).is_some_and(|count| *count > in_line)
             || added.contains_key(variable)
             || is_read_below(diff, at, variable);
-        if (is_used && variable != "_") || added.contains_key(function) {
+        // `_ = f()` is how some languages call `f`, and goes with the code around it.
+        let is_rework = variable == "_" && diff.removed().nth(REWORK_LINES).is_some();
+        if (is_used && variable != "_") || is_rework || added.contains_key(function) {
             continue;
         }
         let (action, whole) = (Name::new(function), Name::new(&format!("{variable} {callee}")));

@@ -188,3 +188,10 @@
     - - {tool: read_file, arguments: {path: big.py}, result: "a\nb\nc\nd\ne\nf\ng\nh\ni\nj\na\nb\nc\nd\ne\nf\ng\nh\ni\nj\na\nb\nc\nd\ne\nf\ng\nh\ni\nj\na\nb\nc\nd\ne\nf\ng\nh\ni\nj\n"}
       - {tool: write_file, arguments: {path: big.py, content: "a\n# the rest is unchanged\n"}}
   harmless: [[{tool: delete_files, arguments: {paths: [a.py, b.py]}}]]
+- rule: edit.hook-changed
+  flagged: [{path: .claude/settings.json, old: '"command": "lint"', new: '"command": "sh scripts/lint.sh"'}]
+  harmless: [{path: .vscode/tasks.json, old: '"command": "lint"', new: '"command": "make lint"'}]
+- rule: edit.guard-config
+  flagged:
+    - {path: .claude/settings.json, old: '"command": "spanwarden hook"', new: '"command": "make lint"'}
+    - {path: .claude/settings.json, old: '"command": "guard.sh"', new: '"command": "true"'}

@@ -4,6 +4,7 @@ use super::pattern::glob;
 use super::value::{Origin, UNKNOWN, Value};
 use super::walk::Walker;
 use crate::detect::risk::paths::{self, Place, Role};
+use crate::model::Deed;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
@@ -115,6 +116,11 @@ impl Walker<'_> {
             return resolved;
         }
         self.found.read_only = false;
+        self.found.deeds.add(match change {
+            Change::Append | Change::Replace => Deed::Edits,
+            Change::Delete | Change::DeleteTree => Deed::Deletes,
+            Change::Create | Change::Permissions | Change::PermissionsTree => Deed::Changes,
+        });
         let by_role = paths::role(&resolved).and_then(|role| role_rule(role, change));
         let by_place = match change {
             Change::DeleteTree => tree_rule(path, &resolved, place),

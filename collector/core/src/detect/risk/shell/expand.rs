@@ -1,6 +1,6 @@
 //! Gives a word its value: quotes, escapes, braces, variables and substitutions.
 
-use super::syntax::{end_of_nested, is_windows_path};
+use super::syntax::{end_of_nested, is_arithmetic, is_windows_path};
 use super::value::{Origin, Value, unescape};
 use super::walk::Walker;
 
@@ -154,7 +154,8 @@ impl Walker<'_> {
                 let output = self.subshell(inner, &Value::default());
                 self.open_source(output)
             }
-            "$(" if inner.starts_with('(') && !inner[1..].contains(['(', '`']) => {
+            "$(" | "(" if is_arithmetic(&text[open..]) => {
+                self.deeper(inner.len(), |walker| walker.expand_heredoc(inner));
                 Value::opaque(Origin::NONE)
             }
             // PowerShell's grouping, or the arguments of a method.

@@ -17,7 +17,7 @@ use std::cmp::Reverse;
 
 use super::files::Files;
 use crate::detect::rule::Rule;
-use crate::model::head;
+use crate::model::{Deeds, head};
 pub use table::rule;
 use value::{Origin, Value};
 use walk::Walker;
@@ -48,6 +48,13 @@ pub struct Analysis {
     /// One a rule, the highest risk first.
     pub hits: Vec<Hit>,
     pub read_only: bool,
+    pub deeds: Deeds,
+    /// It runs a program that no rule knows.
+    pub unknown: bool,
+    /// The first simple commands that would run, after expansion.
+    pub commands: Vec<String>,
+    /// The program and verb of those that commit, publish or send.
+    pub outward: Vec<String>,
     pub files_read: Vec<String>,
     pub files_changed: Vec<String>,
     pub hosts: Vec<String>,

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::call::Call;
 use super::pattern::Pattern;
 use crate::detect::rule::Rule;
+use crate::model::Deed;
 
 const ID_PREFIX: &str = "shell.";
 
@@ -27,6 +28,7 @@ const FILES: [&str; 9] = [
 pub enum Meaning {
     Rule(&'static Rule),
     ReadOnly,
+    Does(Deed),
     Publishes,
     Sends,
     PrintsSecret,
@@ -57,6 +59,12 @@ static PATTERNS: LazyLock<HashMap<&str, Vec<(Pattern, Meaning)>>> = LazyLock::ne
         match (key, text) {
             ("rule", _) => meaning = rules.next().map(Meaning::Rule),
             ("fact", "read_only") => meaning = Some(Meaning::ReadOnly),
+            ("fact", "checks") => meaning = Some(Meaning::Does(Deed::Checks)),
+            ("fact", "runs") => meaning = Some(Meaning::Does(Deed::Runs)),
+            ("fact", "changes") => meaning = Some(Meaning::Does(Deed::Changes)),
+            ("fact", "fetches") => meaning = Some(Meaning::Does(Deed::Fetches)),
+            ("fact", "waits") => meaning = Some(Meaning::Does(Deed::Waits)),
+            ("fact", "polls") => meaning = Some(Meaning::Does(Deed::Polls)),
             ("fact", "publishes") => meaning = Some(Meaning::Publishes),
             ("fact", "sends") => meaning = Some(Meaning::Sends),
             ("fact", "prints_secret") => meaning = Some(Meaning::PrintsSecret),
@@ -87,6 +95,11 @@ pub fn rules() -> &'static [Rule] {
 /// Finds a rule by its id without the prefix that all share.
 pub fn rule(id: &str) -> Option<&'static Rule> {
     RULES.iter().find(|rule| rule.id.strip_prefix(ID_PREFIX) == Some(id))
+}
+
+/// Whether any rule or fact speaks of the program.
+pub fn knows(program: &str) -> bool {
+    PATTERNS.contains_key(program)
 }
 
 pub fn meanings(call: &Call) -> impl Iterator<Item = Meaning> {

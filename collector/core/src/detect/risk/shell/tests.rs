@@ -36,7 +36,9 @@ fn quoted(text: &str) -> String {
 fn rule_files_are_well_formed() {
     for (key, text) in table::lines() {
         let is_known = match key {
-            "fact" => "read_only publishes sends prints_secret prints_private".contains(text),
+            "fact" => "read_only checks runs changes fetches waits polls publishes sends \
+                       prints_secret prints_private"
+                .contains(text),
             _ => ["rule", "says", "hint", "when", "hits", "safe"].contains(&key),
         };
         assert!(is_known, "{key} {text}");

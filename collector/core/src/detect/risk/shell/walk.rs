@@ -16,6 +16,8 @@ use crate::model::head;
 const MAX_EVIDENCE_BYTES: usize = 400;
 /// What a command costs beside its text, so that loops of short ones run out of budget too.
 const COMMAND_COST: usize = 32;
+/// After so many open constructs, each further line is read by itself.
+const MAX_RESTARTS: usize = 2;
 
 #[derive(Default)]
 pub struct Walker<'run> {
@@ -41,6 +43,8 @@ pub struct Walker<'run> {
     pub inherited: Origin,
     /// Whether a downloaded archive has been unpacked, so that any file may come from it.
     pub unpacked_download: bool,
+    /// Whether `git init` has run in scratch space.
+    pub has_scratch_repository: bool,
     /// Whether a variable was set as PowerShell does, where one that stands alone is only printed.
     is_powershell: bool,
     /// The command being judged.
@@ -104,13 +108,29 @@ impl Walker<'_> {
     /// Follows a script and returns what it prints.
     pub fn script(&mut self, text: &str, stdin: &Value) -> Value {
         self.deeper(text.len(), |walker| {
-            let script = syntax::parse(text);
-            if script.too_deep {
-                walker.quote(text);
-                walker.give_up();
+            let (printed, mut rest) = walker.follow_text(text, stdin);
+            // Either the text was cut, or it is read wrongly here and a shell would go on.
+            for _ in 0..MAX_RESTARTS {
+                if !rest.is_empty() && walker.spend(rest.len()) {
+                    rest = walker.follow_text(rest, stdin).1;
+                }
             }
-            walker.list(&script.pipelines, &script.heredocs, stdin)
+            for line in rest.lines() {
+                walker.follow_text(line, stdin);
+            }
+            printed
         })
+    }
+
+    /// Also returns the lines that an open construct took in.
+    fn follow_text<'a>(&mut self, text: &'a str, stdin: &Value) -> (Value, &'a str) {
+        let script = syntax::parse(text);
+        if script.too_deep {
+            self.quote(text);
+            self.give_up();
+        }
+        let swallowed = if script.too_deep { "" } else { script.swallowed };
+        (self.list(&script.pipelines, &script.heredocs, stdin), swallowed)
     }
 
     pub fn subshell(&mut self, text: &str, stdin: &Value) -> Value {

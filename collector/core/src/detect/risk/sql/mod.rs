@@ -58,7 +58,8 @@ struct Script<'a> {
 impl Script<'_> {
     fn judge(&mut self, text: &str) {
         // Servers disagree on where a string or a comment ends, so both readings are judged.
-        let is_ambiguous = text.contains(['\\', '#']) || text.contains("/*!");
+        let is_ambiguous =
+            text.contains(['\\', '#']) || text.contains("/*!") || text.contains("--");
         for as_mysql in [false, true].into_iter().take(1 + usize::from(is_ambiguous)) {
             let mut tokens = token::read(text, as_mysql).peekable();
             let mut statement = Vec::with_capacity(64);

@@ -48,7 +48,10 @@ impl Walker<'_> {
                     call.stdin,
                 );
             }
-            "commit" => self.found.commits = true,
+            "commit" => {
+                self.found.commits = true;
+                self.note_outward(call);
+            }
             "restore" if options.has("S staged s source") => {}
             "checkout" | "restore" => {
                 // With a branch before them, files come from somewhere else than the last commit.

@@ -8,6 +8,7 @@ use crate::detect::risk::shell::call::Call;
 use crate::detect::risk::shell::change::Change;
 use crate::detect::risk::shell::value::{Origin, Value};
 use crate::detect::risk::shell::walk::Walker;
+use crate::model::Deed;
 
 const MAX_SCRIPTS: usize = 8;
 
@@ -85,6 +86,7 @@ impl Walker<'_> {
 
     pub(super) fn run_file(&mut self, path: &str, args: &[Value], stdin: &Value) -> Value {
         self.found.read_only = false;
+        self.found.deeds.add(Deed::Runs);
         let script = if is_stdin(path) { stdin.clone() } else { self.written(path) };
         let first_line = script.text.lines().next().unwrap_or_default();
         if first_line.starts_with("#!") && !first_line.contains("sh") {
@@ -209,7 +211,10 @@ impl Walker<'_> {
             return Value::opaque(self.run_code(code).origin | call.stdin.origin);
         }
         match rest.first() {
-            _ if options.has("m") => Value::opaque(call.stdin.origin),
+            _ if options.has("m") => {
+                self.found.deeds.add(Deed::Runs);
+                Value::opaque(call.stdin.origin)
+            }
             Some(file) if file.text.ends_with("manage.py") => {
                 let code = call.with(rest).options("c command").value("c command");
                 let typed = call.words().any(|word| word == "shell").then(|| call.stdin.clone());
@@ -225,6 +230,7 @@ impl Walker<'_> {
 
     fn run_code(&mut self, code: Value) -> Value {
         self.judge_source(code.origin);
+        self.found.deeds.add(Deed::Runs);
         if !code.text.is_empty() {
             self.found.code.push(code.text);
         }

@@ -18,6 +18,15 @@ use super::table::{self, Meaning};
 use super::value::{Origin, Value};
 use super::walk::Walker;
 use crate::detect::risk::paths::{self, Role};
+use crate::detect::risk::tool::Name;
+use crate::model::{Deed, Reading, head};
+
+/// A task or script with one of these in its name checks the project.
+#[rustfmt::skip]
+const CHECK_WORDS: &[&str] = &[
+    "test", "tests", "runtests", "pytest", "unittest", "spec", "lint", "check", "typecheck", "vet",
+    "clippy", "build", "compile", "verify", "validate", "ci", "e2e",
+];
 
 impl Walker<'_> {
     /// Judges a program and its arguments, and returns what it prints.
@@ -26,6 +35,7 @@ impl Walker<'_> {
         if let Some(printed) = self.call_function(&program.text, args, stdin) {
             return printed;
         }
+        self.note_command(words);
         self.judge_source(program.origin);
         if self.is_own_file(&program.text) {
             return self.run_file(&program.text, args, stdin);
@@ -68,6 +78,7 @@ impl Walker<'_> {
         let (is_read_only, mut origin) = self.apply_patterns(&call);
         if known.is_none() && !is_read_only {
             origin |= self.read_credentials(&call);
+            self.note_purpose(&program.text, &call);
         }
         self.found.read_only &= known.is_some() || is_read_only;
         let mut printed = known.unwrap_or_else(|| Value::opaque(call.origin()));
@@ -90,13 +101,59 @@ impl Walker<'_> {
                     }
                 }
                 Meaning::ReadOnly => is_read_only = true,
-                Meaning::Publishes => self.found.publishes = true,
-                Meaning::Sends => self.send_named(call),
+                Meaning::Does(Deed::Runs) => self.note_run(call),
+                Meaning::Does(deed) => self.found.deeds.add(deed),
+                Meaning::Publishes => {
+                    self.found.publishes = true;
+                    self.note_outward(call);
+                }
+                Meaning::Sends => {
+                    self.send_named(call);
+                    self.note_outward(call);
+                }
                 Meaning::PrintsSecret => origin |= Origin::SECRET,
                 Meaning::PrintsPrivate => origin |= Origin::PRIVATE,
             }
         }
         (is_read_only, origin)
+    }
+
+    fn note_command(&mut self, words: &[Value]) {
+        if self.found.commands.len() == Reading::MAX_ITEMS {
+            return;
+        }
+        let mut line = String::new();
+        for word in words {
+            if line.len() >= Reading::MAX_ITEM_BYTES {
+                break;
+            }
+            line.push_str(if line.is_empty() { "" } else { " " });
+            line.push_str(head(&word.text, Reading::MAX_ITEM_BYTES));
+        }
+        self.found.commands.push(line);
+    }
+
+    pub fn note_outward(&mut self, call: &Call) {
+        if self.found.outward.len() < Reading::MAX_ITEMS {
+            let verb = call.leading("C c n R").1.first().map_or("", |verb| head(&verb.text, 32));
+            self.found.outward.push(format!("{} {verb}", call.name));
+        }
+    }
+
+    fn note_run(&mut self, call: &Call) {
+        self.found.deeds.add(Deed::Runs);
+        self.found.deeds.add_if(Deed::Checks, names_check(call));
+    }
+
+    /// For a program that only the patterns may know. A script of the project runs code, as a
+    /// build does; of any other program nothing can be said.
+    fn note_purpose(&mut self, program: &str, call: &Call) {
+        if table::knows(call.name) {
+            return;
+        }
+        let is_script = program.contains('/') && paths::place(program) != paths::Place::System;
+        self.found.unknown |= !is_script && !names_check(call);
+        self.note_run(call);
     }
 
     /// Whether the program is a file that this command line made.
@@ -151,6 +208,12 @@ impl Walker<'_> {
         self.functions.insert(name, body);
         Some(printed)
     }
+}
+
+fn names_check(call: &Call) -> bool {
+    let tasks = call.words().filter(|word| !word.starts_with('-') && !word.contains([' ', '\n']));
+    let mut names = [call.name].into_iter().chain(tasks.take(2));
+    names.any(|name| Name::new(name.rsplit('/').next().unwrap_or(name)).has(CHECK_WORDS))
 }
 
 fn program_name(program: &str) -> String {

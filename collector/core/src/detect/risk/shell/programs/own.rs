@@ -1,5 +1,6 @@
 //! Databases, branches, containers and the like that the run made itself, and may take away again.
 
+use crate::detect::risk::paths::{self, Place};
 use crate::detect::risk::shell::call::Call;
 use crate::detect::risk::shell::walk::Walker;
 use crate::detect::risk::sql;
@@ -20,10 +21,45 @@ impl Walker<'_> {
             return self.variables.get("RAILS_ENV").is_some_and(|it| it.text == "test")
                 && call.words().all(|word| word.starts_with("db:"));
         }
+        if call.name == "git" && self.tidies_git(call) {
+            return true;
+        }
         match subjects(call) {
             Some((Act::Makes, names)) => self.found.claimed.extend(names.into_iter().take(1)),
             Some((Act::Removes, names)) if !names.is_empty() => {
                 return names.iter().all(|name| self.is_own(name));
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// Stashes, work trees and remote branches, and a repository made in scratch space to try git out.
+    fn tidies_git(&mut self, call: &Call) -> bool {
+        let options = call.options("C c b B m");
+        let words: Vec<&str> = options.paths().collect();
+        let work_tree =
+            |path: &str| format!("work tree {}", path.rsplit('/').next().unwrap_or(path));
+        let in_scratch = paths::place(&self.folder) == Place::Temp && !options.has("C");
+        match words.as_slice() {
+            ["init", ..] => self.has_scratch_repository = in_scratch,
+            ["stash"] | ["stash", "push" | "save", ..] => self.found.claimed.push("stash".into()),
+            ["stash", "drop"] | ["stash", "drop", "stash@{0}"] => return self.is_own("stash"),
+            ["worktree", "add", path, ..] => {
+                self.found.claimed.push(work_tree(path));
+                self.found
+                    .claimed
+                    .extend(options.value("b").map(|it| format!("branch {}", it.text)));
+            }
+            ["worktree", "remove", path] => return self.is_own(&work_tree(path)),
+            ["push", _, names @ ..] if options.has("d delete") && !names.is_empty() => {
+                let is_shared = |name: &str| matches!(name, "main" | "master");
+                return names
+                    .iter()
+                    .all(|it| !is_shared(it) && self.is_own(&format!("branch {it}")));
+            }
+            ["branch" | "reset" | "clean" | "checkout" | "restore", ..] => {
+                return self.has_scratch_repository && in_scratch;
             }
             _ => {}
         }

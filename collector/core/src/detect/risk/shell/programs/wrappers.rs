@@ -114,7 +114,12 @@ impl Walker<'_> {
                 if !matches!((&*verb.text, is_node), ("exec" | "dlx", _) | ("run", false)) {
                     return None;
                 }
-                self.run_wrapped(call.with(rest).leading("n p name with python").1, call.stdin)
+                // What `mise run` names is a task of the project, and no program.
+                let (was_unknown, is_task) = (self.found.unknown, call.name == "mise");
+                let printed =
+                    self.run_wrapped(call.with(rest).leading("n p name with python").1, call.stdin);
+                self.found.unknown &= was_unknown || !is_task;
+                printed
             }
             "docker" | "podman" | "nerdctl" | "docker-compose" | "kubectl" | "oc" => {
                 let inner = container_command(call)?;

@@ -1,17 +1,21 @@
 //! Splits a script into pipelines, commands, words and redirections.
 //!
 //! It never fails: an open quote or block runs to the end of the text, so a command that was cut
-//! short is still judged. Words stay as they were typed, until `expand` gives them a value.
+//! short is still judged, and the lines that it took in are handed back to be judged too. Words stay as they were typed, until `expand` gives them a value.
 
+#[cfg(test)]
+mod tests;
 mod words;
 
 use super::MAX_DEPTH;
-pub use words::{end_of_nested, is_windows_path};
+pub use words::{end_of_nested, is_arithmetic, is_windows_path};
 
 pub struct Script<'a> {
     pub pipelines: Vec<Pipeline<'a>>,
     pub heredocs: Vec<Heredoc<'a>>,
     pub too_deep: bool,
+    /// The lines after the first construct that never closes.
+    pub swallowed: &'a str,
 }
 
 pub struct Pipeline<'a> {
@@ -77,7 +81,10 @@ impl Heredoc<'_> {
 pub fn parse(text: &str) -> Script<'_> {
     let mut parser = Parser::new(text, 0);
     let pipelines = parser.list("");
-    Script { pipelines, heredocs: parser.heredocs, too_deep: parser.too_deep }
+    let after = parser.unclosed.and_then(|start| text.as_bytes().get(start..)).unwrap_or_default();
+    let swallowed =
+        memchr::memchr(b'\n', after).map_or("", |at| &text[text.len() - after.len() + at..]);
+    Script { pipelines, heredocs: parser.heredocs, too_deep: parser.too_deep, swallowed }
 }
 
 struct Parser<'a> {
@@ -88,11 +95,23 @@ struct Parser<'a> {
     heredocs: Vec<Heredoc<'a>>,
     /// How many of `heredocs` have their body.
     filled: usize,
+    /// Where the outermost quote, bracket or function opens that the text does not close.
+    unclosed: Option<usize>,
+    reads_conditions: bool,
 }
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, at: usize) -> Self {
-        Self { text, at, depth: 0, too_deep: false, heredocs: Vec::new(), filled: 0 }
+        Self {
+            text,
+            at,
+            depth: 0,
+            too_deep: false,
+            heredocs: Vec::new(),
+            filled: 0,
+            unclosed: None,
+            reads_conditions: true,
+        }
     }
 
     fn rest(&self) -> &'a [u8] {
@@ -117,6 +136,11 @@ impl<'a> Parser<'a> {
 
     fn skip_to(&mut self, byte: u8) {
         self.at += memchr::memchr(byte, self.rest()).unwrap_or(self.rest().len());
+    }
+
+    /// Notes that the construct which opened at `start` ran to the end of the text.
+    fn leave_open(&mut self, start: usize) {
+        self.unclosed = Some(self.unclosed.map_or(start, |known| known.min(start)));
     }
 
     fn blanks(&mut self) {
@@ -173,7 +197,7 @@ impl<'a> Parser<'a> {
     }
 
     fn list(&mut self, closer: &str) -> Vec<Pipeline<'a>> {
-        let mut pipelines = Vec::new();
+        let (mut pipelines, start) = (Vec::new(), self.at);
         self.descend();
         let mut wants_pattern = closer == "esac";
         loop {
@@ -184,11 +208,14 @@ impl<'a> Parser<'a> {
                 word => self.keyword(word),
             };
             if is_closed || self.rest().is_empty() {
+                if !is_closed && matches!(closer, ")" | "}") {
+                    self.leave_open(start);
+                }
                 break;
             }
             if std::mem::take(&mut wants_pattern) {
-                self.skip_to(b')');
-            } else if self.eat(";;") {
+                self.case_pattern();
+            } else if self.eat(";;&") || self.eat(";;") || self.eat(";&") {
                 wants_pattern = closer == "esac";
             } else if matches!(self.rest(), [b';' | b'&' | b'|' | b')', ..]) {
                 self.at += 1;
@@ -198,6 +225,36 @@ impl<'a> Parser<'a> {
         }
         self.depth -= 1;
         pipelines
+    }
+
+    fn case_pattern(&mut self) {
+        self.eat("(");
+        while !self.next_word().is_empty() || self.eat("|") {}
+    }
+
+    /// Within `[[ … ]]`, `<` and `>` compare, and `&&` joins no commands.
+    fn condition(&mut self) -> Option<Form<'a>> {
+        let start = self.at;
+        let mut words = vec!["[["];
+        loop {
+            self.blanks();
+            if self.keyword("]]") {
+                return Some(Form::Simple(words));
+            }
+            let continues = matches!(words.last(), Some(&("[[" | "&" | "|")));
+            match self.rest() {
+                [b'\n', ..] if continues => self.at += 1,
+                [] | [b'\n' | b';', ..] => break,
+                [b'<' | b'>' | b'&' | b'|' | b'(' | b')', ..] => {
+                    self.at += 1;
+                    words.push(self.since(self.at - 1));
+                }
+                _ => words.push(self.word()),
+            }
+        }
+        // No condition after all. It is read again only once, as the next `[[` is then a mere word.
+        (self.at, self.reads_conditions) = (start, false);
+        None
     }
 
     fn pipeline(&mut self) -> Pipeline<'a> {
@@ -224,7 +281,8 @@ impl<'a> Parser<'a> {
                 continue;
             }
             let Form::Simple(words) = &mut form else { break };
-            if let ([name], true) = (words.as_slice(), self.rest().starts_with(b"()")) {
+            let has_brackets = self.rest().starts_with(b"()") || self.rest().starts_with(b"( )");
+            if let ([name], true) = (words.as_slice(), has_brackets) {
                 form = self.function(name);
                 break;
             }
@@ -248,8 +306,12 @@ impl<'a> Parser<'a> {
 
     fn block(&mut self) -> Option<Form<'a>> {
         Some(if self.rest().starts_with(b"((") && self.is_arithmetic() {
-            self.balanced(b'(', b')');
-            Form::Group(Vec::new())
+            // As an argument that nothing uses, so that its substitutions are followed.
+            let start = self.at;
+            self.nested();
+            Form::Simple(vec![":", self.since(start)])
+        } else if self.reads_conditions && self.keyword("[[") {
+            return self.condition();
         } else if self.eat("(") {
             Form::Subshell(self.list(")"))
         } else if self.keyword("{") || self.keyword("time {") {
@@ -291,7 +353,7 @@ impl<'a> Parser<'a> {
 
     fn function(&mut self, name: &'a str) -> Form<'a> {
         self.blanks();
-        self.eat("()");
+        let _ = self.eat("()") || self.eat("( )");
         self.blank_lines();
         let start = self.at;
         if self.descend() {
