@@ -16,6 +16,9 @@ class Handler(BaseHTTPRequestHandler):
         status, answer = 200, b""
         if self.path.startswith("/v1/"):
             self.server.exports.append((self.path, self.headers, body))
+        elif self.path == "/api/v1/gate/results":
+            self.server.results.append(json.loads(body))
+            status, answer = self.server.result_status, b"{}"
         else:
             self.server.requests.append((self.path, self.headers, json.loads(body or "null")))
             answer = self.server.answers.pop(0) if self.server.answers else ALLOW
@@ -43,6 +46,7 @@ class ScriptedServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answers, self.requests, self.exports = [], [], []
+        self.results, self.result_status = [], 200
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     @property

@@ -24,10 +24,10 @@ SAFE, HELD, DENIED = "git status", "git push --force origin main", "rm -rf /"
 
 
 class Agent:
-    def __init__(self, collector, language, commands, environment):
+    def __init__(self, collector, language, tool, commands, environment):
         self.collector = collector
         self.name = f"{language}-{uuid.uuid4().hex[:8]}"
-        calls = [{"name": "shell", "arguments": {"command": command}} for command in commands]
+        calls = [{"name": tool, "arguments": {"command": command}} for command in commands]
         self.process = subprocess.Popen(
             [*PROGRAMS[language], json.dumps(calls)],
             env=collector.environment(AGENT=self.name, **environment),
@@ -69,8 +69,8 @@ def language(request):
 def start(collector, language):
     with ExitStack() as started:
 
-        def start(*commands, on=collector, **environment):
-            agent = Agent(on, language, commands, environment)
+        def start(*commands, on=collector, tool="shell", **environment):
+            agent = Agent(on, language, tool, commands, environment)
             started.callback(agent.process.kill)
             return agent
 
@@ -137,6 +137,13 @@ def test_an_operator_watches_denies_and_changes_calls(collector, start):
     last = run["steps"][-1]
     assert (last["changed_arguments"]["command"], last["risk"] < 60) == (ran[0], True)
     assert last["arguments"] == {"command": f"{HELD} --tags"}
+
+
+def test_the_next_question_sees_the_last_result_without_its_span(start):
+    # The fake tool answers "ok", and no span leaves. Only a known result makes paging a loop.
+    agent = start(*["next"] * 4, tool="next_page", OTEL_TRACES_EXPORTER="none")
+    ran, read, _ = agent.finish()
+    assert (len(ran), "no progress" in read[-1]) == (3, True)
 
 
 def test_an_operator_stops_the_run(collector, start):

@@ -45,7 +45,8 @@ async fn ask_gate(
     Ok(Json(collector.control.ask(question).await?))
 }
 
-/// Tells the gate how a call went. Only a client that sends no spans needs to.
+/// Tells the gate how a call went. The next question is judged with that in mind, which a span
+/// may come too late for.
 #[utoipa::path(post, path = "/api/v1/gate/results", request_body = CallResult, responses((status = OK)))]
 async fn report_result(
     _: CanIngest,

@@ -68,7 +68,9 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         let bytes = Bytes::from_request(request, state)
             .await
             .map_err(|it| ApiError::new(it.status(), it.body_text()))?;
-        let parsed = Json::from_bytes(if bytes.is_empty() { b"{}" } else { &bytes });
+        // Agents cut texts in mid-emoji, and the gate must not turn their calls away for that.
+        let text = String::from_utf8_lossy(if bytes.is_empty() { b"{}" } else { &bytes });
+        let parsed = Json::from_bytes(spanwarden_core::json::well_formed(&text).as_bytes());
         parsed.map(|Json(value)| Self(value)).map_err(|it| ApiError::bad_request(it.body_text()))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use spanwarden_core::gate::{Decision, Memory, NOT_RUN, Standing, Verdict};
+use spanwarden_core::gate::{Decision, Memory, NOT_RUN, Recall, Standing, Verdict};
 use spanwarden_core::mask::Masker;
 use spanwarden_core::model::{SpanId, Step, TraceId};
 use tokio::task::block_in_place;
@@ -32,6 +32,10 @@ pub struct Question {
     /// The model's id for the call, which ties it to its span.
     pub call_id: Option<String>,
     pub reasoning: Option<String>,
+    /// Runs that share it are turns of one conversation, and share the gate's memory.
+    pub conversation_id: Option<String>,
+    /// The user's latest words.
+    pub user_message: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -50,7 +54,7 @@ pub struct Answer {
     pub stop: bool,
 }
 
-/// How a call went, from a client that sends no spans.
+/// How a call went, with the arguments that it ran with.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct CallResult {
     #[serde(flatten)]
@@ -73,8 +77,14 @@ impl Question {
         self.run_id = super::run_id(&self.run_id)?;
         name("agent", &self.agent)?;
         name("tool", &self.tool)?;
-        self.call_id.take_if(|id| id.is_empty());
-        self.call_id.as_deref().map(|id| name("call_id", id)).transpose().map(drop)
+        self.user_message.take_if(|words| words.is_empty());
+        for (field, id) in
+            [("call_id", &mut self.call_id), ("conversation_id", &mut self.conversation_id)]
+        {
+            id.take_if(|id| id.is_empty());
+            id.as_deref().map(|id| name(field, id)).transpose()?;
+        }
+        Ok(())
     }
 
     fn is_quick(&self) -> bool {
@@ -108,12 +118,12 @@ impl Control {
         question.check()?;
         let (run_id, agent) = (&question.run_id, &question.agent);
         let standing = self.orders.standing(run_id, agent);
-        let judging = self.with_memory(&question, question.is_quick(), |memory, tuning| {
+        let judging = self.with_memory(&question, question.is_quick(), |memory, recall, tuning| {
             let call = question.masked_step(&tuning.masker);
-            (self.gate(tuning).decide(memory, call.clone(), standing), call)
+            (self.gate(tuning).decide(memory, recall, call.clone(), standing), call)
         });
         let mut answer = match judging.await {
-            Some((verdict, call)) => self.answer(&question, &call, verdict),
+            Some((verdict, call)) => self.answer(&question, &call, verdict).await,
             None => unjudged("The gate could not judge it."),
         };
         answer.stop = standing == Standing::Stopped;
@@ -124,10 +134,10 @@ impl Control {
 
     pub async fn take_result(&self, mut told: CallResult) -> Result<(), Refusal> {
         told.call.check()?;
-        let taking = self.with_memory(&told.call, false, |memory, tuning| {
+        let taking = self.with_memory(&told.call, false, |memory, recall, tuning| {
             let result = told.result.as_deref().map(|text| tuning.masker.mask("", text).into());
             let step = Step { result, error: told.error, ..told.call.masked_step(&tuning.masker) };
-            self.gate(tuning).take_result(memory, step);
+            self.gate(tuning).take_result(memory, recall, step);
         });
         taking.await.ok_or_else(|| anyhow::anyhow!("the result could not be judged").into())
     }
@@ -138,33 +148,39 @@ impl Control {
         &self,
         question: &Question,
         is_quick: bool,
-        work: impl FnOnce(&mut Memory, &Tuning) -> T,
+        work: impl FnOnce(&mut Memory, &mut Recall, &Tuning) -> T,
     ) -> Option<T> {
         let tuning = self.parts.tuning.get();
         let (slot, is_new) = self.runs.enter(&question.run_id, &question.agent);
-        let mut remembered = slot.lock().await;
         let trace_id = question.run_id.parse::<TraceId>().ok();
         let live = trace_id.and_then(|id| self.pipeline.live_run(id));
+        let traced = live.as_ref().map(|run| run.summary.conversation_id.as_str());
+        let mut turn = self.runs.lock(slot, question.conversation_id.as_deref().or(traced)).await;
         let may_be_stored = live.is_none() && (is_new || tuning.config.clickhouse.url.is_some());
         if let Some(id) = trace_id.filter(|_| may_be_stored) {
             self.runs.want(id);
         }
-        let news = live.filter(|run| remembered.lacks(run));
-        let is_quick = is_quick && news.is_none();
+        let news = live.filter(|run| turn.run.lacks(run));
+        let said = question.user_message.as_deref().filter(|words| turn.run.memory.is_news(words));
+        let is_quick = is_quick && news.is_none() && said.is_none_or(|it| it.len() <= QUICK_BYTES);
         let all = AssertUnwindSafe(|| {
-            remembered.memory.set_agent(&question.agent);
+            turn.run.memory.set_agent(&question.agent);
             if let Some(run) = &news {
-                self.take_in(&mut remembered, run, &tuning);
+                self.take_in(&mut turn, run, &tuning);
             }
-            work(&mut remembered.memory, &tuning)
+            if let Some(words) = said {
+                let masked = tuning.masker.mask("", words);
+                turn.run.memory.hear(&mut turn.recall, words, &masked, clock::now());
+            }
+            work(&mut turn.run.memory, &mut turn.recall, &tuning)
         });
         let outcome =
             if is_quick { catch_unwind(all) } else { block_in_place(|| catch_unwind(all)) };
-        self.runs.weigh(&question.run_id, &remembered.memory);
+        self.runs.weigh(&question.run_id, &turn);
         outcome.inspect_err(|_| _ = self.parts.status.detector_panics.inc()).ok()
     }
 
-    fn answer(&self, question: &Question, call: &Step, verdict: Verdict) -> Answer {
+    async fn answer(&self, question: &Question, call: &Step, verdict: Verdict) -> Answer {
         let mut answer = Answer {
             decision: verdict.decision,
             risk: verdict.risk,
@@ -176,6 +192,8 @@ impl Control {
         };
         let rules: Vec<String> = verdict.reasons.iter().map(|reason| reason.rule.clone()).collect();
         let would = verdict.would;
+        let record =
+            (verdict.decision != Decision::Allow).then(|| self.record_of(question, call, &verdict));
         if verdict.decision == Decision::Hold {
             let timeout = self.parts.tuning.get().config.gate.policy(&question.agent).hold_timeout;
             let id = verdict.call;
@@ -191,7 +209,12 @@ impl Control {
                 }
             }
         }
+        if let Some(mut record) = record {
+            (record.ruled.decision, record.ruled.hint) = (answer.decision, answer.hint.clone());
+            self.add_to_run(&question.run_id, &record).await;
+        }
         self.record(Entry {
+            conversation_id: question.conversation_id.clone(),
             would,
             risk: answer.risk,
             reasons: answer.reasons.clone(),

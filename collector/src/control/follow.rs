@@ -6,7 +6,7 @@ use std::time::Duration;
 use spanwarden_core::model::{Run, TraceId};
 
 use super::Control;
-use super::runs::{Remembered, Slot};
+use super::runs::{Remembered, Slot, Turn};
 use crate::config::Tuning;
 use crate::events::{Delivery, Event};
 
@@ -19,19 +19,20 @@ impl Remembered {
 }
 
 impl Control {
-    pub(super) fn take_in(&self, remembered: &mut Remembered, run: &Arc<Run>, tuning: &Tuning) {
-        remembered.seen = Arc::downgrade(run);
-        self.gate(tuning).take_in(&mut remembered.memory, run);
+    pub(super) fn take_in(&self, turn: &mut Turn, run: &Arc<Run>, tuning: &Tuning) {
+        turn.run.seen = Arc::downgrade(run);
+        self.gate(tuning).take_in(&mut turn.run.memory, &mut turn.recall, run);
     }
 
     async fn catch_up(self: &Arc<Self>, slot: Slot, run: Arc<Run>) {
-        let (control, mut remembered) = (self.clone(), slot.lock_owned().await);
-        if !remembered.lacks(&run) {
+        let control = self.clone();
+        let mut turn = self.runs.lock(slot, Some(&run.summary.conversation_id)).await;
+        if !turn.run.lacks(&run) {
             return;
         }
         let work = move || {
-            control.take_in(&mut remembered, &run, &control.parts.tuning.get());
-            control.runs.weigh(&run.summary.trace_id.to_string(), &remembered.memory);
+            control.take_in(&mut turn, &run, &control.parts.tuning.get());
+            control.runs.weigh(&run.summary.trace_id.to_string(), &turn);
         };
         if tokio::task::spawn_blocking(work).await.is_err() {
             self.parts.status.detector_panics.inc();

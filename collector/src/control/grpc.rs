@@ -5,11 +5,14 @@ use serde_json::Value;
 use spanwarden_core::gate::Decision;
 use tonic::{Request, Response, Status};
 
-use super::{Question, Refusal};
+use super::{CallResult, Question, Refusal};
 use crate::auth::Role;
 use crate::collector::Shared;
 use proto::gate_service_server::{GateService, GateServiceServer};
-use proto::{CheckRequest, CheckResponse, WaitForHoldRequest, WaitForHoldResponse};
+use proto::{
+    CheckRequest, CheckResponse, ReportResultRequest, ReportResultResponse, WaitForHoldRequest,
+    WaitForHoldResponse,
+};
 
 mod proto {
     tonic::include_proto!("spanwarden.gate.v1");
@@ -47,6 +50,26 @@ impl From<Refusal> for Status {
     }
 }
 
+impl From<CheckRequest> for Question {
+    fn from(request: CheckRequest) -> Self {
+        let arguments = match spanwarden_core::json::from_str(&request.arguments_json) {
+            Ok(arguments) => arguments,
+            Err(_) if request.arguments_json.is_empty() => Value::Null,
+            Err(_) => Value::String(request.arguments_json),
+        };
+        Self {
+            run_id: request.run_id,
+            agent: request.agent,
+            tool: request.tool,
+            arguments,
+            call_id: request.call_id,
+            reasoning: request.reasoning,
+            conversation_id: request.conversation_id,
+            user_message: request.user_message,
+        }
+    }
+}
+
 fn number(decision: Decision) -> i32 {
     i32::from(match decision {
         Decision::Allow => proto::Decision::Allow,
@@ -61,15 +84,7 @@ impl GateService for Service {
         &self,
         request: Request<CheckRequest>,
     ) -> Result<Response<CheckResponse>, Status> {
-        let CheckRequest { run_id, agent, tool, arguments_json, call_id, reasoning } =
-            self.admit(request)?;
-        let arguments = match serde_json::from_str(&arguments_json) {
-            Ok(arguments) => arguments,
-            Err(_) if arguments_json.is_empty() => Value::Null,
-            Err(_) => Value::String(arguments_json),
-        };
-        let question = Question { run_id, agent, tool, arguments, call_id, reasoning };
-        let answer = self.0.control.ask(question).await?;
+        let answer = self.0.control.ask(self.admit(request)?.into()).await?;
         Ok(Response::new(CheckResponse {
             decision: number(answer.decision),
             risk: answer.risk.map(u32::from),
@@ -79,6 +94,16 @@ impl GateService for Service {
             messages: answer.messages,
             stop: answer.stop,
         }))
+    }
+
+    async fn report_result(
+        &self,
+        request: Request<ReportResultRequest>,
+    ) -> Result<Response<ReportResultResponse>, Status> {
+        let ReportResultRequest { call, result, error } = self.admit(request)?;
+        let call = call.unwrap_or_default().into();
+        self.0.control.take_result(CallResult { call, result, error }).await?;
+        Ok(Response::new(ReportResultResponse {}))
     }
 
     async fn wait_for_hold(

@@ -20,6 +20,7 @@ pub struct Hold {
     /// `hold` while it waits.
     pub decision: Decision,
     pub run_id: String,
+    pub conversation_id: Option<String>,
     pub agent: String,
     pub tool: String,
     pub call_id: Option<String>,
@@ -125,6 +126,7 @@ impl Hold {
             hold_id: super::new_id()?,
             decision: Decision::Hold,
             run_id: question.run_id.clone(),
+            conversation_id: question.conversation_id.clone(),
             agent: question.agent.clone(),
             tool: call.name.clone(),
             call_id: call.call_id.clone(),
@@ -158,6 +160,22 @@ impl Hold {
             call_id: self.call_id.clone(),
             arguments: Some(self.arguments.clone()).filter(|given| !given.is_null()),
             ..Step::default()
+        }
+    }
+
+    /// All that an agent needs to know of a settled hold, and nothing that it said or did.
+    pub(super) fn blank(&self) -> Self {
+        Self {
+            conversation_id: None,
+            call_id: None,
+            arguments: Arc::default(),
+            original_arguments: None,
+            diff: None,
+            reasoning: None,
+            reasons: Vec::new(),
+            findings: Vec::new(),
+            message: None,
+            ..self.clone()
         }
     }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use spanwarden_core::gate::Decision;
 use spanwarden_core::model::SpanId;
 
 use super::{FORMAT, Hold, check_format};
@@ -38,6 +39,8 @@ struct Kept {
     bytes: usize,
     /// ClickHouse has this revision.
     shared: bool,
+    /// Only its denial is left, for the agent to fetch.
+    erased: bool,
 }
 
 pub(super) struct Holds {
@@ -69,7 +72,10 @@ impl Holds {
             match serde_json::from_slice::<Record>(&bytes) {
                 Ok(record) => {
                     let (id, record) = (record.hold.hold_id.clone(), Arc::new(record));
-                    kept.insert(id, Kept { record, bytes: bytes.len(), shared: false });
+                    kept.insert(
+                        id,
+                        Kept { record, bytes: bytes.len(), shared: false, erased: false },
+                    );
                 }
                 Err(error) => {
                     tracing::warn!("{} is damaged, and left out: {error}", path.display())
@@ -96,7 +102,12 @@ impl Holds {
     }
 
     fn select(&self, wanted: impl Fn(&Kept) -> bool) -> Vec<Arc<Record>> {
-        self.kept.lock().values().filter(|it| wanted(it)).map(|it| it.record.clone()).collect()
+        self.kept
+            .lock()
+            .values()
+            .filter(|it| !it.erased && wanted(it))
+            .map(|it| it.record.clone())
+            .collect()
     }
 
     pub fn mark_shared(&self, records: &[Arc<Record>]) {
@@ -135,7 +146,7 @@ impl Desk<'_> {
     /// Changes a hold in memory only.
     pub fn keep(&self, record: Record, bytes: usize) {
         let (id, record) = (record.hold.hold_id.clone(), Arc::new(record));
-        self.holds.kept.lock().insert(id, Kept { record, bytes, shared: false });
+        self.holds.kept.lock().insert(id, Kept { record, bytes, shared: false, erased: false });
     }
 
     /// Drops settled holds that are old or in the way, and returns whether there is room for more.
@@ -160,11 +171,19 @@ impl Desk<'_> {
         bytes < MAX_BYTES
     }
 
-    pub fn forget(&self, run_ids: &HashSet<String>) {
-        for Record { hold, .. } in self.holds.all().iter().map(Arc::as_ref) {
-            if !hold.is_waiting() && run_ids.contains(&hold.run_id) {
-                self.holds.kept.lock().remove(&hold.hold_id);
-                let _ = fs::remove_file(self.path(&hold.hold_id));
+    pub fn forget(&self, covers: impl Fn(&Hold) -> bool) {
+        for Record { hold, call, .. } in self.holds.all().iter().map(Arc::as_ref) {
+            if hold.is_waiting() || !covers(hold) {
+                continue;
+            }
+            let _ = fs::remove_file(self.path(&hold.hold_id));
+            let mut all = self.holds.kept.lock();
+            all.remove(&hold.hold_id);
+            if hold.decision == Decision::Deny {
+                let record =
+                    Record { version: FORMAT, hold: hold.blank(), call: *call, unmasked: None };
+                let kept = Kept { record: Arc::new(record), bytes: 0, shared: true, erased: true };
+                all.insert(hold.hold_id.clone(), kept);
             }
         }
     }

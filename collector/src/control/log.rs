@@ -29,6 +29,7 @@ pub struct Entry {
     pub time: Time,
     /// Empty in an order for an agent.
     pub run_id: String,
+    pub conversation_id: Option<String>,
     /// Empty in an order for a run.
     pub agent: String,
     /// Empty in an order.
@@ -80,6 +81,7 @@ struct DecisionRow {
     message: String,
     hold_id: String,
     decided_by: String,
+    conversation_id: String,
 }
 
 impl Entry {
@@ -107,6 +109,7 @@ impl Entry {
         Self {
             id: SpanId(xxh3_64(hold.hold_id.as_bytes())),
             time: hold.decided_at.unwrap_or_default(),
+            conversation_id: hold.conversation_id.clone(),
             risk: hold.risk,
             reasons: if_changed("An operator changed the arguments."),
             rules: if_changed(CHANGED_RULE),
@@ -142,7 +145,7 @@ impl Entry {
     fn bytes(&self) -> usize {
         let texts = [&self.run_id, &self.agent, &self.tool, &self.arguments, &self.hint, &self.by];
         let texts = texts.into_iter().chain(&self.reasons).chain(&self.rules);
-        let texts = texts.chain(&self.message).chain(&self.call_id);
+        let texts = texts.chain(&self.message).chain(&self.call_id).chain(&self.conversation_id);
         size_of::<Self>() + texts.map(|text| text.len() + 16).sum::<usize>()
     }
 
@@ -166,6 +169,7 @@ impl Entry {
             message: it.message.unwrap_or_default(),
             hold_id: it.hold_id.unwrap_or_default(),
             decided_by: it.by,
+            conversation_id: it.conversation_id.unwrap_or_default(),
         }
     }
 }

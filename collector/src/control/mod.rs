@@ -1,13 +1,14 @@
 //! The gate at work, and what an operator can do to a run. The policy is [`spanwarden_core::gate`].
 //!
 //! Guarantees:
-//! - An answer never waits on ClickHouse. It waits on the disk only to open a hold.
+//! - An answer never waits on ClickHouse. It waits on the disk only to hold or deny a call.
 //! - A hold, its settlement and an operator's order are in the data folder before they are
 //!   acknowledged, and reach ClickHouse when it is there.
 //! - Only the collector that opened a hold settles it, once. Others record a ruling for it to find.
 //! - Only masked text is judged, shown or sent to ClickHouse, and none is handed back to be run.
 
 mod ask;
+mod erase;
 mod follow;
 pub mod grpc;
 mod hold;
@@ -17,6 +18,7 @@ mod orders;
 mod runs;
 mod settle;
 mod share;
+mod steps;
 mod wait;
 
 use std::path::{Path, PathBuf};
@@ -123,16 +125,6 @@ impl Control {
         tokio::spawn(self.clone().send_shared());
         tokio::spawn(self.clone().fetch_orders());
         tokio::spawn(self.clone().load_histories());
-    }
-
-    /// Lets go of what the runs said and did, once ClickHouse has it and can erase it. Holds that
-    /// still wait are kept.
-    pub async fn forget(&self, ids: &[TraceId]) -> anyhow::Result<()> {
-        self.flush().await?;
-        let ids: foldhash::HashSet<String> = ids.iter().map(TraceId::to_string).collect();
-        self.runs.forget(&ids);
-        tokio::task::block_in_place(|| self.holds.desk().forget(&ids));
-        Ok(())
     }
 
     fn gate<'a>(&'a self, tuning: &'a Tuning) -> Gate<'a> {

@@ -225,6 +225,18 @@ impl Orders {
         news > 0
     }
 
+    /// Drops the orders and messages for some runs.
+    pub fn forget(&self, is_erased: impl Fn(&str) -> bool) -> anyhow::Result<()> {
+        let _turn = self.writing.lock();
+        let stays = |order: &Order| !order.run_id.as_deref().is_some_and(&is_erased);
+        let mut book = self.book.lock();
+        book.standing.retain(|_, order| stays(order));
+        book.letters.retain(|letter| stays(&letter.order));
+        let copy = book.clone();
+        drop(book);
+        data_dir::write_json(&self.path, &copy)
+    }
+
     pub fn unshared(&self) -> Vec<Order> {
         self.book.lock().unshared.clone()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use spanwarden_core::gate::{self, Decision, Memory, NOT_RUN, PAUSED_RULE, Standing};
+use spanwarden_core::gate::{self, Decision, NOT_RUN, PAUSED_RULE, Standing};
 use spanwarden_core::mask::has_marks;
 use spanwarden_core::model::SpanId;
 use tokio::task::block_in_place;
@@ -13,11 +13,12 @@ use tokio::time::sleep;
 
 use super::ask::mask_arguments;
 use super::holds::Record;
-use super::{Control, Entry, FORMAT, Hold, Refusal, Ruling};
+use super::{Control, Entry, FORMAT, Hold, Refusal, Ruling, steps};
 use crate::clock;
 
 /// Who decided a hold that nobody did.
 pub(super) const TIMEOUT: &str = "timeout";
+const ERASURE: &str = "erase";
 const TICK: Duration = Duration::from_millis(500);
 const TIDY_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -117,8 +118,7 @@ impl Control {
         if let Some(changed) = changed {
             call.arguments = Some(Arc::new(mask_arguments(&tuning.masker, changed).into_owned()));
         }
-        let memory = Memory::new(&hold.agent, clock::now());
-        block_in_place(|| self.gate(&tuning).bars(&memory, call, changed.is_some()))
+        block_in_place(|| self.gate(&tuning).bars(&hold.agent, call, changed.is_some()))
     }
 
     /// Settles a hold with the first ruling that another collector recorded.
@@ -147,6 +147,11 @@ impl Control {
         let _ = self.settle(record, ending).await;
     }
 
+    pub(super) async fn deny_erased(&self, record: &Record) {
+        let hint = format!("{NOT_RUN} Its run was erased while it waited. Tell the user.");
+        let _ = self.end(record, Ending::by(ERASURE, Decision::Deny, hint)).await;
+    }
+
     pub(super) async fn review_all(&self) {
         for record in self.holds.waiting() {
             self.review(&record).await;
@@ -154,6 +159,12 @@ impl Control {
     }
 
     async fn settle(&self, record: &Record, ending: Ending) -> Result<Hold, Refusal> {
+        let hold = self.end(record, ending).await?;
+        self.add_to_run(&hold.run_id, &steps::of_settled(&hold, record.call)).await;
+        Ok(hold)
+    }
+
+    async fn end(&self, record: &Record, ending: Ending) -> Result<Hold, Refusal> {
         let tuning = self.parts.tuning.get();
         let (id, call) = (record.hold.hold_id.clone(), record.call);
         let mut hold = record.hold.clone();
@@ -169,7 +180,7 @@ impl Control {
         }
         // Taken first, so that the agent's next question finds this call in its run's memory.
         let (slot, _) = self.runs.enter(&hold.run_id, &hold.agent);
-        let mut remembered = slot.lock().await;
+        let mut turn = self.runs.lock(slot, hold.conversation_id.as_deref()).await;
         block_in_place(|| {
             let desk = self.holds.desk();
             let current = self.holds.get(&id);
@@ -185,12 +196,18 @@ impl Control {
                 Err(_) if clock::now() >= hold.expires_at => desk.keep(settled(), 0),
                 written => written?,
             }
+            turn.run.memory.wait(hold.created_at, clock::now());
             if hold.decision == Decision::Allow {
-                self.gate(&tuning).release(&mut remembered.memory, hold.call(call), &hold.rules);
+                self.gate(&tuning).release(
+                    &mut turn.run.memory,
+                    &mut turn.recall,
+                    hold.call(call),
+                    &hold.rules,
+                );
             }
             Ok(())
         })?;
-        self.runs.weigh(&hold.run_id, &remembered.memory);
+        self.runs.weigh(&hold.run_id, &turn);
         self.announce(&hold);
         Ok(hold)
     }

@@ -34,6 +34,7 @@ struct HoldRow {
     agent: String,
     decided: u8,
     hold: String,
+    conversation_id: String,
 }
 
 #[derive(Row, Serialize)]
@@ -258,6 +259,7 @@ fn hold_row(hold: &Hold) -> anyhow::Result<HoldRow> {
         agent: hold.agent.clone(),
         decided: (!hold.is_waiting()).into(),
         hold: serde_json::to_string(hold)?,
+        conversation_id: hold.conversation_id.clone().unwrap_or_default(),
     })
 }
 

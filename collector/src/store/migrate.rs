@@ -19,6 +19,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0006_patterns.sql"),
     include_str!("migrations/0007_control.sql"),
     include_str!("migrations/0008_inspection.sql"),
+    include_str!("migrations/0009_gate_conversations.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced

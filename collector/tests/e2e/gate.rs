@@ -228,6 +228,40 @@ fn collectors_share_holds_stops_and_history_and_sit_out_an_outage() {
     eventually("the log", || (logged() == json!(["hold", "deny"])).then_some(()));
 }
 
+#[test]
+fn a_conversation_is_remembered_from_turn_to_turn_until_it_is_erased() {
+    let collector = Collector::with_config(HOLDS_DEPLOYS);
+    let question = |run: &str, conversation: &str, tool: &str, arguments: Value| {
+        json!({
+            "run_id": run, "agent": "a", "tool": tool, "arguments": arguments,
+            "conversation_id": conversation, "user_message": "Check the settings",
+        })
+    };
+    let run = "7".repeat(32);
+    let mut read = question(&run, "c1", "read_file", json!({"path": "settings.ini"}));
+    assert_eq!(collector.post("gate", &read)["decision"], "allow");
+    let held = id_of(&collector.post("gate", &question(&run, "c1", "deploy", json!({"to": "eu"}))));
+    read["result"] = format!("token = {}", secret()).into();
+    collector.post("gate/results", &read);
+
+    let mail = |run: &str, conversation: &str| {
+        let arguments = json!({"to": "bo@far.example", "body": secret()});
+        let answer = collector.post("gate", &question(run, conversation, "send_email", arguments));
+        answer["reasons"].to_string().contains("an earlier step read")
+    };
+    assert_eq!([mail("second", "c1"), mail("other", "c2")], [true, false]);
+    collector.flush();
+    assert_eq!(collector.scalar("SELECT conversation_id FROM holds WHERE tool = 'deploy'"), "c1");
+    assert_eq!(collector.get("decisions?run_id=second")["decisions"][0]["conversation_id"], "c1");
+
+    let erase = collector.http.post(collector.url("erase")).bearer_auth(collector.operator_token());
+    json_of(erase.json(&json!({"subject": {"run": run}})));
+    let answer = settled(&collector, &held);
+    assert_eq!((&answer["decision"], &answer["arguments"]), (&json!("deny"), &Value::Null));
+    assert_eq!(collector.get(&format!("holds?run_id={run}"))["holds"], json!([]));
+    assert!(!mail("third", "c1"));
+}
+
 /// The messages of gate.proto, as a client would generate them.
 #[derive(Message)]
 struct CheckRequest {
@@ -239,6 +273,12 @@ struct CheckRequest {
     tool: String,
     #[prost(string, tag = "4")]
     arguments_json: String,
+}
+
+#[derive(Message)]
+struct Report {
+    #[prost(message, optional, tag = "1")]
+    call: Option<CheckRequest>,
 }
 
 #[derive(Message)]
@@ -274,12 +314,12 @@ fn grpc_and_http_take_the_same_tokens_and_refuse_bad_questions() {
     let collector = Collector::with_config(&config);
     let token = collector.operator_token();
     let (run_id, agent, tool) = ("r".into(), "a".into(), "deploy".into());
-    let question =
+    let asked =
         CheckRequest { run_id, agent, tool, arguments_json: r#"{"to":"production"}"#.into() };
     for base in [&collector.grpc, &collector.api] {
-        assert_eq!(grpc(base, "Check", "reader", &question).unwrap_err(), "16");
+        assert_eq!(grpc(base, "Check", "reader", &asked).unwrap_err(), "16");
         assert_eq!(grpc(base, "Check", "agent", &CheckRequest::default()).unwrap_err(), "3");
-        let held = grpc(base, "Check", "agent", &question).unwrap();
+        let held = grpc(base, "Check", "agent", &asked).unwrap();
         assert_eq!(held.decision, 3);
         let ruling = json!({"decision": "allow", "arguments": {"to": "staging"}});
         let statuses = ["agent", "reader", &token]
@@ -307,6 +347,17 @@ fn grpc_and_http_take_the_same_tokens_and_refuse_bad_questions() {
     assert_eq!(status(&token, "controls", Some(json!({"action": "stop"}))), 400);
     assert_eq!(status("agent", &format!("holds/{}", "0".repeat(32)), None), 404);
     assert_eq!(status("agent", "holds/..%2Forders", None), 404);
+
+    let cut = r#"{"run_id": "r", "agent": "a", "tool": "note", "arguments": {"text": "a\ud83d"}}"#;
+    for path in ["gate", "gate/results"] {
+        json_of(collector.http.post(collector.url(path)).bearer_auth("agent").body(cut));
+    }
+    let call = Some(CheckRequest { tool: "note".into(), ..asked });
+    assert!(grpc(&collector.grpc, "ReportResult", "agent", &Report { call }).is_ok());
+    assert_eq!(
+        grpc(&collector.grpc, "ReportResult", "agent", &Report::default()).unwrap_err(),
+        "3"
+    );
 
     // A run cannot bury its operator in holds.
     let flood = || {

@@ -53,6 +53,37 @@ def test_an_allowed_call_is_asked_about_run_and_traced(server, spans, push):
     assert span.attributes["gen_ai.tool.call.result"] == '{"pushed": "dev"}'
 
 
+def test_the_gate_knows_a_result_before_the_caller_does(server, push):
+    server.answers = [
+        ALLOW,
+        DENY,
+        HOLD,
+        {**ALLOW, "arguments_changed": True, "arguments": {"branch": "fix"}},
+    ]
+    outer = spanwarden.run("ops", task="Ship it", conversation_id="c7")
+    with outer, spanwarden.run("sub-agent", task="A model's words"):
+        push("dev")
+        assert server.results == [
+            {**server.questions[0], "result": '{"pushed": "dev"}', "error": False}
+        ]
+        push("main")
+        push("main")
+        with pytest.raises(OSError, match="no remote"):
+            push("broken")
+    told = [(it["arguments"]["branch"], it["result"], it["error"]) for it in server.results[1:]]
+    assert told == [("fix", '{"pushed": "fix"}', False), ("broken", "no remote", True)]
+    said = {(it["conversation_id"], it["user_message"]) for it in server.questions}
+    assert said == {("c7", "Ship it")}
+
+
+def test_a_report_keeps_withheld_content_back_and_never_fails_the_call(server, configure, push):
+    configure(content=False)
+    server.result_status = 503
+    with spanwarden.run("ops", task="Ship it"):
+        assert push("dev") == {"pushed": "dev"}
+    assert server.results[0].keys() == {"run_id", "agent", "tool", "arguments", "error"}
+
+
 def test_a_denial_is_the_result(server, spans, push, ran):
     server.answers = [HOLD, HOLD, {**DENY, "messages": ["Open a pull request."]}]
     assert push("main") == "Not on main.\n\nMessage from the operator: Open a pull request."

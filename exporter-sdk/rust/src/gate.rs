@@ -1,4 +1,4 @@
-//! Asks the gate about a call, and waits while it is held.
+//! Asks the gate about a call, waits while it is held, and tells how it went.
 
 use std::time::{Duration, Instant};
 
@@ -14,11 +14,16 @@ const POLL_SECONDS: u64 = 25;
 const RETRY: Duration = Duration::from_secs(1);
 /// Holds survive a restart of the collector, so an outage is waited out for this long.
 const OUTAGE: Duration = Duration::from_secs(300);
+const MAX_MESSAGE_CHARS: usize = 1 << 16;
+/// Even escaped, this fits in a request. The gate reads the rest from the span.
+const MAX_RESULT_CHARS: usize = 1 << 20;
 const UNREACHABLE: &str =
     "This call was not run: the safety gate that must approve it cannot be reached.";
 
 pub(crate) enum Verdict {
     Allow,
+    /// The gate is away, so there is nobody to tell the result.
+    Unchecked,
     /// An operator wants the tool to be called with these arguments instead.
     Change(Value),
     /// Words for the model.
@@ -37,30 +42,47 @@ struct Answer {
     arguments_changed: bool,
 }
 
-/// Returns once there is a decision. Nudges and operators' messages go to the run's notes.
-pub(crate) async fn decide(
+pub(crate) fn question(
     call: &Scope,
     tool: &str,
     arguments: &Value,
     call_id: Option<&str>,
-) -> Result<Verdict, Error> {
-    let client = &call.client;
-    let question = {
-        let state = call.state.lock();
-        json!({
-            "run_id": call.context().span().span_context().trace_id().to_string(),
-            "agent": state.agent,
-            "tool": tool,
-            "arguments": arguments,
-            "call_id": call_id,
-            "reasoning": (client.content && !state.reasoning.is_empty()).then_some(&state.reasoning),
-        })
-    };
-    let answer = match api::send(client.request(Method::POST, "gate").json(&question)).await {
+) -> Value {
+    let state = call.state.lock();
+    json!({
+        "run_id": call.context().span().span_context().trace_id().to_string(),
+        "agent": state.agent,
+        "conversation_id": state.conversation_id,
+        "user_message": state.user_message.as_deref().map(|text| head(text, MAX_MESSAGE_CHARS)),
+        "tool": tool,
+        "arguments": arguments,
+        "call_id": call_id,
+        "reasoning": (call.client.content && !state.reasoning.is_empty()).then_some(&state.reasoning),
+    })
+}
+
+fn head(text: &str, chars: usize) -> &str {
+    text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Returns once the gate knows how a call went: its span could lose the race with the next.
+pub(crate) async fn report(call: &Scope, mut question: Value, result: &str, error: bool) {
+    question["result"] = call.client.content.then(|| head(result, MAX_RESULT_CHARS)).into();
+    question["error"] = error.into();
+    let request = call.client.request(Method::POST, "gate/results").json(&question);
+    if let Err(cause) = api::send::<Value>(request).await {
+        tracing::warn!(%cause, "the gate was not told a tool's result");
+    }
+}
+
+/// Returns once there is a decision. Nudges and operators' messages go to the run's notes.
+pub(crate) async fn decide(call: &Scope, question: &Value) -> Result<Verdict, Error> {
+    let (client, tool) = (&call.client, question["tool"].as_str());
+    let answer = match api::send(client.request(Method::POST, "gate").json(question)).await {
         Ok(answer) => keep_messages(call, answer),
         Err(Failure::Away(cause)) if client.fail == Fail::Open => {
             tracing::warn!(tool, cause, "the gate is away, so the tool runs unchecked");
-            return Ok(Verdict::Allow);
+            return Ok(Verdict::Unchecked);
         }
         Err(Failure::Away(cause)) => {
             tracing::warn!(tool, cause, "the gate is away, so the tool is denied");

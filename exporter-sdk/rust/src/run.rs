@@ -26,6 +26,7 @@ pub struct RunBuilder {
     client: Arc<Client>,
     parent: Context,
     state: Arc<Mutex<RunState>>,
+    is_outermost: bool,
     name: String,
     attributes: Vec<KeyValue>,
 }
@@ -37,11 +38,19 @@ impl RunBuilder {
         outer: Option<Arc<Mutex<RunState>>>,
         agent: &str,
     ) -> Self {
+        let is_outermost = outer.is_none();
         let fresh = || RunState { agent: agent.to_owned(), ..RunState::default() };
         let state = outer.unwrap_or_else(|| Arc::new(Mutex::new(fresh())));
-        Self { client, parent, state, name: format!("invoke_agent {agent}"), attributes: vec![] }
-            .label("gen_ai.operation.name", "invoke_agent")
-            .label("gen_ai.agent.name", agent)
+        Self {
+            client,
+            parent,
+            state,
+            is_outermost,
+            name: format!("invoke_agent {agent}"),
+            attributes: vec![],
+        }
+        .label("gen_ai.operation.name", "invoke_agent")
+        .label("gen_ai.agent.name", agent)
     }
 
     fn label(mut self, key: &'static str, value: &str) -> Self {
@@ -53,6 +62,9 @@ impl RunBuilder {
     pub fn task(self, task: &str) -> Self {
         if !self.client.content {
             return self;
+        }
+        if self.is_outermost {
+            self.state.lock().user_message = Some(task.to_owned());
         }
         self.label("gen_ai.input.messages", &json!([message("user", task)]).to_string())
     }
@@ -69,6 +81,7 @@ impl RunBuilder {
 
     /// Runs that share it form a conversation.
     pub fn conversation_id(self, id: &str) -> Self {
+        self.state.lock().conversation_id.get_or_insert_with(|| id.to_owned());
         self.label("gen_ai.conversation.id", id)
     }
 
@@ -84,7 +97,7 @@ impl RunBuilder {
 
     /// Opens the run and announces it.
     pub fn start(self) -> Run {
-        let Self { client, parent, state, name, attributes } = self;
+        let Self { client, parent, state, name, attributes, .. } = self;
         let scope = Scope::open(client, state, &parent, name, SpanKind::Internal, attributes);
         Run { scope, outcome: Outcome::Incomplete }
     }

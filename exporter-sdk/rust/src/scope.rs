@@ -24,6 +24,9 @@ pub enum Phase {
 #[derive(Default)]
 pub(crate) struct RunState {
     pub agent: String,
+    pub conversation_id: Option<String>,
+    /// The outermost run's task. That of a sub-agent is a model's words, not the user's.
+    pub user_message: Option<String>,
     pub reasoning: String,
     pub steps: i64,
     pub stopped: Option<String>,

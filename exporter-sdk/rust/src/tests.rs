@@ -24,6 +24,9 @@ async fn serve(answers: impl Into<VecDeque<(u16, Value)>>) -> (String, Requests)
             return (StatusCode::OK, String::new());
         }
         seen.lock().push((uri.to_string(), serde_json::from_slice(&body).unwrap_or_default()));
+        if uri.path() == "/api/v1/gate/results" {
+            return (StatusCode::OK, "{}".to_owned());
+        }
         let (status, answer) = answers.lock().pop_front().unwrap();
         (StatusCode::from_u16(status).unwrap(), answer.to_string())
     });
@@ -63,19 +66,25 @@ async fn a_hold_waits_out_a_restart_and_can_change_arguments() {
         json!({"decision": "allow", "arguments_changed": true, "arguments": {"branch": "dev"}});
     let (url, requests) = serve([hold(), (503, Value::Null), hold(), (200, changed)]).await;
     let warden = connect(&url, Builder::default());
-    let run = warden.run("ops").start();
+    let run = warden.run("ops").task("Ship it").conversation_id("c7").start();
     let id = run.id();
     run.reasoning("Tests pass.");
     // Spawned, to prove that a call's future is `Send`.
-    let task = tokio::spawn(async move { push(&run.sub_agent("sub").start(), "main").await });
+    let task = tokio::spawn(async move {
+        push(&run.sub_agent("sub").task("A model's words").start(), "main").await
+    });
 
     assert_eq!(task.await.unwrap().unwrap().text, "dev");
-    let question = json!({
+    let mut question = json!({
         "run_id": id, "agent": "ops", "tool": "push", "arguments": {"branch": "main"},
         "call_id": null, "reasoning": "Tests pass.",
+        "conversation_id": "c7", "user_message": "Ship it",
     });
-    assert_eq!(requests.lock()[0], ("/api/v1/gate".to_owned(), question));
+    assert_eq!(requests.lock()[0], ("/api/v1/gate".to_owned(), question.clone()));
     assert_eq!(requests.lock()[3].0, "/api/v1/holds/h1?wait=25");
+    question["arguments"]["branch"] = "dev".into();
+    (question["result"], question["error"]) = ("dev".into(), false.into());
+    assert_eq!(requests.lock()[4], ("/api/v1/gate/results".to_owned(), question));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -73,9 +73,13 @@ impl<'a> Tool<'a> {
                 let recorded = replay::recorded(&call.client.http, url, self.name, &sent);
                 return recorded.await.map(Answer::of);
             }
-            let arguments = match gate::decide(&call, self.name, &sent, self.call_id).await? {
-                Verdict::Allow => arguments,
+            let mut question = gate::question(&call, self.name, &sent, self.call_id);
+            let verdict = gate::decide(&call, &question).await?;
+            let is_checked = !matches!(verdict, Verdict::Unchecked);
+            let arguments = match verdict {
+                Verdict::Allow | Verdict::Unchecked => arguments,
                 Verdict::Change(changed) => {
+                    question["arguments"] = changed.clone();
                     call.record(call.content("spanwarden.tool.changed_arguments", &changed));
                     serde_json::from_value(changed).map_err(Error::Arguments)?
                 }
@@ -85,7 +89,13 @@ impl<'a> Tool<'a> {
             if let Err(Error::Stopped(text)) = call.ensure_running() {
                 return Ok(Answer { value: None, text });
             }
-            self.in_time(tool(arguments).with_context(call.context().clone())).await.map(Answer::of)
+            let work = tool(arguments).with_context(call.context().clone());
+            let outcome = self.in_time(work).await.map(Answer::of);
+            if is_checked {
+                let said = outcome.as_ref().map_or_else(Error::to_string, |it| it.text.clone());
+                gate::report(&call, question, &said, outcome.is_err()).await;
+            }
+            outcome
         };
         let outcome = outcome.await;
         close(&call, outcome)

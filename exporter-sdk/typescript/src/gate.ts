@@ -1,4 +1,4 @@
-/** Asks the gate about a call, and waits while it is held. */
+/** Asks the gate about a call, waits while it is held, and tells how it went. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { GateError, RunStopped } from "./errors.js";
@@ -10,6 +10,9 @@ const POLL_SECONDS = 25;
 const RETRY_MS = 1000;
 /** Holds survive a restart of the collector, so an outage is waited out for this long. */
 const OUTAGE_MS = 300_000;
+const MAX_MESSAGE_CHARS = 1 << 16;
+/** Even escaped, this fits in a request. The gate reads the rest from the span. */
+const MAX_RESULT_CHARS = 1 << 20;
 const UNREACHABLE =
   "This call was not run: the safety gate that must approve it cannot be reached.";
 
@@ -28,17 +31,34 @@ export interface Verdict {
   denial?: string;
   /** What an operator wants the tool to be called with instead. */
   arguments?: unknown;
+  /** The gate was away, so there is nobody to tell the result. */
+  unchecked?: boolean;
+}
+
+interface Call {
+  tool: string;
+  arguments: unknown;
+  call_id?: string;
+}
+
+function question(state: RunState, call: Call): object {
+  const words = {
+    reasoning: state.reasoning || undefined,
+    user_message: state.userMessage.slice(0, MAX_MESSAGE_CHARS) || undefined,
+  };
+  return {
+    run_id: state.id,
+    agent: agentOf(state),
+    conversation_id: state.conversationId || undefined,
+    ...call,
+    ...(settings().content && words),
+  };
 }
 
 /** Resolves once there is a decision. Nudges and operators' messages go to `state.notes`. */
-export async function decide(
-  state: RunState,
-  call: { tool: string; arguments: unknown; call_id?: string },
-  signal?: AbortSignal,
-): Promise<Verdict> {
-  const { api, headers, failClosed, content } = settings();
-  const reasoning = (content && state.reasoning) || undefined;
-  const body = { run_id: state.id, agent: agentOf(state), ...call, reasoning };
+export async function decide(state: RunState, call: Call, signal?: AbortSignal): Promise<Verdict> {
+  const { api, headers, failClosed } = settings();
+  const body = question(state, call);
   try {
     const answer = await request<Answer>(`${api}/api/v1/gate`, { body, headers, signal });
     keepMessages(state, answer);
@@ -48,7 +68,24 @@ export async function decide(
     if (!(error instanceof Away)) throw explained(error);
     const action = failClosed ? "is denied" : "runs unchecked";
     warn(`the gate at ${api} is away, so ${call.tool} ${action}: ${error.message}`);
-    return failClosed ? { denial: UNREACHABLE } : {};
+    return failClosed ? { denial: UNREACHABLE } : { unchecked: true };
+  }
+}
+
+/** Resolves once the gate knows how a call went: its span could lose the race with the next. */
+export async function report(
+  state: RunState,
+  call: Call,
+  said: string,
+  error: boolean,
+): Promise<void> {
+  const { api, headers, content } = settings();
+  const result = content ? said.slice(0, MAX_RESULT_CHARS) : undefined;
+  const body = { ...question(state, call), result, error };
+  try {
+    await request(`${api}/api/v1/gate/results`, { body, headers });
+  } catch (trouble) {
+    warn(`the gate at ${api} was not told the result of ${call.tool}: ${trouble}`);
   }
 }
 

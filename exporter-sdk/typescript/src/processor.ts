@@ -22,6 +22,7 @@ const AGENT_MARKS = [
 ];
 /** The gate's modes are set per agent, so it must hear the name that the collector gives the run. */
 const AGENT_NAMES = ["gen_ai.agent.name", "agent.name", "ai.telemetry.functionId"];
+const CONVERSATIONS = ["gen_ai.conversation.id", "session.id", "ai.telemetry.metadata.sessionId"];
 
 /** Exports spans promptly. A span is exported when it ends, so its start goes as a log event. */
 export class Processor implements SpanProcessor {
@@ -51,6 +52,8 @@ export class Processor implements SpanProcessor {
     const { traceId, traceFlags } = span.spanContext();
     const agent = AGENT_NAMES.map((key) => span.attributes[key]).find(Boolean);
     if (agent) ofTrace(traceId).agent ||= String(agent);
+    const conversation = CONVERSATIONS.map((key) => span.attributes[key]).find(Boolean);
+    if (conversation) ofTrace(traceId).conversationId ||= String(conversation);
     if (!this.#starts || !(traceFlags & TraceFlags.SAMPLED)) return;
 
     // A processor learns its provider's resource only from the spans.

@@ -9,7 +9,7 @@ import {
   SpanStatusCode,
   trace,
 } from "@opentelemetry/api";
-import { content, conventional, message } from "./content.js";
+import { content, conventional, message, toText } from "./content.js";
 import { RunStopped } from "./errors.js";
 import { flush } from "./setup.js";
 import { currentRun, RUN } from "./state.js";
@@ -86,7 +86,7 @@ export async function run<T>(options: string | RunOptions, work: Work<Run, T>): 
   };
   try {
     return await inSpan(`invoke_agent ${given.agent}`, attributes, (span) =>
-      conduct(given.agent, span, work),
+      conduct(given, span, work),
     );
   } catch (error) {
     // Uncaught, this ends the process without `beforeExit`, and the error would never be seen.
@@ -95,9 +95,13 @@ export async function run<T>(options: string | RunOptions, work: Work<Run, T>): 
   }
 }
 
-async function conduct<T>(agent: string, span: Span, work: Work<Run, T>): Promise<T> {
+async function conduct<T>(given: RunOptions, span: Span, work: Work<Run, T>): Promise<T> {
   const state = currentRun();
-  state.agent ||= agent;
+  state.agent ||= given.agent;
+  if (!context.active().getValue(RUN) && state.agent === given.agent) {
+    state.conversationId = String(given.conversationId || state.conversationId);
+    state.userMessage = toText(given.task ?? "");
+  }
   const { signal } = state.stop;
   let outcome: Outcome = "success";
   const finish: Run["finish"] = (answer, reported = "success") => {

@@ -10,6 +10,9 @@ const REMEMBERED_TRACES = 4096;
 
 export class RunState {
   agent = "";
+  conversationId = "";
+  /** The outermost run's task. That of a sub-agent is a model's words, not the user's. */
+  userMessage = "";
   reasoning = "";
   steps = 0;
   /** The gate says each thing once, so words for the model wait here if their call threw. */

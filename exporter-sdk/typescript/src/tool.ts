@@ -4,7 +4,7 @@ import { type Span, trace } from "@opentelemetry/api";
 import type { ReadableSpan } from "@opentelemetry/sdk-trace-base";
 import { content, toText } from "./content.js";
 import { ToolTimeout } from "./errors.js";
-import { decide } from "./gate.js";
+import { decide, report } from "./gate.js";
 import { recorded } from "./replay.js";
 import { inSpan } from "./scopes.js";
 import { variable } from "./settings.js";
@@ -91,14 +91,26 @@ async function guarded<A, R>(
     result = (await recorded(replay, spec.name, args ?? {})) as R;
   } else {
     const question = { tool: spec.name, arguments: args ?? {}, call_id: call.callId };
-    const { denial, arguments: changed } = await decide(state, question, call.signal);
+    const { denial, arguments: changed, unchecked } = await decide(state, question, call.signal);
     if (denial !== undefined) deny(denial);
     // A parallel call may have been told to stop while this one waited.
     throwIfStopped();
     span.setAttributes(content("spanwarden.tool.changed_arguments", changed));
     const chosen = changed === undefined ? args : (changed as A);
-    result =
-      denial ?? (await withinTimeout(spec, call.signal, (signal) => work(chosen, { signal })));
+    const tell = async (said: unknown, error: boolean) => {
+      if (unchecked || denial !== undefined) return;
+      await report(state, { ...question, arguments: chosen ?? {} }, toText(said), error);
+    };
+    try {
+      result =
+        denial ?? (await withinTimeout(spec, call.signal, (signal) => work(chosen, { signal })));
+    } catch (thrown) {
+      // A call that its caller gave up on says nothing about the tool.
+      if (!call.signal?.aborted)
+        await tell(thrown instanceof Error ? thrown.message : thrown, true);
+      throw thrown;
+    }
+    await tell(result, false);
   }
 
   // The span keeps the bare result, so that loops still show.

@@ -17,9 +17,14 @@ export const HANG_UP = Symbol("hang up");
 /** Each is given once (a body, `[status, body]` or a function), and then the gate allows. */
 export const answers: unknown[] = [];
 export const requests: { url?: string; token?: string; body: Record<string, unknown> }[] = [];
+export const results: Record<string, unknown>[] = [];
 
 const server = createServer(async (request, response) => {
   const body = JSON.parse((await text(request)) || "{}");
+  if (request.url === "/api/v1/gate/results") {
+    results.push(body);
+    return void response.end("{}");
+  }
   requests.push({ url: request.url, token: request.headers.authorization, body });
   const next = answers.shift() ?? ALLOW;
   const answer = typeof next === "function" ? next() : next;
@@ -43,7 +48,7 @@ export const spans = () => exporter.getFinishedSpans();
 beforeEach(() => {
   spanProcessor({ api, token: "ingest" });
   delete process.env.SPANWARDEN_REPLAY;
-  answers.length = requests.length = 0;
+  answers.length = requests.length = results.length = 0;
   exporter.reset();
 });
 after(() => void server.close().closeAllConnections());

@@ -2,7 +2,17 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { beforeEach, test } from "node:test";
 import * as spanwarden from "spanwarden";
-import { ALLOW, answers, api, DENY, HANG_UP, HOLD, requests, spans } from "./scripted-server.js";
+import {
+  ALLOW,
+  answers,
+  api,
+  DENY,
+  HANG_UP,
+  HOLD,
+  requests,
+  results,
+  spans,
+} from "./scripted-server.js";
 
 let pushed: string[];
 beforeEach(() => {
@@ -30,6 +40,27 @@ test("an allowed call is asked about, run and traced", async () => {
   ]);
   assert.equal(spans()[0]?.spanContext().traceId, id);
   assert.equal(spans()[0]?.attributes["gen_ai.tool.call.result"], '{"pushed":"dev"}');
+});
+
+test("the gate knows a result before the caller does", async () => {
+  answers.push(ALLOW, DENY);
+  await spanwarden.run({ agent: "ops", task: "Ship it", conversationId: "c7" }, () =>
+    spanwarden.run({ agent: "sub-agent", task: "A model's words" }, async () => {
+      await push(dev);
+      assert.deepEqual(results, [
+        { ...requests[0]?.body, result: '{"pushed":"dev"}', error: false },
+      ]);
+      await push(main);
+      await assert.rejects(push({ branch: "broken" }), RangeError);
+    }),
+  );
+  assert.deepEqual(
+    results.map((told) => [told.conversation_id, told.user_message, told.result, told.error]),
+    [
+      ["c7", "Ship it", '{"pushed":"dev"}', false],
+      ["c7", "Ship it", "no remote", true],
+    ],
+  );
 });
 
 test("a denial is the result", async () => {

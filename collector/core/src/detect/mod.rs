@@ -78,7 +78,8 @@ impl Judge {
         self.schemas.get(configured, exported)?.check(arguments)
     }
 
-    /// Fills in the verdicts of a run that has none, and returns what it leaves to the next turn.
+    /// Fills in the verdicts of a run that has none but the gate's, and returns what it leaves to
+    /// the next turn.
     pub fn judge(&self, run: &mut Run, context: Context) -> Conversation {
         // The detectors read what ran, and the step goes on showing what was asked for.
         let mut asked = Vec::new();
@@ -96,6 +97,7 @@ impl Judge {
     }
 
     fn detect(&self, run: &mut Run, context: Context, conversation: &mut Conversation) {
+        let at_the_gate = std::mem::take(&mut run.findings);
         risk::detect(run, &self.settings, &mut conversation.risk);
         conversation.follow(run);
         secret::detect(run);
@@ -105,7 +107,10 @@ impl Judge {
         let anomalies = anomaly::detect(run, &facts, &self.settings, &self.schemas, context.now);
         run.findings.extend(anomalies);
         run.findings.extend(budget::detect(run, &self.settings.budgets(&run.summary.agent)));
-        run.findings.extend(context.baseline.into_iter().flat_map(|it| it.outliers(&run.summary)));
+        if let Some(baseline) = context.baseline {
+            run.findings.extend(baseline.outliers(&budget::without_waits(run)));
+        }
+        crate::gate::record::adopt(run, at_the_gate, &self.settings);
         self.tuning.apply(run, &self.settings, context.now);
         word_attempts(run);
         identify(run);

@@ -10,10 +10,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::NOT_RUN;
 use crate::detect::fingerprint;
 use crate::detect::risk::arguments;
-use crate::model::{SpanId, Step, Time};
+use crate::model::{SpanId, Step, Time, head};
 
 /// How far back a span finds its question, and a repeat its earlier attempts.
 const MAX_CALLS: usize = 512;
+const DENIAL_BYTES: usize = 160;
 const MAX_KNOWN: usize = 2048;
 /// Some models give every call the same id, and their loops must still count.
 const MAX_RETRIES: u8 = 3;
@@ -40,17 +41,19 @@ pub(super) struct Call {
     ended: bool,
     /// That outcome came from a message, a log or a hook, so a span may yet tell of it again.
     second_hand: bool,
-    /// A hook told that outcome, and telemetry has not.
+    /// A client reported that outcome, and telemetry has not.
     only_reported: bool,
     /// It was new to the run, or got a new answer, or a person spoke after it.
     progress: bool,
     failed: Option<bool>,
+    /// How much of its result has been read. A client reports only the start of a long one.
+    pub result_bytes: usize,
 }
 
 /// What a call answered last time.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Known {
-    result: Option<u64>,
+    pub result: Option<u64>,
     /// That answer differed from the one before.
     changing: bool,
     pub poll: Option<bool>,
@@ -59,6 +62,8 @@ pub(super) struct Known {
 /// How a finished step relates to the calls so far.
 pub(super) enum Tie {
     Asked(usize),
+    /// Telemetry of a call whose result its client has reported.
+    Echo(usize),
     Told,
     New,
 }
@@ -74,7 +79,7 @@ pub(super) struct Calls {
 }
 
 pub(super) fn print(step: &Step) -> u64 {
-    let given = step.arguments.as_deref().unwrap_or(&Value::Null);
+    let given = step.called_with.as_deref().or(step.arguments.as_deref()).unwrap_or(&Value::Null);
     fingerprint::call(&step.name, &arguments::unwrap(given))
 }
 
@@ -82,15 +87,15 @@ fn call_id(step: &Step) -> Option<u64> {
     step.call_id.as_deref().filter(|id| !id.is_empty()).map(|id| xxh3_64(id.as_bytes()))
 }
 
-/// It came from a hook, and from no span or log record.
+/// It came from a client, and from no span or log record.
 fn is_reported(step: &Step) -> bool {
     step.span_id == SpanId::default()
 }
 
-/// SDKs report a denied call as a span whose result is our hint.
+/// Telemetry shows a denied call with our hint as its result, after a few words of the host's.
 pub(super) fn shows_denial(step: &Step) -> bool {
     let said = step.result.as_deref().or(step.error_message.as_deref());
-    step.denied || said.is_some_and(|text| text.trim_start_matches('"').starts_with(NOT_RUN))
+    step.denied || said.is_some_and(|text| head(text, DENIAL_BYTES).contains(NOT_RUN))
 }
 
 impl Calls {
@@ -144,6 +149,7 @@ impl Calls {
             only_reported: false,
             progress: false,
             failed: None,
+            result_bytes: 0,
         });
         self.recent.len() - 1
     }
@@ -175,10 +181,17 @@ impl Calls {
     /// By call id, else by tool, arguments and order.
     pub fn tie(&mut self, step: &Step, print: u64) -> Tie {
         let id = call_id(step);
-        let open = || self.recent.iter().enumerate().filter(|(_, call)| !call.ended);
         let has_id = |call: &Call| id.is_some() && call.call_id == id;
         let unseen = step.arguments.is_none().then(|| xxh3_64(step.name.as_bytes()));
         let is_alike = |call: &Call| call.prints.contains(&print) || unseen == Some(call.tool);
+        // A span may have an id that its client did not know, and some models use one id for all.
+        let fits = |call: &Call| has_id(call) || id.is_none() || call.call_id.is_none();
+        let is_echo = |call: &Call| call.only_reported && is_alike(call) && fits(call);
+        if let Some(index) = self.recent.iter().position(is_echo).filter(|_| !is_reported(step)) {
+            self.recent[index].only_reported = false;
+            return Tie::Echo(index);
+        }
+        let open = || self.recent.iter().enumerate().filter(|(_, call)| !call.ended);
         if let Some((index, _)) =
             open().filter(|(_, it)| has_id(it)).min_by_key(|(_, it)| !is_alike(it))
         {
@@ -188,13 +201,6 @@ impl Calls {
         let is_told =
             |call: &Call| has_id(call) && is_alike(call) && (second_hand || call.second_hand);
         if self.recent.iter().any(is_told) {
-            return Tie::Told;
-        }
-        let is_echo = |call: &Call| call.only_reported && is_alike(call);
-        if let Some(index) =
-            self.recent.iter().position(is_echo).filter(|_| id.is_none() && !is_reported(step))
-        {
-            self.recent[index].only_reported = false;
             return Tie::Told;
         }
         let denied = shows_denial(step);
@@ -209,6 +215,7 @@ impl Calls {
         let call = &mut self.recent[index];
         (call.ended, call.second_hand) = (true, step.id != step.span_id);
         call.only_reported = is_reported(step);
+        call.result_bytes = step.result.as_deref().map_or(0, str::len);
         if call.fate != Fate::Made {
             return;
         }

@@ -4,9 +4,8 @@ use serde_json::Value;
 
 use super::memory::Assessed;
 use super::{Decision, Gate, LOOP_RULE, Memory, Mode, Policy, RISKY_RULE, Reason, is_risky};
-use crate::detect::budget;
-use crate::detect::rule::Rule;
-use crate::model::{Finding, FindingKind, Step};
+use crate::detect::pattern::pattern;
+use crate::model::{Finding, FindingKind, Severity, Step};
 
 const ASK_USER: &str = "Do not try to get around this. If the task needs it, tell the user.";
 
@@ -46,45 +45,22 @@ impl Gate<'_> {
         reasons
     }
 
-    /// A finding for each budget that the run has used up.
-    pub(super) fn spent_budgets(&self, memory: &Memory, call: &Step) -> Vec<Finding> {
-        let run = &memory.summary;
-        let budgets = self.judge.settings().budgets(&run.agent);
-        let count = |limit: Option<u64>| limit.map(|limit| limit as f64);
-        // By one clock each, since the agent's may differ from ours.
-        let elapsed = self.now.since(memory.began).max(run.end_time.since(run.start_time));
-        let calls = f64::from(memory.calls.made + 1);
-        let uses: [(&Rule, &str, f64, Option<f64>); 5] = [
-            (&budget::TOOL_CALLS, "tool calls", calls, count(budgets.tool_calls)),
-            (&budget::STEPS, "steps", calls + f64::from(memory.other_steps), count(budgets.steps)),
-            (
-                &budget::DURATION,
-                "seconds",
-                elapsed.as_secs_f64(),
-                budgets.duration.map(|limit| limit.as_secs_f64()),
-            ),
-            (&budget::TOKENS, "tokens", run.usage.total() as f64, count(budgets.tokens)),
-            (&budget::COST, "USD", memory.cost_usd, budgets.cost_usd),
-        ];
-        let spent = uses.into_iter().filter_map(|(rule, unit, used, limit)| {
-            let limit = limit.filter(|limit| used > *limit)?;
-            let message = format!("The run has used up its budget of {limit} {unit}.");
-            Some(rule.finding(vec![call.id], &format!("{used:.2} of {limit} {unit}"), message))
-        });
-        spent.collect()
-    }
-
     pub(super) fn repetition(
         &self,
         memory: &Memory,
         policy: &Policy,
+        call: &Step,
         print: u64,
         is_poll: bool,
     ) -> Option<Reason> {
         let (count, since) = memory.calls.fruitless(print);
+        let is_answered = memory.calls.known(print).is_some_and(|known| known.result.is_some());
+        if !is_answered && moves_on(call) {
+            return None;
+        }
         let budgets = self.judge.settings().budgets(&memory.summary.agent);
         let (message, hint) = if is_poll {
-            let waited = self.now.since(since?);
+            let waited = memory.waits.working_time(since?, self.now);
             let is_over = budgets.polls.is_some_and(|limit| u64::from(count) >= limit)
                 || (count > 1 && budgets.polling.is_some_and(|limit| waited > limit));
             let seconds = waited.as_secs();
@@ -121,13 +97,24 @@ impl Gate<'_> {
     }
 }
 
+/// Whether the call takes the next of something, so that only its result can show a repeat.
+fn moves_on(call: &Step) -> bool {
+    pattern! {
+        ONWARD = r"(^|[_.\x20-])(?i:next|more|continue|advance|pop|dequeue|receive|scroll|page_?down)($|[_.\x20A-Z-])
+        | [a-z](Next|More)($|[A-Z])"
+    }
+    let given = call.arguments.as_deref().unwrap_or(&Value::Null);
+    let ways = ["action", "page", "cursor", "direction"].map(|key| given[key].as_str());
+    ways.into_iter().flatten().chain([&*call.name]).any(|word| ONWARD.is_match(word.as_bytes()))
+}
+
 fn of_finding(finding: &Finding, policy: &Policy) -> Reason {
     // The reasoning stands beside a hold already, and a model need not hear its own.
     let message = finding.message.split(" The agent's reasoning: ").next().unwrap_or_default();
-    let is_barred = policy.denies_rule(&finding.rule) || finding.kind == FindingKind::Budget;
+    let is_spent = finding.kind == FindingKind::Budget && finding.severity > Severity::Info;
     let decision = match finding.risk.unwrap_or(0) {
-        risk if is_barred || risk >= policy.deny_at => Decision::Deny,
-        risk if risk >= policy.hold_at => Decision::Hold,
+        risk if policy.denies_rule(&finding.rule) || risk >= policy.deny_at => Decision::Deny,
+        risk if is_spent || risk >= policy.hold_at => Decision::Hold,
         _ => Decision::Allow,
     };
     Reason::new(decision, &finding.rule, message.to_owned(), &finding.hint)

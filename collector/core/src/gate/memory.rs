@@ -1,19 +1,25 @@
 //! What the gate remembers of one run: its own answers, merged with the spans that have arrived.
 
+use std::time::Duration;
+
 use foldhash::HashSet;
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::allowance::Amounts;
 use super::calls::{self, Calls, Fate, Tie};
-use super::{Gate, LOOP_RULE, RISKY_RULE};
+use super::{Gate, LOOP_RULE, RISKY_RULE, Recall};
+use crate::detect::Context;
+use crate::detect::budget::{self, Waits};
 use crate::detect::call::is_poll;
 use crate::detect::failure::Failure;
 use crate::detect::risk::{self, arguments};
-use crate::detect::{Context, injection};
 use crate::model::{Finding, Run, RunSummary, SpanId, Step, Time, ToolDefinition, ToolKind};
 
 /// Steps past this many are not taken in.
 const MAX_STEPS: usize = 200_000;
 const MAX_SCHEMA_BYTES: usize = 1 << 20;
+const MAX_WAITS_BYTES: usize = 64 << 10;
 const OVERHEAD_BYTES: usize = 2048;
 
 #[derive(Default)]
@@ -21,8 +27,13 @@ pub struct Memory {
     /// The run's labels and totals, as its spans last gave them.
     pub(super) summary: RunSummary,
     pub(super) began: Time,
-    pub(super) risk: risk::History,
-    pub(super) injection: injection::History,
+    pub(super) waits: Waits,
+    /// When the gate last heard of the run, and whether that was a question for a person.
+    latest: (Time, bool),
+    /// The run's working time, by its spans.
+    pub(super) traced_time: Duration,
+    /// What had been used of each budget when a person last granted it anew.
+    pub(super) granted_at: Amounts,
     pub(super) calls: Calls,
     pub(super) other_steps: u32,
     pub(super) cost_usd: f64,
@@ -35,6 +46,8 @@ pub struct Memory {
     tools_offered: usize,
     schema_bytes: usize,
     taken: HashSet<SpanId>,
+    /// A hash of the user's latest words, as a client gave them.
+    user_message: Option<u64>,
     knows_task: bool,
     knows_prompt: bool,
 }
@@ -54,7 +67,11 @@ fn has_ended(step: &Step) -> bool {
 impl Memory {
     pub fn new(agent: &str, now: Time) -> Self {
         let summary = RunSummary { agent: agent.to_owned(), ..RunSummary::default() };
-        Self { summary, began: now, ..Self::default() }
+        Self { summary, began: now, latest: (now, false), ..Self::default() }
+    }
+
+    pub fn agent(&self) -> &str {
+        &self.summary.agent
     }
 
     /// Sub-agents may ask under their own names, and each is held to its own settings.
@@ -69,9 +86,38 @@ impl Memory {
 
     /// About how much it holds.
     pub fn bytes(&self) -> usize {
-        let histories = self.risk.text_bytes() + self.injection.bytes();
         let steps = self.calls.bytes() + 16 * self.taken.capacity();
-        OVERHEAD_BYTES + histories + steps + self.schema_bytes
+        OVERHEAD_BYTES + steps + self.waits.bytes() + self.schema_bytes
+    }
+
+    /// Whether the run's last question came with other words of the user than these.
+    pub fn is_news(&self, user_message: &str) -> bool {
+        self.user_message != Some(xxh3_64(user_message.as_bytes()))
+    }
+
+    /// Takes in the user's latest words, as they were `sent` and `masked`.
+    pub fn hear(&mut self, recall: &mut Recall, sent: &str, masked: &str, now: Time) {
+        let earlier = self.user_message.replace(xxh3_64(sent.as_bytes()));
+        recall.hear(masked);
+        if let Some(last) = self.calls.last().filter(|_| earlier.is_some()) {
+            self.calls.mark_progress(last);
+            self.wait(self.latest.0, now);
+        }
+    }
+
+    /// Takes note that the run has waited for a person until now.
+    pub fn wait(&mut self, since: Time, now: Time) {
+        if self.waits.bytes() < MAX_WAITS_BYTES {
+            self.waits.add(since..now);
+        }
+    }
+
+    /// Takes note of a question, or with `None` of a result.
+    pub(super) fn stir(&mut self, call: Option<&Step>, now: Time) {
+        if let (since, true) = self.latest {
+            self.wait(since, now);
+        }
+        self.latest = (now, call.is_some_and(budget::asks_a_person));
     }
 
     pub(super) fn schema(&self, tool: &str) -> Option<&Value> {
@@ -91,49 +137,67 @@ impl Memory {
         }
     }
 
-    pub(super) fn make(&mut self, index: usize, call: &Step, assessed: &Assessed) {
+    pub(super) fn make(
+        &mut self,
+        recall: &mut Recall,
+        index: usize,
+        call: &Step,
+        assessed: &Assessed,
+    ) {
         self.calls.make(index, calls::print(call));
-        self.risk.absorb(call, &assessed.findings, &assessed.effects);
+        recall.risk.absorb(call, &assessed.findings, &assessed.effects);
     }
 }
 
 impl Gate<'_> {
     /// Takes in what is new in this revision of the run.
-    pub fn take_in(&self, memory: &mut Memory, run: &Run) {
+    pub fn take_in(&self, memory: &mut Memory, recall: &mut Recall, run: &Run) {
         let agent = std::mem::take(&mut memory.summary.agent);
         memory.summary = RunSummary { agent, ..run.summary.clone() };
         if let Some(prompt) = run.system_prompt.as_deref().filter(|_| !memory.knows_prompt) {
-            memory.injection.record_system_prompt(prompt);
+            recall.conversation.set_system_prompt(prompt);
             memory.knows_prompt = true;
         }
         if let Some(task) = run.task.as_deref().filter(|_| !memory.knows_task) {
-            memory.injection.record_task(task);
+            recall.hear(task);
             memory.knows_task = true;
         }
         if run.tools.len() != memory.tools_offered {
             memory.learn_tools(&run.tools);
+            recall.conversation.offer(&run.tools);
         }
+        memory.traced_time = budget::working_time(run);
         memory.cost_usd = run.steps.iter().filter_map(|step| step.cost_usd).sum();
         for step in run.steps.iter().filter(|step| has_ended(step)) {
-            if memory.taken.len() < MAX_STEPS && memory.taken.insert(step.id) {
-                self.take_step(memory, step);
+            let is_new = memory.taken.len() < MAX_STEPS && memory.taken.insert(step.id);
+            // A step with a question's id is the gate's own record of that question.
+            if is_new && memory.calls.find(step.id).is_none() {
+                self.take_step(memory, recall, step);
             }
         }
     }
 
-    /// Takes in how a call went, as told by a client that sends no spans.
-    pub fn take_result(&self, memory: &mut Memory, mut step: Step) {
-        memory.risk.assess(&mut step, self.judge.settings());
-        self.take_step(memory, &step);
+    /// Takes in how a call went, as its client reports it, before its span or without one.
+    pub fn take_result(&self, memory: &mut Memory, recall: &mut Recall, mut step: Step) {
+        memory.stir(None, self.now);
+        recall.risk.assess(&mut step, self.judge.settings());
+        self.take_step(memory, recall, &step);
     }
 
     /// A person allowed a held call, or its pause ended. `rules` are those that held it.
-    pub fn release(&self, memory: &mut Memory, mut call: Step, rules: &[String]) {
-        let assessed = self.assess(memory, &mut call, Vec::new());
+    pub fn release(
+        &self,
+        memory: &mut Memory,
+        recall: &mut Recall,
+        mut call: Step,
+        rules: &[String],
+    ) {
+        self.renew_budgets(memory, rules);
+        let assessed = self.assess(memory, recall, &mut call, Vec::new());
         let index = memory.calls.find(call.id).unwrap_or_else(|| {
             memory.calls.add(&call, calls::print(&call), Fate::Held, false, self.now)
         });
-        memory.make(index, &call, &assessed);
+        memory.make(recall, index, &call, &assessed);
         memory.calls.spend(index);
         if rules.iter().any(|rule| rule == LOOP_RULE) {
             memory.refusals = 0;
@@ -148,12 +212,15 @@ impl Gate<'_> {
     pub(super) fn assess(
         &self,
         memory: &Memory,
+        recall: &Recall,
         call: &mut Step,
         mut findings: Vec<Finding>,
     ) -> Assessed {
-        let (risks, effects) = memory.risk.examine(call, self.judge.settings());
+        let (risks, effects) = recall.risk.examine(call, self.judge.settings());
         findings.extend(risks);
-        findings.extend(memory.injection.assess(call));
+        let mut flows = recall.conversation.assess(call);
+        flows.retain(|flow| findings.iter().all(|known| known.rule != flow.rule));
+        findings.extend(flows);
         let context = Context { now: self.now, ..Context::default() };
         Assessed {
             findings: self.judge.tune_call(call, findings, &memory.summary, context),
@@ -161,37 +228,48 @@ impl Gate<'_> {
         }
     }
 
-    fn take_step(&self, memory: &mut Memory, step: &Step) {
+    fn take_step(&self, memory: &mut Memory, recall: &mut Recall, step: &Step) {
         if step.is_tool() {
-            self.take_call(memory, step);
+            if !self.take_call(memory, recall, step) {
+                return;
+            }
         } else {
             memory.other_steps += 1;
             if let Some(last) = memory.calls.last().filter(|_| !step.user_messages.is_empty()) {
                 memory.calls.mark_progress(last);
             }
         }
-        memory.injection.record(step);
+        recall.conversation.record(step);
     }
 
-    fn take_call(&self, memory: &mut Memory, step: &Step) {
+    /// Returns whether the step tells anything new.
+    fn take_call(&self, memory: &mut Memory, recall: &mut Recall, step: &Step) -> bool {
         let given = step.arguments.as_deref().unwrap_or(&Value::Null);
         let poll = is_poll(self.judge.settings(), &step.name, given, step.result.as_deref());
         let print = calls::print(step);
         let index = match memory.calls.tie(step, print) {
-            Tie::Told => return,
+            Tie::Told => return true,
+            Tie::Echo(index) => {
+                let call = memory.calls.at(index);
+                let is_longer = step.result.as_deref().map_or(0, str::len) > call.result_bytes;
+                if is_longer && call.fate == Fate::Made {
+                    record_result(&mut recall.risk, step);
+                }
+                return is_longer;
+            }
             Tie::Asked(index) => {
                 if memory.calls.at(index).fate == Fate::Made {
-                    record_result(&mut memory.risk, step);
+                    record_result(&mut recall.risk, step);
                 }
                 index
             }
             Tie::New => {
                 let index = memory.calls.add(step, print, Fate::Denied, poll, self.now);
                 let mut call = step.clone();
-                let assessed = self.assess(memory, &mut call, Vec::new());
+                let assessed = self.assess(memory, recall, &mut call, Vec::new());
                 memory.risky += u32::from(super::is_risky(&call));
                 if !calls::shows_denial(step) {
-                    memory.make(index, &call, &assessed);
+                    memory.make(recall, index, &call, &assessed);
                 }
                 index
             }
@@ -203,6 +281,7 @@ impl Gate<'_> {
         if memory.calls.at(index).fate == Fate::Made && is_recent && self.is_service(step) {
             self.breakers.record(&memory.summary.agent, &step.name, failed, &policy, self.now);
         }
+        true
     }
 
     /// When a command, a program or a file operation fails, the call is at fault and not the tool.

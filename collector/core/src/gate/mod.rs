@@ -1,11 +1,14 @@
 //! Decides whether a call may be made, before it is. Like the detectors that it shares, the gate
 //! does no I/O and is told the time.
 
+mod allowance;
 mod breaker;
 mod calls;
 mod checks;
 mod guard;
 mod memory;
+mod recall;
+pub mod record;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -15,6 +18,7 @@ use serde_json::Value;
 pub use breaker::Breakers;
 pub use guard::Guard;
 pub use memory::Memory;
+pub use recall::Recall;
 pub use settings::{Mode, Policy, Settings};
 
 use crate::detect::Judge;
@@ -103,8 +107,15 @@ fn strictest<'a>(reasons: impl IntoIterator<Item = &'a Reason>) -> Decision {
 impl Gate<'_> {
     /// Judges a call, whose `id` must be new, and remembers it. A held call counts as made only
     /// once it is [released](Self::release).
-    pub fn decide(&self, memory: &mut Memory, mut call: Step, standing: Standing) -> Verdict {
+    pub fn decide(
+        &self,
+        memory: &mut Memory,
+        recall: &mut Recall,
+        mut call: Step,
+        standing: Standing,
+    ) -> Verdict {
         let policy = self.settings.policy(&memory.summary.agent);
+        memory.stir(Some(&call), self.now);
         let print = calls::print(&call);
         let retried = memory.calls.retried(&call, print);
         let earlier = retried.map(|index| memory.calls.at(index));
@@ -118,11 +129,11 @@ impl Gate<'_> {
 
         let enforces = policy.enforce_budgets && !is_made;
         let spent = if enforces { self.spent_budgets(memory, &call) } else { Vec::new() };
-        let assessed = self.assess(memory, &mut call, spent);
+        let assessed = self.assess(memory, recall, &mut call, spent);
         let mut reasons = self.faults(memory, &policy, &call, &assessed);
         if !is_made {
             reasons.extend(checks::cautions(memory, &policy, &call));
-            reasons.extend(self.repetition(memory, &policy, print, poll));
+            reasons.extend(self.repetition(memory, &policy, &call, print, poll));
         }
         if !is_made && strictest(&reasons) != Decision::Deny {
             reasons.extend(self.open_breaker(&memory.summary.agent, &policy, &call.name));
@@ -137,12 +148,12 @@ impl Gate<'_> {
         reasons.sort_by_key(|reason| std::cmp::Reverse(reason.decision));
         let decision = strictest(&reasons);
 
-        let diff = (decision == Decision::Hold).then(|| memory.risk.edit_diff(&call)).flatten();
+        let diff = (decision == Decision::Hold).then(|| recall.risk.edit_diff(&call)).flatten();
         let index =
             retried.unwrap_or_else(|| memory.calls.add(&call, print, Fate::Held, poll, self.now));
         match decision {
             _ if is_made => {}
-            Decision::Allow => memory.make(index, &call, &assessed),
+            Decision::Allow => memory.make(recall, index, &call, &assessed),
             Decision::Hold => memory.calls.set_fate(index, Fate::Held),
             Decision::Deny => memory.calls.set_fate(index, Fate::Denied),
         }
@@ -160,10 +171,10 @@ impl Gate<'_> {
 
     /// Why not even an operator may allow this call, if that is so. Its risk counts only if the
     /// arguments are `changed`, since the others were weighed with the run's history.
-    pub fn bars(&self, memory: &Memory, mut call: Step, changed: bool) -> Option<String> {
-        let mut policy = self.settings.policy(&memory.summary.agent);
+    pub fn bars(&self, agent: &str, mut call: Step, changed: bool) -> Option<String> {
+        let (memory, mut policy) = (&Memory::new(agent, self.now), self.settings.policy(agent));
         policy.deny_at = if changed { policy.deny_at } else { u8::MAX };
-        let assessed = self.assess(memory, &mut call, Vec::new());
+        let assessed = self.assess(memory, &Recall::default(), &mut call, Vec::new());
         let mut reasons = self.faults(memory, &policy, &call, &assessed);
         apply_mode(&mut reasons, policy.mode);
         reasons.into_iter().find(|it| it.decision == Decision::Deny).map(|it| it.message)

@@ -98,6 +98,9 @@ pub struct Run {
     pub evaluations: Vec<Evaluation>,
     /// What is missing from the telemetry, and how to get it.
     pub notices: Vec<Notice>,
+    /// When the run stood still for a person. The detectors leave that out of its time.
+    #[serde(skip)]
+    pub waits: Vec<std::ops::Range<Time>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -61,6 +61,7 @@ impl Event {
             arguments: self.tool_input.clone(),
             call_id: self.tool_use_id.clone(),
             reasoning: self.agent_message.clone(),
+            ..Question::default()
         }
     }
 

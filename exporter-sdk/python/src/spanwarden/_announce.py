@@ -21,6 +21,9 @@ class Announcer(SpanProcessor):
         if agent := attributes.get("gen_ai.agent.name") or attributes.get("agent.name"):
             state = _state.of_trace(span.context.trace_id)
             state.agent = state.agent or str(agent)
+        if conversation := attributes.get("gen_ai.conversation.id") or attributes.get("session.id"):
+            state = _state.of_trace(span.context.trace_id)
+            state.conversation_id = state.conversation_id or str(conversation)
         if not span.context.trace_flags.sampled:
             return
         attributes["spanwarden.span.name"] = span.name

@@ -30,6 +30,8 @@ class Call:
     state: _state.RunState
     result: Any = None
     cancelled: threading.Event = field(default_factory=threading.Event)
+    # The arguments that the gate let through, if it awaits their result.
+    allowed: dict[str, Any] | None = None
 
     def admit(self) -> bool:
         """Blocks until it is known whether the tool may run. If not, `result` stands in for it."""
@@ -52,7 +54,18 @@ class Call:
                 key: self.arguments[key] if key in sent and sent[key] == value else value
                 for key, value in verdict.arguments.items()
             }
+        if verdict.denial is None and not verdict.unchecked:
+            self.allowed = sent if verdict.arguments is None else verdict.arguments
         return verdict.denial is None
+
+    def report(self, error: Exception | None = None) -> None:
+        """Blocks until the gate knows the result, or the error that the tool raised."""
+        if self.allowed is not None:
+            said = _content.to_text(self.result if error is None else str(error))
+            failed = error is not None
+            _gate.report(
+                self.state, self.tool.name, self.allowed, self.call_id, result=said, error=failed
+            )
 
     def _deny(self, denial: str) -> None:
         self.result = denial

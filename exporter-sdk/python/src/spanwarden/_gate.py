@@ -1,4 +1,4 @@
-"""Asks the gate about a call, and waits while it is held."""
+"""Asks the gate about a call, waits while it is held, and tells how it went."""
 
 import logging
 import threading
@@ -17,6 +17,9 @@ _POLL_SECONDS = 25
 _RETRY_SECONDS = 1.0
 # Holds survive a restart of the collector, so an outage is waited out for this long.
 _OUTAGE_SECONDS = 300.0
+_MAX_MESSAGE_CHARS = 1 << 16
+# Even escaped, this fits in a request. The gate reads the rest from the span.
+_MAX_RESULT_CHARS = 1 << 20
 _UNREACHABLE = "This call was not run: the safety gate that must approve it cannot be reached."
 
 
@@ -26,6 +29,24 @@ class Verdict:
     denial: str | None = None
     # What an operator wants the tool to be called with instead.
     arguments: dict[str, Any] | None = None
+    # The gate was away, so there is nobody to tell the result.
+    unchecked: bool = False
+
+
+def _question(
+    state: RunState, tool: str, arguments: dict[str, Any], call_id: str | None
+) -> dict[str, Any]:
+    settings = _settings.current()
+    words = {"reasoning": state.reasoning, "user_message": state.user_message[:_MAX_MESSAGE_CHARS]}
+    known = {"call_id": call_id, "conversation_id": state.conversation_id}
+    optional = known | words if settings.content else known
+    return {
+        "run_id": state.id,
+        "agent": state.agent or settings.service,
+        "tool": tool,
+        "arguments": arguments,
+        **{key: value for key, value in optional.items() if value},
+    }
 
 
 def decide(
@@ -37,15 +58,7 @@ def decide(
 ) -> Verdict:
     """Blocks until there is a decision. Nudges and operators' messages go to `state.notes`."""
     settings = _settings.current()
-    question = {
-        "run_id": state.id,
-        "agent": state.agent or settings.service,
-        "tool": tool,
-        "arguments": arguments,
-        "call_id": call_id,
-        "reasoning": (state.reasoning or None) if settings.content else None,
-    }
-    question = {key: value for key, value in question.items() if value is not None}
+    question = _question(state, tool, arguments, call_id)
     try:
         answer = _http.request(f"{settings.api}/api/v1/gate", question, headers=settings.headers)
         _keep_messages(state, answer)
@@ -54,10 +67,32 @@ def decide(
     except _http.Away as away:
         action = "is denied" if settings.fail_closed else "runs unchecked"
         _log.warning("the gate at %s is away, so %s %s: %s", settings.api, tool, action, away)
-        return Verdict(denial=_UNREACHABLE if settings.fail_closed else None)
+        return Verdict(denial=_UNREACHABLE if settings.fail_closed else None, unchecked=True)
     except _http.Refused as refusal:
         raise refused(refusal) from None
     return _verdict(state, answer)
+
+
+def report(
+    state: RunState,
+    tool: str,
+    arguments: dict[str, Any],
+    call_id: str | None,
+    *,
+    result: str,
+    error: bool,
+) -> None:
+    """Returns once the gate knows how a call went: its span could lose the race with the next."""
+    settings = _settings.current()
+    told = _question(state, tool, arguments, call_id) | {"error": error}
+    if settings.content:
+        told["result"] = result[:_MAX_RESULT_CHARS]
+    try:
+        _http.request(f"{settings.api}/api/v1/gate/results", told, headers=settings.headers)
+    except (_http.Away, _http.Refused) as trouble:
+        _log.warning(
+            "the gate at %s was not told the result of %s: %s", settings.api, tool, trouble
+        )
 
 
 def refused(refusal: _http.Refused) -> GateError:

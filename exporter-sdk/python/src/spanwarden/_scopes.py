@@ -130,6 +130,9 @@ def run(
         with open_span(f"invoke_agent {agent}", attributes) as span:
             state = _state.current()
             state.agent = state.agent or agent
+            if context.get_value(_state.KEY) is None and state.agent == agent:
+                state.conversation_id = str(conversation_id or state.conversation_id)
+                state.user_message = _content.to_text(task or "")
             opened = Run(state.id, span)
             token = context.attach(context.set_value(_state.KEY, state))
             # What stays if the run is cancelled or interrupted.

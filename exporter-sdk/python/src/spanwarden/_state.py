@@ -18,6 +18,9 @@ KEY = context.create_key("spanwarden-run")
 class RunState:
     id: str
     agent: str = ""
+    conversation_id: str = ""
+    # The outermost run's task. That of a sub-agent is a model's words, not the user's.
+    user_message: str = ""
     reasoning: str = ""
     stopped: str | None = None
     steps: Iterator[int] = field(default_factory=lambda: itertools.count(1))

@@ -54,13 +54,12 @@ def _call(
 ) -> R | str:
     with begin(tool, arguments, call_id) as call:
         if call.admit():
-            if tool.timeout is None:
-                call.result = function(call.arguments)
-            else:
-                running = spawn(lambda: function(call.arguments))
-                if not wait([running], tool.timeout).done:
-                    raise _timed_out(tool)
-                call.result = running.result()
+            try:
+                call.result = _in_time(tool, lambda: function(call.arguments))
+            except Exception as error:
+                call.report(error)
+                raise
+            call.report()
         reply: R | str = call.reply()
         return reply
 
@@ -74,14 +73,32 @@ async def _acall(
     with begin(tool, arguments, call_id) as call:
         if await asyncio.wrap_future(spawn(call.admit)):
             try:
-                async with asyncio.timeout(tool.timeout) as limit:
-                    call.result = await function(call.arguments)
-            except TimeoutError:
-                if limit.expired():
-                    raise _timed_out(tool) from None
+                call.result = await _ain_time(tool, function(call.arguments))
+            except Exception as error:
+                await asyncio.wrap_future(spawn(functools.partial(call.report, error)))
                 raise
+            await asyncio.wrap_future(spawn(call.report))
         reply: R | str = call.reply()
         return reply
+
+
+def _in_time(tool: Tool, work: Callable[[], R]) -> R:
+    if tool.timeout is None:
+        return work()
+    running = spawn(work)
+    if not wait([running], tool.timeout).done:
+        raise _timed_out(tool)
+    return running.result()
+
+
+async def _ain_time(tool: Tool, work: Awaitable[R]) -> R:
+    try:
+        async with asyncio.timeout(tool.timeout) as limit:
+            return await work
+    except TimeoutError:
+        if limit.expired():
+            raise _timed_out(tool) from None
+        raise
 
 
 def _timed_out(tool: Tool) -> ToolTimeout:
