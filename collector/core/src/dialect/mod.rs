@@ -48,6 +48,7 @@ use self::stack::Stack;
 use self::tree::{Note, Tree};
 use self::turn::{Sign, Turn};
 use crate::content::Content;
+use crate::gate::record;
 use crate::model::{Evaluation, Run, SpanId, StepKind, Time, TraceId};
 use crate::otlp::{LogRecord, Origin, Span, log_time};
 use crate::price::Prices;
@@ -76,6 +77,9 @@ pub fn is_agent_span(span: &Span) -> bool {
 /// The trace that a log record, as received, belongs to; `None` unless it is agent telemetry.
 /// It is the record's own trace, else one hashed from its service, session and prompt id.
 pub fn log_home(log: &LogRecord, origin: &Origin) -> Option<TraceId> {
+    if log.event_name == record::EVENT {
+        return TraceId::from_wire(&log.trace_id);
+    }
     event::home(log, origin)
 }
 
@@ -96,6 +100,7 @@ pub struct Facts {
     nodes: Vec<Node>,
     notes: Vec<Note>,
     evaluations: Vec<Evaluation>,
+    gated: record::Records,
     reader: Reader,
     has_root: bool,
     has_spans: bool,
@@ -131,6 +136,10 @@ impl Facts {
 
     /// `hash` identifies the record, and breaks ties in time.
     pub fn add_log(&mut self, log: &LogRecord, hash: u64, origin: &Arc<Origin>, content: &Content) {
+        if log.event_name == record::EVENT {
+            self.bytes += self.gated.add(log, content);
+            return;
+        }
         let (name, time) = (event::name(log), Time(log_time(log)));
         let span_id = SpanId::from_wire(&log.span_id);
         let is_standard = name == event::START || name.starts_with("gen_ai.");
@@ -249,8 +258,9 @@ impl Facts {
     /// The run so far, priced but not judged; `None` if the trace is not a run. Without a root its
     /// outcome is `running` until it is `closed`.
     pub fn assemble(&self, trace_id: TraceId, prices: &Prices, closed: bool) -> Option<Run> {
-        let tree = Tree::new(&self.nodes, &self.notes)?;
-        let mut run = summary::run(&tree, prices, closed, self.is_turn_over());
+        let tree = Tree::new(&self.nodes, &self.notes);
+        let told = tree.map(|tree| summary::run(&tree, prices, closed, self.is_turn_over()));
+        let mut run = self.gated.merge(told, trace_id, closed)?;
         run.summary.trace_id = trace_id;
         run.tools = self.reader.tools_of(&run.steps);
         run.evaluations.clone_from(&self.evaluations);
