@@ -99,6 +99,7 @@ def balance(_: argparse.Namespace) -> None:
         with contenders.collector({"alerts": alerts}) as first:
             engine = Engine(first)
             server = {"url": engine.url, "user": "writer", "password": engine.password}
+            server |= {"reader_user": "writer", "reader_password": engine.password}
             with contenders.collector({"alerts": alerts, "clickhouse": server}) as second:
                 one, other = watch(first), watch(second)
                 send_balanced([first, second], bodies)

@@ -37,6 +37,10 @@ pub struct Status {
     pub journal_damaged_bytes: Counter,
     pub journal_bytes: Gauge,
     pub journal_limit_bytes: Gauge,
+    pub journal_writable: Gauge,
+    pub disk_free_bytes: Gauge,
+    pub disk_size_bytes: Gauge,
+    pub damaged_parts: Gauge,
     pub open_runs: Gauge,
     pub open_runs_bytes: Gauge,
     clickhouse_up: Gauge,
@@ -146,9 +150,13 @@ impl Status {
             "Size at which exports are told to retry",
             &it.journal_limit_bytes,
         );
+        it.register("journal_writable", "0 while the disk refuses exports", &it.journal_writable);
+        it.register("disk_free_bytes", "Free space under the data folder", &it.disk_free_bytes);
+        it.register("disk_size_bytes", "Size of the data folder's disk", &it.disk_size_bytes);
+        it.register("damaged_parts", "ClickHouse's parts that are out of use", &it.damaged_parts);
         it.register("open_runs", "Traces held in memory", &it.open_runs);
         it.register("open_runs_bytes", "Memory that they take", &it.open_runs_bytes);
-        it.register("clickhouse_up", "1 if ClickHouse answered last time", &it.clickhouse_up);
+        it.register("clickhouse_up", "1 if ClickHouse answers and takes rows", &it.clickhouse_up);
         it.register(
             "ingest_lag_seconds",
             "Age of the oldest request not yet in ClickHouse",
@@ -212,12 +220,16 @@ impl Status {
         }
     }
 
+    pub fn problem(&self, part: &str) -> Option<String> {
+        self.seen.lock().problems.get(part).cloned()
+    }
+
     /// Queries that are cut short as the engine stops are no problem to tell of.
     pub fn stop_reporting(&self) {
         self.seen.lock().ending = true;
     }
 
-    /// Whether ClickHouse answered last time.
+    /// Whether ClickHouse answered last time, and no call is waiting to be made again.
     pub fn is_clickhouse_up(&self) -> bool {
         self.clickhouse_up.get() == 1
     }

@@ -82,3 +82,19 @@ rules:
     for: 1m
     keep_firing_for: 5m
     severity: critical
+
+  - alert: ExportsRefused
+    collector: exports_refused
+    for: 30s
+    keep_firing_for: 5m
+    severity: critical
+
+  - alert: DiskFilling
+    collector: disk_filling
+    for: 1m
+    keep_firing_for: 15m
+    severity: high
+
+  - alert: DataDamaged
+    collector: data_damaged
+    severity: high

@@ -43,6 +43,30 @@ groups:
             The journal of {{ $labels.instance }} is {{ $value | humanizePercentage }} full.
             When it is full, exports are turned away.
 
+      - alert: SpanwardenExportsRefused
+        expr: spanwarden_journal_writable == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its journal, and turns exports away."
+
+      - alert: SpanwardenDiskFilling
+        expr: >-
+          spanwarden_disk_free_bytes / spanwarden_disk_size_bytes < 0.25
+          and predict_linear(spanwarden_disk_free_bytes[6h], 86400) < 0
+          or spanwarden_disk_free_bytes / spanwarden_disk_size_bytes < 0.05
+        for: 10m
+        labels: {severity: high}
+        annotations:
+          summary: >-
+            The disk of {{ $labels.instance }} is running out, with {{ $value | humanizePercentage }} free.
+
+      - alert: SpanwardenDataDamaged
+        expr: spanwarden_damaged_parts > 0
+        labels: {severity: high}
+        annotations:
+          summary: Stored rows of {{ $labels.instance }} are damaged. `spanwarden doctor` says what to do.
+
       - alert: SpanwardenIngestLag
         expr: spanwarden_ingest_lag_seconds > 60 and spanwarden_clickhouse_up == 1
         for: 5m

@@ -247,7 +247,7 @@ fn default_rules_page_for_little_and_leave_imports_out() {
     let rules = rule::load(&Settings::default()).unwrap();
     let pages = rules.iter().filter(|rule| rule.severity == Severity::Critical);
     let pages: Vec<&str> = pages.map(|rule| rule.name.as_str()).collect();
-    assert_eq!(pages, ["CriticalFinding", "ClickHouseDown", "JournalFilling"]);
+    assert_eq!(pages, ["CriticalFinding", "ClickHouseDown", "JournalFilling", "ExportsRefused"]);
     let imported = labels_of([("source", "import")]);
     assert!(rules.iter().all(|rule| !rule.admits(&imported)));
     assert!(rule("finding: {}, match: {source: import}").admits(&imported));

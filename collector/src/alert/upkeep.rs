@@ -64,18 +64,33 @@ fn look_for(trouble: Trouble, collector: &Collector) -> Option<Case> {
     let status = &collector.status;
     let full = collector.journal.bytes() as f64 / status.journal_limit_bytes.get().max(1) as f64;
     let percent = (100.0 * full).floor().min(100.0);
-    let summary = match trouble {
-        Trouble::ClickhouseDown if !status.is_clickhouse_up() => format!(
-            "ClickHouse does not answer, so runs are not being judged. \
-             Exports wait in the journal, which is {percent}% full."
+    let (summary, description) = match trouble {
+        Trouble::ClickhouseDown if !status.is_clickhouse_up() => (
+            format!(
+                "ClickHouse is away or refuses rows, so runs are not being judged. \
+                 Exports wait in the journal, which is {percent}% full."
+            ),
+            status.problem("clickhouse").unwrap_or_default(),
         ),
-        Trouble::JournalFilling if full >= JOURNAL_NEARLY_FULL => {
-            format!("The journal is {percent}% full. When it is full, exports are turned away.")
+        Trouble::JournalFilling if full >= JOURNAL_NEARLY_FULL => (
+            format!("The journal is {percent}% full. When it is full, exports are turned away."),
+            String::new(),
+        ),
+        Trouble::DiskFilling => {
+            ("The collector's disk is nearly full.".into(), status.problem("disk")?)
         }
-        _ => return None,
+        Trouble::ExportsRefused => (
+            "Exports are being turned away, so agents are not being watched.".into(),
+            status.problem("journal")?,
+        ),
+        Trouble::DataDamaged => (
+            "Some telemetry that was accepted is missing from ClickHouse.".into(),
+            status.problem("damaged_parts").or_else(|| status.problem("set_aside"))?,
+        ),
+        Trouble::ClickhouseDown | Trouble::JournalFilling => return None,
     };
     let labels = labels_of([("collector", collector.alerts.name.as_str())]);
-    Some(Case { labels, summary, path: "/alerts".into(), ..Case::default() })
+    Some(Case { labels, summary, description, path: "/alerts".into(), ..Case::default() })
 }
 
 /// Tells `/metrics` and `spanwarden doctor` of failing rules and receivers.

@@ -3,14 +3,18 @@
 use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanRead, Routes};
 use crate::collector::Shared;
-use crate::store;
+use crate::store::SqlError;
 
 const MAX_RESULT_BYTES: usize = 64 << 20;
+/// Each may hold its result in memory. The others wait their turn.
+static AT_ONCE: Semaphore = Semaphore::const_new(4);
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(sql))
@@ -35,38 +39,37 @@ pub struct Table {
     pub rows: Vec<serde_json::Map<String, serde_json::Value>>,
 }
 
-/// ClickHouse's `JSON` format.
-#[derive(Deserialize)]
+/// Read as ClickHouse's `JSON` format, and written as a [`Table`]. Parsed, the rows would take many
+/// times their size.
+#[derive(Serialize, Deserialize)]
 struct Answer {
-    meta: Vec<Column>,
-    data: Vec<serde_json::Map<String, serde_json::Value>>,
+    #[serde(rename(deserialize = "meta"))]
+    columns: Vec<Column>,
+    #[serde(rename(deserialize = "data"))]
+    rows: Box<RawValue>,
 }
 
-/// Runs one read-only query, for up to a minute and 64 MiB of result.
+impl From<SqlError> for ApiError {
+    fn from(error: SqlError) -> Self {
+        match error {
+            SqlError::Refused(text) => Self::bad_request(text),
+            SqlError::Failed(error) => error.into(),
+        }
+    }
+}
+
+/// Runs one read-only query, for up to a minute, 2 GiB of memory and 64 MiB of result.
 #[utoipa::path(post, path = "/api/v1/sql", request_body = Question, responses((status = OK, body = Table), (status = BAD_REQUEST)))]
 async fn sql(
     _: CanRead,
     State(collector): State<Shared>,
     Body(question): Body<Question>,
-) -> ApiResult<Json<Table>> {
-    let refused = |error| match error {
-        clickhouse::error::Error::BadResponse(text) => ApiError::bad_request(text),
-        other => other.into(),
-    };
-    let query =
-        collector.store.untrusted_query(question.query.trim_end_matches([';', ' ', '\n', '\r']));
-    let query =
-        store::as_json(query).with_setting("max_result_bytes", MAX_RESULT_BYTES.to_string());
-    let mut cursor = query.fetch_bytes("JSON")?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = cursor.next().await.map_err(refused)? {
-        bytes.extend_from_slice(&chunk);
-        if bytes.len() > MAX_RESULT_BYTES {
-            return Err(ApiError::bad_request("the result is over 64 MiB; add a LIMIT"));
-        }
-    }
-    let answer: Answer = serde_json::from_slice(&bytes).map_err(|_| {
+) -> ApiResult<Json<Answer>> {
+    let _turn = AT_ONCE.acquire().await;
+    let sql = question.query.trim_end_matches([';', ' ', '\n', '\r']);
+    let query = collector.store.untrusted_query(sql).await?;
+    let bytes = query.fetch("JSON", MAX_RESULT_BYTES).await?;
+    serde_json::from_slice(&bytes).map(Json).map_err(|_| {
         ApiError::bad_request("the query gives no table; it must read, and have no FORMAT clause")
-    })?;
-    Ok(Json(Table { columns: answer.meta, rows: answer.data }))
+    })
 }

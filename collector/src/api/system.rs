@@ -26,11 +26,15 @@ async fn healthz() -> &'static str {
     "ok\n"
 }
 
-/// Exports are accepted, which needs room in the journal and not ClickHouse.
+/// Exports are accepted, which needs room in the journal and on its disk, and not ClickHouse.
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = OK, body = String), (status = 503)))]
 async fn readyz(State(collector): State<Shared>) -> ApiResult<&'static str> {
     if collector.journal.bytes() >= collector.status.journal_limit_bytes.get() as u64 {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the journal is full"));
+    }
+    if collector.status.journal_writable.get() == 0 {
+        let why = "the journal cannot be written";
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why));
     }
     Ok("ready\n")
 }

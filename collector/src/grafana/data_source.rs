@@ -7,7 +7,7 @@ use super::{PLUGIN, TITLE, UID};
 use crate::config::Config;
 use crate::data_dir;
 use crate::store::engine::{Access, READER};
-use crate::store::{Connection, DATABASE, Login};
+use crate::store::{Connection, DATABASE, HOW_TO_ADD_A_READER, Login};
 
 pub struct DataSource {
     pub host: String,
@@ -37,12 +37,12 @@ impl DataSource {
     }
 
     fn of_server(server: Connection) -> anyhow::Result<Self> {
-        let login = server.reader.context(
-            "Grafana runs any query that a viewer sends, so it needs a read-only user: \
-             CREATE USER grafana IDENTIFIED BY '...' SETTINGS readonly = 2; \
-             GRANT SELECT ON spanwarden.* TO grafana; \
-             then set clickhouse.reader_user and clickhouse.reader_password",
-        )?;
+        let login = server.reader.with_context(|| {
+            format!(
+                "Grafana runs any query that a viewer sends, so it needs a read-only user: \
+                 {HOW_TO_ADD_A_READER}"
+            )
+        })?;
         let url = url::Url::parse(&server.url)?;
         Ok(Self {
             host: url.host_str().context("clickhouse.url: no host")?.into(),

@@ -14,6 +14,7 @@ mod writer;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use anyhow::Context;
@@ -27,6 +28,9 @@ pub use record::Record;
 use writer::{Job, Writer};
 
 use crate::wire::Request;
+
+/// On a disk that is all but full some writes succeed, which is no recovery.
+const RECOVERY: Duration = Duration::from_secs(3);
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -73,11 +77,18 @@ struct Shared {
     segments: Mutex<BTreeMap<u64, u64>>,
     /// By position, each with the position after it.
     handovers: Mutex<HashMap<Position, (Handover, Position)>>,
+    /// The latest write that failed, until a probe has succeeded.
+    failure: Mutex<Option<(Instant, String)>>,
 }
 
 impl Shared {
     fn path(&self, segment: u64) -> PathBuf {
         self.folder.join(format!("{segment:020}.journal"))
+    }
+
+    fn note_failure(&self, error: &io::Error) -> AppendError {
+        *self.failure.lock() = Some((Instant::now(), error.to_string()));
+        AppendError::Disk(error.to_string())
     }
 
     fn bytes(&self) -> u64 {
@@ -102,6 +113,7 @@ impl Journal {
             folder: folder.to_owned(),
             segments: Mutex::new(segments),
             handovers: Mutex::default(),
+            failure: Mutex::default(),
         });
         let (end_sender, end) = watch::channel(Position { segment: last + 1, offset: 0 });
         let (jobs, queue) = mpsc::channel(1024);
@@ -149,6 +161,24 @@ impl Journal {
             };
         }
         Ok(())
+    }
+
+    /// Why records cannot be written, if they cannot. After a failure it tries the disk, and blocks.
+    pub fn probe(&self, has_room: bool) -> Option<AppendError> {
+        let failure = self.shared.failure.lock().clone();
+        match failure {
+            _ if !has_room => Some(self.shared.note_failure(&io::ErrorKind::StorageFull.into())),
+            None => None,
+            Some((time, why)) if time.elapsed() < RECOVERY => Some(AppendError::Disk(why)),
+            Some(_) => {
+                let path = self.shared.folder.join("probe");
+                let tried =
+                    fs::write(&path, "probe").and_then(|()| fs::File::open(&path)?.sync_data());
+                let _ = fs::remove_file(path);
+                *self.shared.failure.lock() = None;
+                tried.err().map(|error| self.shared.note_failure(&error))
+            }
+        }
     }
 
     /// The size on disk.

@@ -75,8 +75,9 @@ impl Writer {
                     let _ = file.set_len(before.offset);
                 }
                 self.seal();
+                let error = self.shared.note_failure(&error);
                 for (.., done) in group {
-                    let _ = done.send(Err(AppendError::Disk(error.to_string())));
+                    let _ = done.send(Err(error.clone()));
                 }
                 return;
             }

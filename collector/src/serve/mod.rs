@@ -1,5 +1,7 @@
 //! `spanwarden serve`: starts the parts in order, and drains them on a signal.
 
+mod disk;
+mod state_files;
 mod welcome;
 
 use std::net::SocketAddr;
@@ -49,6 +51,14 @@ pub struct Flags {
     /// A ClickHouse server to use in place of the embedded one: http[s]://user:password@host:port
     #[arg(long, value_name = "URL")]
     clickhouse_url: Option<String>,
+    /// That server's read-only user, which runs users' own SQL
+    #[arg(
+        long,
+        value_name = "USER:PASSWORD",
+        env = "SPANWARDEN_CLICKHOUSE_READER",
+        hide_env_values = true
+    )]
+    clickhouse_reader: Option<String>,
     /// Where OTLP over gRPC is received [default: 127.0.0.1:4317]
     #[arg(long, value_name = "IP:PORT")]
     otlp_grpc: Option<SocketAddr>,
@@ -70,6 +80,11 @@ impl Flags {
         config.data_dir = self.data_dir.clone().or(config.data_dir);
         config.clickhouse.url =
             self.clickhouse_url.clone().map(Into::into).or(config.clickhouse.url);
+        if let Some(login) = &self.clickhouse_reader {
+            let (user, password) = login.split_once(':').unwrap_or((login, ""));
+            config.clickhouse.reader_user = Some(user.into());
+            config.clickhouse.reader_password = Some(password.to_owned().into());
+        }
         let listen = config.listen;
         config.listen = Listen {
             otlp_grpc: self.otlp_grpc.unwrap_or(listen.otlp_grpc),
@@ -116,6 +131,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let data_dir = DataDir::open(&config.data_dir()?)?;
     let addresses_file = data_dir.join("addresses.json");
     let _ = std::fs::remove_file(&addresses_file);
+    state_files::put_damaged_aside(data_dir.path())?;
     let status = Arc::new(Status::new());
     let tuning = start_tuning(&flags, &config, &data_dir, &status)?;
     let alerts = crate::alert::Alerts::open(data_dir.path(), &config.alerts, &status)?;
@@ -124,6 +140,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let journal =
         Journal::open(&data_dir.join("journal"), config.limits.journal_size.0, checkpoint.journal)?;
     status.journal_limit_bytes.set(config.limits.journal_size.0 as i64);
+    disk::Watch {
+        data_dir: data_dir.path().to_owned(),
+        journal: journal.clone(),
+        status: status.clone(),
+    }
+    .start()?;
 
     let stop_engine = CancellationToken::new();
     let (connection, engine) = connect(&config, &data_dir, &stop_engine).await?;
@@ -213,7 +235,7 @@ fn start_tuning(
 ) -> anyhow::Result<Live> {
     let key = match &config.fingerprint_key {
         Some(key) => key.expose().to_owned(),
-        None => data_dir::keep(&data_dir.join("fingerprint-key.json"), data_dir::random_secret)?,
+        None => state_files::fingerprint_key(data_dir.path())?,
     };
     let demo_until = crate::demo::believed_until(data_dir, flags.demo)?;
     let tune = move |config| Ok(Tuning { demo_until, ..Tuning::new(config, &key)? });
@@ -250,7 +272,10 @@ async fn first_contact(store: &Store, config: &Config, place: Place) -> anyhow::
     }
     let patience = if matches!(place, Place::Embedded) { OWN_MIGRATION } else { FIRST_CONTACT };
     match timeout(patience, store.migrate(&config.retention)).await {
-        Ok(Ok(())) => Ok(true),
+        Ok(Ok(())) => {
+            let _ = timeout(FIRST_CONTACT, store.report_detached_parts()).await;
+            Ok(true)
+        }
         Ok(Err(error)) if store::is_refusal(&error) => Err(error).context("cannot use ClickHouse"),
         _ => Ok(false),
     }
@@ -277,6 +302,7 @@ async fn run_on_clickhouse(
     baselines.refresh(store).await;
     tokio::spawn(baselines.follow(store.clone()));
     tokio::spawn(store.clone().watch_health());
+    tokio::spawn(store.clone().watch_parts());
     tokio::spawn(crate::grafana::samples::record(collector.clone()));
     collector.control.start_sharing();
     pipeline.await

@@ -6,13 +6,16 @@ pub mod engine;
 pub mod erase;
 pub mod export;
 mod migrate;
+mod parts;
 pub mod reviews;
 pub mod rows;
 pub mod runs;
 mod traces;
+mod untrusted;
 mod write;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -23,6 +26,7 @@ use serde::de::DeserializeOwned;
 pub use batch::{Batch, Rows, Sheet};
 pub use cluster::Cluster;
 pub use traces::{IDS_PER_QUERY, StoredTrace};
+pub use untrusted::{HOW_TO_ADD_A_READER, SqlError};
 
 use crate::config::{self, Secret};
 use crate::status::Status;
@@ -109,10 +113,29 @@ impl Connection {
 #[derive(Clone)]
 pub struct Store {
     writer: Client,
-    reader: Client,
+    /// A server has none unless the config names one.
+    reader: Option<Client>,
+    /// How many calls have failed and are being made again.
+    retrying: Arc<AtomicUsize>,
     layout: cluster::Layout,
     place: Place,
     status: Arc<Status>,
+}
+
+/// Counts one call among those being made again, until it is dropped.
+struct Retrying<'a>(&'a AtomicUsize);
+
+impl<'a> Retrying<'a> {
+    fn among(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, Ordering::SeqCst);
+        Self(count)
+    }
+}
+
+impl Drop for Retrying<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::SeqCst);
+    }
 }
 
 impl Store {
@@ -122,12 +145,15 @@ impl Store {
             writer = writer.with_setting(name, value);
         }
         let reader = match &connection.reader {
-            Some(login) => connection.client(login).with_database(DATABASE),
-            None => writer.clone().with_setting("readonly", "1"),
+            Some(login) => Some(connection.client(login).with_database(DATABASE)),
+            // Its queries fail as all others do.
+            None if connection.place == Place::Nowhere => Some(writer.clone()),
+            None => None,
         };
         Self {
             writer,
             reader,
+            retrying: Arc::default(),
             layout: cluster::Layout::new(connection),
             place: connection.place,
             status,
@@ -150,11 +176,6 @@ impl Store {
     /// A mutation of ours, once for each node that holds rows.
     pub fn on_each_node(&self, sql: &str) -> Vec<Query> {
         self.layout.row_holders().iter().map(|node| node.query_raw(sql)).collect()
-    }
-
-    /// A query that a user wrote: read-only, and bounded in time.
-    pub fn untrusted_query(&self, sql: &str) -> Query {
-        self.reader.query_raw(sql).with_setting("max_execution_time", "60")
     }
 
     /// Rows are written in the order of the struct's fields, as the table's exact types. A repeat of
@@ -189,12 +210,20 @@ impl Store {
         F: Future<Output = anyhow::Result<T>>,
     {
         let mut backoff = Duration::from_millis(50);
+        let mut retrying = None;
         loop {
             let outcome = tokio::time::timeout(CALL_TIMEOUT, call()).await;
             match outcome.unwrap_or_else(|_| Err(clickhouse::error::Error::TimedOut.into())) {
-                Err(error) if !is_final(&error) => self.note_health(Some(&error)),
+                Err(error) if !is_final(&error) => {
+                    retrying.get_or_insert_with(|| Retrying::among(&self.retrying));
+                    self.note_health(Some(&error));
+                }
                 outcome => {
-                    self.note_health(None);
+                    drop(retrying);
+                    // A server that answers a ping and refuses every insert is not well.
+                    if self.retrying.load(Ordering::SeqCst) == 0 {
+                        self.note_health(None);
+                    }
                     return outcome;
                 }
             }
@@ -209,6 +238,14 @@ impl Store {
             tokio::time::sleep(Duration::from_secs(5)).await;
             let ping = || async { Ok(self.query("SELECT 1").execute().await?) };
             let _ = self.persist(ping).await;
+            if self.place == Place::Embedded {
+                let kill = (self.query(include_str!("queries/end_runaway_queries.sql")))
+                    .param("seconds", engine::LONGEST_QUERY_SECONDS)
+                    .param("bytes", untrusted::QUERY_MEMORY);
+                if let Err(error) = kill.execute().await {
+                    tracing::debug!("cannot end runaway queries: {error}");
+                }
+            }
         }
     }
 

@@ -1,7 +1,9 @@
 //! Inserts a batch.
 
+use parking_lot::Mutex;
+
 use super::rows::native::{Block, Table};
-use super::{Sheet, Store, fresh_token};
+use super::{Place, Sheet, Store, exception_code, fresh_token};
 
 /// Enough to single out a few bad rows, without an insert a row when all are bad.
 const MAX_SPLITS: usize = 48;
@@ -64,17 +66,26 @@ impl Store {
         table: &'static str,
         blocks: &[&Block<T>],
     ) -> anyhow::Result<()> {
-        let client = self.inserting(&fresh_token());
+        let token = Mutex::new(fresh_token());
         let columns = T::column_names().join(", ");
         let insert = || async {
             let statement = format!("INSERT INTO {table} ({columns}) FORMAT Native");
-            let mut insert = client.insert_formatted_with(statement);
+            let mut insert = self.inserting(&token.lock()).insert_formatted_with(statement);
             for block in blocks {
                 insert.send(block.to_native().into()).await?;
             }
-            Ok(insert.end().await?)
+            anyhow::Ok(insert.end().await?)
         };
-        self.persist(insert).await?;
+        // ClickHouse notes the token before it commits the part. If it fails or dies between the two,
+        // it drops the retry for a repeat. So a token is kept only when a server's reply went missing.
+        let attempt = || async {
+            insert().await.inspect_err(|error| {
+                if self.place == Place::Embedded || exception_code(error).is_some() {
+                    *token.lock() = fresh_token();
+                }
+            })
+        };
+        self.persist(attempt).await?;
         let rows: usize = blocks.iter().map(|block| block.len()).sum();
         self.status.stored.get_or_create(&[("table", table)]).inc_by(rows as u64);
         Ok(())

@@ -1,12 +1,15 @@
 //! Faults of the embedded engine: its clients, its ports and its disk.
 
-use std::fs::{self, File};
+mod disk;
+mod reader;
+
+use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use serde_json::Value;
 
-use crate::harness::{Collector, eventually, send_signal};
+use crate::harness::{Collector, eventually};
 use crate::load::Load;
 
 /// The collector's one child.
@@ -38,10 +41,10 @@ pub fn access(collector: &Collector, key: &str) -> String {
 }
 
 /// The native protocol's first packet, from a client of revision 54416.
-fn hello(password: &str) -> Vec<u8> {
+fn hello(user: &str, password: &str) -> Vec<u8> {
     let text = |text: &str| [&[text.len() as u8], text.as_bytes()].concat();
     let version = vec![1, 1, 0x90, 0xa9, 0x03];
-    [vec![0], text("test"), version, text("spanwarden"), text("reader"), text(password)].concat()
+    [vec![0], text("test"), version, text("spanwarden"), text(user), text(password)].concat()
 }
 
 #[test]
@@ -56,8 +59,8 @@ fn clients_that_hang_up_or_give_a_wrong_password_do_not_end_it() {
         format!("GET /?user=reader&password={password}&query={sql} HTTP/1.1\r\nhost: x\r\n\r\n")
     };
     for (address, request) in [
-        (&native, hello("wrong")),
-        (&native, hello(&password)),
+        (&native, hello("reader", "wrong")),
+        (&native, hello("reader", &password)),
         (&http, (query("SELECT+1") + "GET / HT").into_bytes()),
         (&http, query("SELECT+*+FROM+system.numbers").into_bytes()),
     ] {
@@ -74,46 +77,4 @@ fn clients_that_hang_up_or_give_a_wrong_password_do_not_end_it() {
     let _taken = eventually("the engine's port", || TcpListener::bind(&native).ok());
     let refusal = refusal_to_start(&collector);
     assert!(refusal.contains("Address already in use"), "{refusal}");
-}
-
-#[test]
-fn a_full_disk_under_the_whole_data_folder() {
-    let mut collector = Collector::prepare("");
-    // Only the collector has this file system, and the link lets the test see into it.
-    let mount = r#"mkdir disk && mount -t tmpfs -o size=64m tmpfs disk &&
-                   ln -s /proc/$$/cwd/disk data && exec "$@""#;
-    collector.wrapper =
-        ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"].map(String::from).into();
-    collector.launch();
-    collector.flush();
-    let load = Load::start(&collector);
-    load.wait_for_more(30);
-
-    // Merges free space, so the filler takes it again at each look.
-    let mut filler =
-        File::options().create(true).append(true).open(collector.path("data/filler")).unwrap();
-    let mut fill_leaving = |bytes: u64| {
-        std::io::copy(&mut std::io::repeat(1), &mut filler).unwrap_err();
-        filler.set_len(filler.metadata().unwrap().len() - bytes).unwrap();
-    };
-    // ClickHouse wants a mebibyte free for an insert, and the journal makes do with less.
-    eventually("the engine to refuse", || {
-        fill_leaving(512 << 10);
-        let problem = collector.get("status")["problems"]["clickhouse"].to_string();
-        problem.contains("space").then_some(())
-    });
-    load.wait_for_more(30);
-    eventually("the journal to refuse", || {
-        fill_leaving(0);
-        load.was_refused().then_some(())
-    });
-    send_signal("KILL", engine_pid(&collector));
-    eventually("a restart", || collector.log().contains("starting it again").then_some(()));
-    fill_leaving(0);
-    engine_pid(&collector);
-
-    filler.set_len(0).unwrap();
-    load.wait_for_more(30);
-    load.check(&collector);
-    assert!(!collector.path("data/set-aside").exists());
 }

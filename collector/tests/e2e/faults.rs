@@ -16,7 +16,7 @@ use crate::load::{Load, SPANS, script};
 use crate::proxy;
 use crate::traffic::Script;
 
-fn metric(collector: &Collector, name: &str) -> f64 {
+pub fn metric(collector: &Collector, name: &str) -> f64 {
     let text =
         collector.http.get(format!("{}/metrics", collector.api)).send().unwrap().text().unwrap();
     text.lines()
@@ -89,7 +89,9 @@ fn a_full_disk_under_the_journal() {
     let filler = format!("/proc/{}/cwd/data/journal/filler", collector.pid());
     assert!(fs::write(&filler, vec![1; 8 << 20]).is_err());
     eventually("a 503", || load.was_refused().then_some(()));
-    assert!(collector.cli(&["doctor"]).contains("No space left"));
+    assert!(
+        String::from_utf8_lossy(&collector.try_cli(&["doctor"]).stdout).contains("No space left")
+    );
     fs::remove_file(filler).unwrap();
     load.wait_for_more(10);
     load.check(&collector);

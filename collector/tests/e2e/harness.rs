@@ -118,6 +118,13 @@ impl Collector {
             command.args([flag, "127.0.0.1:0"]);
         }
         command.args(&self.flags);
+        // A test has only the writer's password of its server, so that user is the reader too.
+        let mut after_url = self.flags.iter().skip_while(|flag| *flag != "--clickhouse-url");
+        if let Some((login, _)) =
+            after_url.nth(1).and_then(|url| url.split_once("//")?.1.split_once('@'))
+        {
+            command.env("SPANWARDEN_CLICKHOUSE_READER", login);
+        }
         command
     }
 

@@ -12,6 +12,10 @@ tests:
       - {series: 'spanwarden_journal_limit_bytes{instance="a"}', values: 1000x45}
       - {series: 'spanwarden_ingest_lag_seconds{instance="a"}', values: 1x10 70 90 1x30}
       - {series: 'spanwarden_set_aside_batches_total{instance="a"}', values: 0x45}
+      - {series: 'spanwarden_journal_writable{instance="a"}', values: 1x10 0 1x30}
+      - {series: 'spanwarden_disk_free_bytes{instance="a"}', values: 200x45}
+      - {series: 'spanwarden_disk_size_bytes{instance="a"}', values: 1000x45}
+      - {series: 'spanwarden_damaged_parts{instance="a"}', values: 0x45}
       - {series: 'spanwarden_alert_notifications_total{instance="a",receiver="r",result="failed"}', values: 0x10 3x30}
       - {series: 'spanwarden_alert_notifications_total{instance="a",receiver="r",result="sent"}', values: 0+1x40}
       - {series: 'spanwarden_alert_rules_loaded{instance="a"}', values: 1x10 0 1x30}
@@ -56,6 +60,26 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations: {summary: "The journal of a is 86% full. When it is full, exports are turned away."}
+
+  - name: a disk that fills is told of before exports are refused
+    interval: 1m
+    input_series:
+      - {series: 'up{job="spanwarden",instance="a"}', values: 1x45}
+      - {series: 'spanwarden_disk_free_bytes{instance="a"}', values: 400-10x40 0x5}
+      - {series: 'spanwarden_disk_size_bytes{instance="a"}', values: 1000x45}
+      - {series: 'spanwarden_journal_writable{instance="a"}', values: 1x39 0x6}
+      - {series: 'spanwarden_damaged_parts{instance="a"}', values: 0x42 1x3}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="SpanwardenDiskFilling"}', value: 1}
+      - expr: *firing
+        eval_time: 44m
+        exp_samples:
+          - {labels: '{alertname="SpanwardenDiskFilling"}', value: 1}
+          - {labels: '{alertname="SpanwardenExportsRefused"}', value: 1}
+          - {labels: '{alertname="SpanwardenDataDamaged"}', value: 1}
 
   - name: lag, a refused batch, a dead receiver and a broken rule
     interval: 1m

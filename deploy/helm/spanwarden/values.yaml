@@ -23,7 +23,7 @@ clickhouse:
   # A server's HTTP address, without credentials. If empty, the engine is embedded in the pod.
   url: ""
   user: spanwarden
-  # A read-only user for Grafana and `spanwarden sql`.
+  # A read-only user. Without one, Grafana, `spanwarden sql` and SQL alert rules do not work.
   readerUser: ""
   # A Secret with the key password, and reader-password if readerUser is set.
   existingSecret: ""

@@ -74,6 +74,9 @@ impl EventKind {
 pub enum Trouble {
     ClickhouseDown,
     JournalFilling,
+    DiskFilling,
+    ExportsRefused,
+    DataDamaged,
 }
 
 /// One thing that a rule found.
@@ -142,8 +145,15 @@ impl Rule {
             Condition::Threshold(threshold) => threshold.to_string(),
             Condition::Drift(_) => "an agent's behaviour changed".into(),
             Condition::Sql(query) => query.split_whitespace().collect::<Vec<_>>().join(" "),
-            Condition::Collector(Trouble::ClickhouseDown) => "ClickHouse does not answer".into(),
+            Condition::Collector(Trouble::ClickhouseDown) => {
+                "ClickHouse is away or refuses rows".into()
+            }
             Condition::Collector(Trouble::JournalFilling) => "the journal is 80% full".into(),
+            Condition::Collector(Trouble::DiskFilling) => "the disk is nearly full".into(),
+            Condition::Collector(Trouble::ExportsRefused) => "the journal cannot be written".into(),
+            Condition::Collector(Trouble::DataDamaged) => {
+                "stored data is damaged or set aside".into()
+            }
         };
         if !self.pending_for.is_zero() {
             words += &format!(", for {}", show_time(self.pending_for));

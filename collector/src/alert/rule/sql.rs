@@ -1,14 +1,13 @@
 //! Rules in users' own SQL. Each row is an alert.
 
 use anyhow::{Context, anyhow, ensure};
-use clickhouse::error::Error;
 use serde::Deserialize;
 use serde_json::Value;
 use spanwarden_core::model::{Time, TraceId, head};
 
 use super::{Case, MAX_CASES, Reading};
 use crate::alert::matcher::is_label_name;
-use crate::store::{self, Store};
+use crate::store::{SqlError, Store};
 
 const MAX_RESULT_BYTES: usize = 4 << 20;
 
@@ -33,15 +32,10 @@ pub fn takes_time(query: &str) -> bool {
 
 pub async fn read(store: &Store, query: &str, now: Time) -> anyhow::Result<Reading> {
     let sql = include_str!("../queries/sql_rule.sql").replace("/* query */", query);
-    let query = store::as_json(store.untrusted_query(&sql))
+    let query = (store.untrusted_query(&sql).await.map_err(in_brief)?)
         .param("now", now.0 / 1_000_000_000)
         .param("row_limit", MAX_CASES + 1);
-    let mut cursor = query.fetch_bytes("JSONCompact")?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = cursor.next().await.map_err(in_brief)? {
-        bytes.extend_from_slice(&chunk);
-        ensure!(bytes.len() <= MAX_RESULT_BYTES, "the query gives over 4 MiB");
-    }
+    let bytes = query.fetch("JSONCompact", MAX_RESULT_BYTES).await.map_err(in_brief)?;
     let answer: Answer = serde_json::from_slice(&bytes).context("the query gives no table")?;
     ensure!(
         answer.data.len() <= MAX_CASES,
@@ -53,8 +47,8 @@ pub async fn read(store: &Store, query: &str, now: Time) -> anyhow::Result<Readi
 }
 
 /// ClickHouse goes on to quote the whole query, our wrapping included.
-fn in_brief(error: Error) -> anyhow::Error {
-    let Error::BadResponse(text) = error else { return error.into() };
+fn in_brief(error: SqlError) -> anyhow::Error {
+    let SqlError::Refused(text) = error else { return error.into() };
     let cause = text.split(" in scope ").next().unwrap_or_default();
     anyhow!("{}", head(cause.split(". In scope ").next().unwrap_or_default(), 500))
 }

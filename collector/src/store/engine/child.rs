@@ -8,6 +8,9 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+use super::confine;
 
 type QueryCmdline = unsafe extern "C" fn(c_int, *mut *mut c_char) -> *mut c_void;
 type ResultError = unsafe extern "C" fn(*mut c_void) -> *const c_char;
@@ -43,20 +46,38 @@ fn read_from_a_terminal() -> std::io::Result<()> {
     }
 }
 
+/// Inserts are synced, and running the engine's destructors under its live threads would crash it.
+pub(super) fn end(status: c_int) -> ! {
+    _exit(status)
+}
+
+fn load(path: &Path) -> anyhow::Result<(QueryCmdline, ResultError)> {
+    // SAFETY: the two functions have these signatures in chdb.h, and the library is never unloaded.
+    unsafe {
+        let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?;
+        let query = *library.get::<QueryCmdline>(b"chdb_query_cmdline")?;
+        let error_of = *library.get::<ResultError>(b"chdb_result_error")?;
+        let _handle = library.into_raw();
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        super::writes::check_those_of(_handle).context("its writes cannot be checked")?;
+        #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+        tracing::warn!("on this system a full disk can damage the embedded ClickHouse's data");
+        Ok((query, error_of))
+    }
+}
+
 /// Returns only if the engine fails.
 pub fn run(library: &Path, folder: &Path) -> anyhow::Result<()> {
-    // The collector holds the other end of stdin, so the engine never outlives it. Inserts are
-    // synced, and running the engine's destructors under its live threads would crash it.
+    let (query, error_of) =
+        load(library).with_context(|| format!("cannot load {}", library.display()))?;
+    let (statements, _pipe) = confine::without_working_directory(folder, SERVE)
+        .context("cannot make the engine's working directory")?;
     let mut lifeline = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    std::thread::spawn(move || {
-        let _ = std::io::copy(&mut lifeline, &mut std::io::sink());
-        _exit(0);
-    });
     let mut arguments = vec![
         "clickhouse".to_owned(),
         format!("--config-file={}", folder.join("config.xml").display()),
         format!("--path={}", folder.join("db").display()),
-        format!("--query={SERVE}"),
+        format!("--queries-file={}", statements.display()),
     ];
     match read_from_a_terminal() {
         Ok(()) => arguments.extend(INTERACTIVE.map(str::to_owned)),
@@ -64,19 +85,21 @@ pub fn run(library: &Path, folder: &Path) -> anyhow::Result<()> {
             tracing::warn!("a client's broken connection may end the engine: /dev/ptmx: {error}")
         }
     }
+    if !confine::to_its_folder(library, folder).context("cannot confine the engine")? {
+        tracing::warn!("the engine is not confined to its folder, which needs Linux's Landlock");
+    }
+    // The collector holds the other end of stdin, so the engine never outlives it.
+    std::thread::spawn(move || {
+        let _ = std::io::copy(&mut lifeline, &mut std::io::sink());
+        end(0);
+    });
     let arguments = arguments.into_iter().map(CString::new).collect::<Result<Vec<_>, _>>()?;
     let mut argv: Vec<*mut c_char> =
         arguments.iter().map(|argument| argument.as_ptr().cast_mut()).collect();
     argv.push(std::ptr::null_mut());
 
-    // SAFETY: the two functions have these signatures in chdb.h, `argv` outlives the call, and the
-    // library is never unloaded.
+    // SAFETY: `argv` outlives the call.
     let error = unsafe {
-        let library = libloading::Library::new(library)
-            .with_context(|| format!("cannot load {}", library.display()))?;
-        let library = Box::leak(Box::new(library));
-        let query = library.get::<QueryCmdline>(b"chdb_query_cmdline")?;
-        let error_of = library.get::<ResultError>(b"chdb_result_error")?;
         let result = query(arguments.len() as c_int, argv.as_mut_ptr());
         let error = if result.is_null() { std::ptr::null() } else { error_of(result) };
         if error.is_null() {

@@ -14,6 +14,9 @@
     <background_pool_size>4</background_pool_size>
     <background_schedule_pool_size>8</background_schedule_pool_size>
     <merge_tree>
+        <!-- However many parts are damaged, it starts without them, and the collector says so. -->
+        <max_suspicious_broken_parts>1000000</max_suspicious_broken_parts>
+        <max_suspicious_broken_parts_bytes>1000000000000000</max_suspicious_broken_parts_bytes>
         <!-- These must stay below twice the background pool. -->
         <number_of_free_entries_in_pool_to_execute_mutation>2</number_of_free_entries_in_pool_to_execute_mutation>
         <number_of_free_entries_in_pool_to_lower_max_size_of_merge>2</number_of_free_entries_in_pool_to_lower_max_size_of_merge>

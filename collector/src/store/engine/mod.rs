@@ -1,7 +1,10 @@
 //! The embedded ClickHouse: the real engine, as a supervised child process.
 
 pub mod child;
+mod confine;
 pub mod library;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod writes;
 
 use std::fs::{self, File};
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
@@ -16,6 +19,7 @@ use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use super::untrusted::QUERY_MEMORY;
 use super::{Connection, Login, Place};
 use crate::{config, data_dir};
 
@@ -27,6 +31,12 @@ const LOG_FILE: &str = "engine.log";
 /// The engine of a collector that was just killed may still hold the ports and the data.
 const START_ATTEMPTS: u32 = 10;
 const START_TIMEOUT: Duration = Duration::from_mins(5);
+/// The engine's exit status when its disk refuses a write: `EX_IOERR`.
+const CANNOT_WRITE: i32 = 74;
+/// For clients that connect as the reader themselves. Grafana sends its own time-out.
+pub(super) const LONGEST_QUERY_SECONDS: u64 = 600;
+/// For all the reader's queries together, in memory and again in temporary files.
+const READER_BYTES: u64 = 2 * QUERY_MEMORY;
 
 /// Chosen once and kept, so that a provisioned Grafana survives a restart.
 #[derive(Clone, Serialize, Deserialize)]
@@ -106,6 +116,12 @@ impl Access {
     }
 }
 
+fn is_for_the_engine(variable: &std::ffi::OsStr) -> bool {
+    variable.to_str().is_some_and(|name| {
+        name.starts_with("CLICKHOUSE_") || matches!(name, "LD_LIBRARY_PATH" | "TMPDIR")
+    })
+}
+
 pub struct Engine {
     library: PathBuf,
     folder: PathBuf,
@@ -130,6 +146,9 @@ impl Engine {
             .replace("{http_port}", &access.http_port.to_string())
             .replace("{tcp_port}", &access.tcp_port.to_string());
         let users = include_str!("users.xml")
+            .replace("{longest_query}", &LONGEST_QUERY_SECONDS.to_string())
+            .replace("{query_memory}", &QUERY_MEMORY.to_string())
+            .replace("{reader_memory}", &READER_BYTES.to_string())
             .replace("{writer_hash}", &hex::encode(Sha256::digest(&access.writer_password)))
             .replace("{reader_hash}", &hex::encode(Sha256::digest(&access.reader_password)));
         // Left alone when unchanged, so that a collector on a full disk still starts.
@@ -158,7 +177,9 @@ impl Engine {
                 .arg0("spanwarden")
                 .arg("engine")
                 .args([&self.library, &self.folder])
-                .current_dir(&self.folder)
+                // The collector's own variables hold its tokens.
+                .env_clear()
+                .envs(std::env::vars_os().filter(|(name, _)| is_for_the_engine(name)))
                 .stdin(Stdio::piped())
                 .stdout(Stdio::null())
                 .stderr(File::create(self.folder.join(LOG_FILE))?)
@@ -168,6 +189,11 @@ impl Engine {
                 .spawn()
                 .context("cannot start the engine")?;
             if self.answers(&mut child).await? {
+                self.prove_closed().await?;
+                let log = self.log();
+                for (_, warning) in log.lines().filter_map(|line| line.split_once(" WARN ")) {
+                    tracing::warn!("{warning}");
+                }
                 return Ok(child);
             }
             sleep(Duration::from_millis(300)).await;
@@ -179,6 +205,34 @@ impl Engine {
             self.folder.join(ACCESS_FILE).display(),
             self.log().trim()
         )
+    }
+
+    /// What keeps clients out rests on the library's ways, and another copy may have others.
+    async fn prove_closed(&self) -> anyhow::Result<()> {
+        let connection = self.connection();
+        let login = |user: &str, password: &str| {
+            connection.client(&Login { user: user.into(), password: password.to_owned().into() })
+        };
+        // A file that Landlock lets it read, so that the first wall is what is tried.
+        let read_file = login(READER, &self.access.reader_password)
+            .query("SELECT file(?)")
+            .bind(self.folder.join("config.xml").to_string_lossy());
+        let no_password = login("default", "").query("SELECT 1");
+        for (attempt, what) in
+            [(read_file, "its reader read a file"), (no_password, "a client in without a password")]
+        {
+            match attempt.execute().await {
+                Err(clickhouse::error::Error::BadResponse(_)) => {}
+                Err(error) => return Err(error).context("cannot try the embedded ClickHouse"),
+                Ok(()) => bail!(
+                    "{} lets {what}, so it is not used; leave out clickhouse.library, and any settings \
+                     of yours in {}",
+                    self.library.display(),
+                    self.folder.display()
+                ),
+            }
+        }
+        Ok(())
     }
 
     /// What the latest engine has complained of.
@@ -216,7 +270,14 @@ impl Engine {
                 return;
             };
             let why = self.log().lines().take(4).collect::<Vec<_>>().join("\n");
-            tracing::warn!("the embedded ClickHouse ended ({ended:?}); starting it again\n{why}");
+            let how = match ended {
+                Ok(status) if status.code() == Some(CANNOT_WRITE) => {
+                    "its disk refused a write".into()
+                }
+                Ok(status) => status.to_string(),
+                Err(error) => error.to_string(),
+            };
+            tracing::warn!("the embedded ClickHouse ended ({how}); starting it again\n{why}");
             child = loop {
                 match stop.run_until_cancelled(self.start()).await {
                     None => return,

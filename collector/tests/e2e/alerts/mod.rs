@@ -1,7 +1,7 @@
 //! Alerts, from a span to a receiver. The commands in here are text for the detectors.
 
 mod findings;
-mod inbox;
+pub mod inbox;
 mod several;
 mod thresholds;
 
@@ -14,7 +14,7 @@ use crate::traffic::Script;
 use inbox::Inbox;
 
 /// A config with one webhook and `rules.yaml`. `more` continues the list of receivers.
-fn config(inbox: &Inbox, more: &str) -> String {
+pub fn config(inbox: &Inbox, more: &str) -> String {
     format!(
         "public_url: https://warden.example
 alerts:
@@ -28,7 +28,7 @@ alerts:
     )
 }
 
-fn prepare(config: &str, rules: &str) -> Collector {
+pub fn prepare(config: &str, rules: &str) -> Collector {
     let collector = Collector::prepare(config);
     write_rules(&collector, rules);
     collector
