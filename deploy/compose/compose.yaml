@@ -71,8 +71,8 @@ services:
     environment:
       GF_PLUGINS_PREINSTALL_SYNC: grafana-clickhouse-datasource@4.20.0
       GF_SECURITY_ADMIN_PASSWORD__FILE: /etc/grafana/provisioning/admin-password
-      # Viewing needs no login, which is why the port stays on loopback.
-      GF_AUTH_ANONYMOUS_ENABLED: ${GRAFANA_ANONYMOUS:-true}
+      # A viewer can read all stored data, so only the demo is shown without a login.
+      GF_AUTH_ANONYMOUS_ENABLED: ${GRAFANA_ANONYMOUS:-${SPANWARDEN_DEMO:+true}}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/spanwarden/spanwarden-overview.json
     ports:
       - 127.0.0.1:${GRAFANA_PORT:-3000}:3000

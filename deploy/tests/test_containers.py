@@ -59,6 +59,13 @@ def test_compose_needs_no_input_and_publishes_only_on_loopback():
     assert services["spanwarden"]["command"] == ["serve"]
     assert compose_services(SPANWARDEN_DEMO="1")["spanwarden"]["command"] == ["serve", "--demo"]
     assert "ports" not in services["clickhouse"]
+    for variables, anonymous in [
+        ({}, ""),
+        ({"SPANWARDEN_DEMO": "1"}, "true"),
+        ({"SPANWARDEN_DEMO": "1", "GRAFANA_ANONYMOUS": "false"}, "false"),
+    ]:
+        grafana = compose_services(**variables)["grafana"]["environment"]
+        assert grafana["GF_AUTH_ANONYMOUS_ENABLED"] == anonymous
     for service in services.values():
         assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
         assert not [name for name in service["environment"] if name.endswith(("PASSWORD", "TOKEN"))]
