@@ -271,7 +271,7 @@ async fn first_contact(store: &Store, config: &Config, place: Place) -> anyhow::
         return Ok(false);
     }
     let patience = if matches!(place, Place::Embedded) { OWN_MIGRATION } else { FIRST_CONTACT };
-    match timeout(patience, store.migrate(&config.retention)).await {
+    match timeout(patience, prepare(store, config)).await {
         Ok(Ok(())) => {
             let _ = timeout(FIRST_CONTACT, store.report_detached_parts()).await;
             Ok(true)
@@ -279,6 +279,11 @@ async fn first_contact(store: &Store, config: &Config, place: Place) -> anyhow::
         Ok(Err(error)) if store::is_refusal(&error) => Err(error).context("cannot use ClickHouse"),
         _ => Ok(false),
     }
+}
+
+async fn prepare(store: &Store, config: &Config) -> anyhow::Result<()> {
+    store.check_version().await?;
+    store.migrate(&config.retention).await
 }
 
 /// Everything that needs the schema. It ends only on a failure.
@@ -293,8 +298,8 @@ async fn run_on_clickhouse(
         return pipeline.await;
     }
     if !migrated {
-        let retention = collector.tuning.get().config.retention;
-        store.persist(|| store.migrate(&retention)).await?;
+        let tuning = collector.tuning.get();
+        store.persist(|| prepare(store, &tuning.config)).await?;
     }
     collector.status.set_clickhouse_up(true);
     tokio::spawn(crate::learn::follow(collector.clone()));

@@ -25,7 +25,7 @@ const SHARD_KEYS: &[(&str, &str)] = &[
     ("metric_rows", "series"),
 ];
 
-/// For the collector's own queries and inserts.
+/// For every query and insert that goes through the collector.
 pub(super) const SETTINGS: [(&str, &str); 5] = [
     // An insert returns once the shards have it, not once it is queued for them.
     ("distributed_foreground_insert", "1"),
@@ -75,6 +75,10 @@ impl Layout {
             Connection { url: url.clone(), ..connection.clone() }.client(&connection.writer)
         };
         Self { nodes: urls.iter().map(node).collect(), cluster: connection.cluster.clone() }
+    }
+
+    pub fn nodes(&self) -> &[Client] {
+        &self.nodes
     }
 
     /// Each node, connected to the database that holds its rows.

@@ -12,6 +12,7 @@ pub mod rows;
 pub mod runs;
 mod traces;
 mod untrusted;
+mod version;
 mod write;
 
 use std::sync::Arc;
@@ -140,12 +141,18 @@ impl Drop for Retrying<'_> {
 
 impl Store {
     pub fn new(connection: &Connection, status: Arc<Status>) -> Self {
-        let mut writer = connection.client(&connection.writer).with_database(DATABASE);
-        for (name, value) in connection.cluster.iter().flat_map(|_| cluster::SETTINGS) {
-            writer = writer.with_setting(name, value);
+        let client = |login: &Login| {
+            let settings = connection.cluster.iter().flat_map(|_| cluster::SETTINGS);
+            let client = connection.client(login).with_database(DATABASE);
+            settings.fold(client, |client, (name, value)| client.with_setting(name, value))
+        };
+        let mut writer = client(&connection.writer);
+        if connection.place == Place::Server && connection.cluster.is_none() {
+            // On ClickHouse Cloud a read may go to a replica that lacks the rows just written.
+            writer = writer.with_setting("select_sequential_consistency", "1");
         }
         let reader = match &connection.reader {
-            Some(login) => Some(connection.client(login).with_database(DATABASE)),
+            Some(login) => Some(client(login)),
             // Its queries fail as all others do.
             None if connection.place == Place::Nowhere => Some(writer.clone()),
             None => None,
@@ -279,6 +286,8 @@ pub fn as_json(query: Query) -> Query {
         .with_setting("output_format_json_quote_64bit_integers", "0")
         .with_setting("output_format_json_validate_utf8", "1")
         .with_setting("wait_end_of_query", "1")
+        // Up to this size the result waits in memory, so a full disk does not stop reads.
+        .with_setting("http_response_buffer_size", "67108864")
 }
 
 /// The number in ClickHouse's `Code: 60. DB::Exception: ...`.
