@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use spanwarden_core::model::{Finding, RunSummary, Source};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::model::{Alert, RuleKind};
 use super::rule::finding::{Pages, Period, Sighting};
@@ -17,6 +17,7 @@ use crate::events::{Delivery, Event, Occurrence, Subscription};
 /// More than `heard_until` can be ahead of the events that were really read.
 const OVERLAP: Duration = Duration::from_mins(2);
 const MAX_SOURCES: usize = 1000;
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(2);
 /// Past this, a late alert is worse than the chance of a second one.
 const PATIENCE: Duration = Duration::from_mins(2);
@@ -28,23 +29,30 @@ pub async fn follow(collector: Shared, mut events: Subscription) {
             Delivery::Missed => alerts.fall_behind(),
             Delivery::Event { event, .. } => match &*event {
                 Event::Run { run, .. } => note_source(alerts, run),
-                Event::Finding { run, finding } => found(alerts, run, finding),
+                Event::Finding { run, finding } => found(&collector, run, finding).await,
                 Event::Occurrence(occurrence) => occurred(alerts, occurrence),
             },
         }
     }
 }
 
-fn found(alerts: &Alerts, run: &RunSummary, finding: &Finding) {
-    alerts.update(|state, setup, now| {
-        let mut filters = setup.rules.iter().filter_map(|rule| rule.finding_filter());
-        if !filters.any(|filter| filter.may_accept(finding.kind, finding.severity)) {
-            return;
-        }
-        let seen = Sighting::new(run, finding, now);
-        for alert in setup.rules.iter().filter_map(|rule| seen.alert(rule, now)) {
-            state.raise(alert, &setup.settings, now);
-        }
+async fn found(collector: &Collector, run: &RunSummary, finding: &Finding) {
+    let (setup, now) = (collector.alerts.setup(), clock::now());
+    let mut filters = setup.rules.iter().filter_map(|rule| rule.finding_filter());
+    if !filters.any(|filter| filter.may_accept(finding.kind, finding.severity)) {
+        return;
+    }
+    let seen = Sighting::new(run, finding, now);
+    let mut due: Vec<Alert> = setup.rules.iter().filter_map(|rule| seen.alert(rule, now)).collect();
+    // A collector that had another part of the trace may have raised them.
+    if collector.store.is_shared()
+        && collector.status.is_clickhouse_up()
+        && let Ok(Ok(new)) = timeout(LOOKUP_PATIENCE, without_raised(collector, due.clone())).await
+    {
+        due = new;
+    }
+    collector.alerts.update(|state, setup, now| {
+        due.into_iter().for_each(|alert| state.raise(alert, &setup.settings, now));
     });
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use crate::store::Sheet;
 const FILE: &str = "checkpoint.json";
 const FORMAT: u32 = 1;
 const SET_ASIDE: &str = "set-aside";
+const RETRY: Duration = Duration::from_secs(2);
 
 /// Where a restart resumes.
 #[derive(Serialize, Deserialize)]
@@ -62,7 +64,11 @@ impl Commit {
             outbox.post(&self.batch).await?;
         }
         if !faults.is_empty() {
-            self.set_aside(parts)?;
+            // The journal keeps the batch until its copy is made, which a full disk may delay.
+            while let Err(error) = self.set_aside(parts) {
+                parts.status.report("set_aside", Some(format!("a batch waits: {error:#}")));
+                tokio::time::sleep(RETRY).await;
+            }
             parts.status.set_aside.inc();
             let folder = parts.data_dir.join(SET_ASIDE);
             let advice = format!(

@@ -5,15 +5,23 @@
 //!   that are still open, so a restart resumes them from ClickHouse and none pins the journal.
 //! - A trace is read back before anything is added to it. So a repeat is dropped before a detector
 //!   sees it, a late span reopens its run, and a run's verdict never depends on how it was delivered.
-//! - Memory is bounded: one batch being filled, one being written, and the open runs, of which the
-//!   least recently heard close early.
+//! - A revision outranks the one before it whatever the clock says, and never knows less: where
+//!   items have expired or do not fit, the last verdict is kept and the rest is added to it.
+//! - A turn is judged with what the turn before it left, and one that comes late corrects those
+//!   after it.
+//! - Memory is bounded: one batch being filled, one being written, recent conversations, and the
+//!   open runs, of which the least recently heard close early.
 
 mod baselines;
 mod commit;
+mod conversations;
 mod intake;
+mod judging;
+mod kept;
 mod open;
 mod open_trace;
 mod rescan;
+mod told;
 mod trace;
 mod worker;
 
@@ -104,7 +112,7 @@ impl Pipeline {
         self.order(Order::Close { only_imported }).await
     }
 
-    /// Drops the traces from memory, and empties the journal of all that was acknowledged.
+    /// Drops the traces from memory and from what their conversations remember, and empties the journal of all that was acknowledged.
     pub async fn forget(&self, ids: Vec<TraceId>) -> anyhow::Result<()> {
         self.order(Order::Forget(ids)).await
     }
@@ -119,8 +127,19 @@ impl Pipeline {
         matches!(self.latest.read().get(&id), Some(None))
     }
 
-    /// A run with its texts and verdicts, open or closed.
+    /// A run with its texts and verdicts, open or closed. A trace that was joined into another run
+    /// gives that.
     pub async fn run(&self, id: TraceId) -> anyhow::Result<Option<Arc<Run>>> {
+        if let Some(run) = self.listed_run(id).await? {
+            return Ok(Some(run));
+        }
+        match self.parts.store.host_of(id).await? {
+            Some(host) => self.listed_run(host).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn listed_run(&self, id: TraceId) -> anyhow::Result<Option<Arc<Run>>> {
         let began = Instant::now();
         while self.is_storing(id) {
             ensure!(
@@ -132,18 +151,20 @@ impl Pipeline {
         if let Some(run) = self.live_run(id) {
             return Ok(Some(run));
         }
-        let tuning = self.parts.tuning.get();
-        let ids = [id];
-        let (mut stored, (mut traces, _)) = tokio::try_join!(
-            self.parts.store.stored_runs(&ids),
-            self.parts.store.load_some(&ids, tuning.config.limits.run_memory()),
-        )?;
-        let Some(mut run) = stored.pop() else { return Ok(None) };
-        let rows = traces.remove(&id).unwrap_or_default();
+        let (store, tuning) = (&self.parts.store, self.parts.tuning.get());
+        let Some(mut run) = store.stored_runs(&[id]).await?.pop() else { return Ok(None) };
+        let has_session = !run.summary.conversation_id.is_empty();
+        let shares = if has_session { store.shares_of(&[id]).await? } else { Vec::new() };
+        let ids: Vec<_> = [id].into_iter().chain(shares.iter().map(|(guest, _)| *guest)).collect();
+        let (mut traces, _) = store.load_some(&ids, tuning.config.limits.run_memory()).await?;
         let status = self.parts.status.clone();
         let with_texts = move || {
-            if let Some(read) = Trace::load(id, rows, &tuning, &status).assemble(&tuning, true) {
-                trace::add_texts(&mut run, read);
+            let mut load =
+                |id| Trace::load(id, traces.remove(&id).unwrap_or_default(), &tuning, &status);
+            let mut trace = load(id);
+            trace.guests = shares.into_iter().map(|(id, ended)| load(id).share(ended)).collect();
+            if let Some(read) = trace.assemble(&tuning, true) {
+                trace::add_texts(&mut run, read, trace.gap.is_none());
             }
             Some(Arc::new(run))
         };

@@ -1,6 +1,5 @@
 //! The pipeline's loop: read, sort into traces, judge, write.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
@@ -11,12 +10,12 @@ use tokio::task::JoinHandle;
 
 use super::commit::{Checkpoint, Commit};
 use super::intake::Intake;
-use super::open::OpenRuns;
+use super::open::{Closed, Closing, OpenRuns};
 use super::trace::guarded;
 use super::{Latest, Order, Parts};
 use crate::config::Tuning;
 use crate::journal::{Position, Reader};
-use crate::store::{Batch, Sheet, StoredTrace};
+use crate::store::StoredTrace;
 
 /// The weight taken in at once. Each round asks ClickHouse about its new traces, so few are cheap.
 const ROUND_BYTES: usize = 12 << 20;
@@ -28,11 +27,13 @@ const BATCH_AGE: Duration = Duration::from_secs(1);
 const BATCH_BYTES: usize = 24 << 20;
 /// The journal holds secrets unmasked, so a segment does not stay open for long.
 const SEGMENT_AGE: Duration = Duration::from_mins(1);
+/// Correcting turns rests this many times as long as it took, unless this many are waiting.
+const CORRECTION_REST_FACTOR: u32 = 4;
+const MAX_CORRECTIONS: usize = 10_000;
 
 struct Writing {
-    batch: Arc<[Sheet]>,
     oldest: Option<Time>,
-    closed: Vec<(TraceId, usize)>,
+    closed: Vec<Closed>,
     task: JoinHandle<anyhow::Result<()>>,
 }
 
@@ -43,7 +44,6 @@ pub(super) struct Worker {
     /// Requests before this were acknowledged by an earlier process, which may have stored their
     /// spans and died before it stored their runs.
     replay_end: Position,
-    batch: Batch,
     batch_from: Position,
     /// When the batch's first request arrived.
     batch_oldest: Option<Time>,
@@ -51,8 +51,11 @@ pub(super) struct Worker {
     writing: Option<Writing>,
     /// Runs of the checkpoint that are not open again yet.
     resuming: Vec<TraceId>,
-    /// Closed and stored runs, to which another collector may have added spans meanwhile.
-    to_recheck: Vec<(TraceId, usize)>,
+    /// Closed and stored runs, to which another collector may have added meanwhile.
+    to_recheck: Vec<Closed>,
+    /// The last checkpoint lists runs that were only still to be rechecked.
+    lists_closed: bool,
+    corrects_from: Instant,
     last_commit: Instant,
     last_seal: Instant,
 }
@@ -63,13 +66,14 @@ impl Worker {
             runs: OpenRuns::new(parts.clone(), latest),
             reader: parts.journal.reader(checkpoint.journal),
             replay_end: parts.journal.end(),
-            batch: Batch::new(),
             batch_from: checkpoint.journal,
             batch_oldest: None,
             batch_incomplete: false,
             writing: None,
             resuming: Vec::new(),
             to_recheck: Vec::new(),
+            lists_closed: false,
+            corrects_from: Instant::now(),
             last_commit: Instant::now(),
             last_seal: Instant::now(),
             parts,
@@ -81,10 +85,10 @@ impl Worker {
         resume: Vec<TraceId>,
         mut orders: mpsc::Receiver<(Order, oneshot::Sender<()>)>,
     ) -> anyhow::Result<()> {
-        self.resuming = resume;
+        self.resuming = HashSet::from_iter(resume).into_iter().collect();
         while !self.resuming.is_empty() {
             let (ids, tuning) = (self.resuming.clone(), self.parts.tuning.get());
-            let done = self.reopen(&ids, &tuning).await?;
+            let done = self.runs.reopen_some(&ids, &tuning).await?;
             self.resuming.drain(..done).for_each(|id| self.runs.touch(&id));
             self.keep_up(&tuning, true).await?;
         }
@@ -124,16 +128,34 @@ impl Worker {
         }
         let tuning = self.parts.tuning.get();
         match order {
-            Order::Store => self.runs.judge_all(&tuning),
+            Order::Store => self.runs.judge_all(&tuning).await?,
             Order::Close { only_imported } => {
-                self.runs.close(&self.runs.all(only_imported), &tuning, &self.batch)
+                self.runs.close(self.runs.all(only_imported), Closing::Usual, &tuning).await?;
             }
-            Order::Forget(ids) => ids.iter().for_each(|id| self.runs.forget(id)),
-            Order::Rejudge(ids) => self.rejudge(ids, &tuning).await?,
+            Order::Forget(ids) => {
+                ids.iter().for_each(|id| self.runs.forget(id));
+                self.settle_up(&tuning).await?;
+                let store = &self.parts.store;
+                store.persist(|| store.forget_memories(&ids)).await?;
+                self.runs.conversations.held.clear();
+            }
+            Order::Rejudge(ids) => self.rejudge(&ids, Closing::Rescanned, &tuning).await?,
         }
-        self.commit_and_wait().await?;
-        self.recheck(&tuning).await?;
-        self.commit_and_wait().await
+        self.settle_up(&tuning).await
+    }
+
+    /// Stores all that there is, and all that follows from it.
+    async fn settle_up(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
+        loop {
+            while !self.runs.corrections.is_empty() {
+                self.correct(tuning).await?;
+            }
+            self.commit_and_wait().await?;
+            if self.to_recheck.is_empty() {
+                return Ok(());
+            }
+            self.recheck(tuning).await?;
+        }
     }
 
     async fn commit_and_wait(&mut self) -> anyhow::Result<()> {
@@ -143,31 +165,50 @@ impl Worker {
         self.finish_writing().await
     }
 
-    /// One trace can reach two collectors, as when its agent calls a service with a sidecar of its
-    /// own. Whichever closes it last finds more spans stored than it knew, and judges the whole.
+    /// A trace or a conversation can reach two collectors, as when an agent calls a service with a
+    /// sidecar of its own. Whichever stores its part last sees the other's, and judges the whole.
     async fn recheck(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
-        let (counted, store) = (std::mem::take(&mut self.to_recheck), &self.parts.store);
-        if counted.is_empty() {
+        let (closed, store) = (std::mem::take(&mut self.to_recheck), &self.parts.store);
+        if closed.is_empty() {
             return Ok(());
         }
-        let grown = store.persist(|| store.grown_traces(&counted)).await?;
-        self.rejudge(grown, tuning).await
+        let tallies: Vec<_> = closed.iter().filter_map(|it| it.tally).collect();
+        let overtaken = store.persist(|| store.overtaken(&tallies)).await?;
+        let places = closed.iter().filter_map(|it| it.place).collect();
+        self.runs.follow_up(places, Some(Instant::now()), Closing::Corrected).await?;
+        self.rejudge(&overtaken, Closing::Usual, tuning).await
     }
 
-    async fn rejudge(&mut self, ids: Vec<TraceId>, tuning: &Tuning) -> anyhow::Result<()> {
-        let (open, closed): (Vec<_>, Vec<_>) =
-            ids.into_iter().partition(|id| self.runs.contains(id));
-        // An open run is read again too, for what people have said of its findings.
-        for id in open {
-            self.reopen(&[id], tuning).await?;
-            self.runs.touch(&id);
+    /// Judges the first of the turns that a late one has outdated.
+    async fn correct(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
+        let began = Instant::now();
+        if let Some((ids, how)) = self.runs.take_corrections() {
+            self.rejudge(&ids, how, tuning).await?;
+            self.corrects_from = Instant::now() + began.elapsed() * CORRECTION_REST_FACTOR;
         }
-        self.runs.judge_all(tuning);
+        Ok(())
+    }
+
+    async fn rejudge(&mut self, ids: &[TraceId], how: Closing, tuning: &Tuning) -> anyhow::Result<()> {
+        let (open, closed): (Vec<_>, Vec<_>) = ids.iter().partition(|id| self.runs.contains(id));
+        // An open run is read again too, for what people have said of its findings.
+        for id in &open {
+            self.runs.reopen_some(&[*id], tuning).await?;
+            self.runs.touch(id);
+        }
+        self.runs.judge_and_tell(open, tuning).await?;
         let mut rest = &closed[..];
         while !rest.is_empty() {
             let loaded;
-            (loaded, rest) = rest.split_at(self.reopen(rest, tuning).await?);
-            self.runs.close_quietly(loaded, tuning, &self.batch);
+            (loaded, rest) = rest.split_at(self.runs.reopen_some(rest, tuning).await?);
+            loaded.iter().for_each(|id| self.runs.touch(id));
+            self.runs.close(loaded.to_vec(), how, tuning).await?;
+            if self.runs.batch_bytes() >= BATCH_BYTES {
+                let waiting = self.resuming.len();
+                self.resuming.extend(rest);
+                self.commit().await?;
+                self.resuming.truncate(waiting);
+            }
         }
         Ok(())
     }
@@ -188,17 +229,17 @@ impl Worker {
         }
         self.report();
         intake.rows.copy_out(tuning.config.forwarded(), &Content::new(1));
-        self.batch.add(None, std::mem::take(&mut intake.rows));
+        self.runs.batch.add(None, std::mem::take(&mut intake.rows));
         let behind = bytes >= ROUND_BYTES / 2;
 
         let stored = self.open_new(&intake, &tuning).await?;
         let mut rest = &stored[..];
         while !rest.is_empty() {
             let loaded;
-            (loaded, rest) = rest.split_at(self.reopen(rest, &tuning).await?);
+            (loaded, rest) = rest.split_at(self.runs.reopen_some(rest, &tuning).await?);
             let arrivals =
                 loaded.iter().filter_map(|id| intake.by_trace.remove_entry(id)).collect();
-            self.batch_incomplete |= !self.runs.add(arrivals, &tuning, &self.batch, false);
+            self.batch_incomplete |= !self.runs.add(arrivals, &tuning, false).await?;
             if replaying {
                 loaded.iter().for_each(|id| self.runs.touch(id));
             }
@@ -209,13 +250,13 @@ impl Worker {
                 .into_iter()
                 .filter(|id| !intake.by_trace.contains_key(id))
                 .collect();
-            self.runs.close(&due, &tuning, &self.batch);
+            self.runs.close(due, Closing::Usual, &tuning).await?;
         }
         if replaying {
             intake.by_trace.keys().for_each(|id| self.runs.touch(id));
         }
         let arrivals = intake.by_trace.into_iter().collect();
-        self.batch_incomplete |= !self.runs.add(arrivals, &tuning, &self.batch, behind);
+        self.batch_incomplete |= !self.runs.add(arrivals, &tuning, behind).await?;
         self.keep_up(&tuning, behind).await?;
         Ok(bytes)
     }
@@ -232,7 +273,7 @@ impl Worker {
         let store = &self.parts.store;
         let mut known: HashSet<TraceId> =
             store.persist(|| store.known_traces(&agents, &others)).await?.into_iter().collect();
-        for sheet in self.unwritten() {
+        for sheet in self.runs.unwritten() {
             known.extend(sheet.known_traces(&agents, &others));
         }
         let new = agents.into_iter().filter(|id| !known.contains(id));
@@ -240,38 +281,25 @@ impl Worker {
         Ok(known.into_iter().collect())
     }
 
-    /// Reads back as many of the traces as fit in memory at once, and returns how many.
-    async fn reopen(&mut self, ids: &[TraceId], tuning: &Tuning) -> anyhow::Result<usize> {
-        let store = &self.parts.store;
-        let (mut traces, done) =
-            store.persist(|| store.load_some(ids, tuning.config.limits.run_memory())).await?;
-        for sheet in self.unwritten() {
-            sheet.copy_into(&ids[..done], &mut traces)?;
-        }
-        self.runs.open(
-            ids[..done].iter().map(|id| (*id, traces.remove(id).unwrap_or_default())).collect(),
-            tuning,
-        );
-        Ok(done)
-    }
-
-    fn unwritten(&mut self) -> impl Iterator<Item = &Sheet> {
-        self.writing.iter().flat_map(|writing| &*writing.batch).chain(self.batch.sheets())
-    }
-
     /// Judges, closes and writes whatever is due.
     async fn keep_up(&mut self, tuning: &Tuning, behind: bool) -> anyhow::Result<()> {
-        self.runs.close(&self.runs.due_to_close(tuning), tuning, &self.batch);
-        self.runs.judge_rested(tuning, behind);
+        self.runs.close(self.runs.due_to_close(tuning), Closing::Usual, tuning).await?;
+        self.runs.judge_rested(tuning, behind).await?;
+        if self.corrects_from <= Instant::now() {
+            self.correct(tuning).await?;
+        }
+        while self.runs.corrections.len() > MAX_CORRECTIONS {
+            self.correct(tuning).await?;
+        }
         if self.writing.as_ref().is_some_and(|writing| writing.task.is_finished()) {
             self.finish_writing().await?;
         }
         self.recheck(tuning).await?;
         let aged = self.writing.is_none() && self.last_commit.elapsed() >= BATCH_AGE;
-        if self.batch.bytes() >= BATCH_BYTES || (aged && self.has_work()) {
+        if self.runs.batch_bytes() >= BATCH_BYTES || (aged && self.has_work()) {
             self.commit().await?;
         } else if aged {
-            self.runs.drop_stored(self.batch.sheets());
+            self.runs.drop_stored();
         }
         if self.last_seal.elapsed() >= SEGMENT_AGE {
             self.last_seal = Instant::now();
@@ -282,23 +310,30 @@ impl Worker {
 
     fn has_work(&mut self) -> bool {
         self.reader.position() > self.batch_from
-            || self.batch.bytes() > 0
+            || self.runs.batch_bytes() > 0
+            || self.lists_closed
+            || !self.runs.corrections.is_empty()
             || self.runs.has_unsaved()
             || !self.runs.closed.is_empty()
     }
 
     /// Starts writing the batch, once the one before it is written.
     async fn commit(&mut self) -> anyhow::Result<()> {
+        let tuning = self.parts.tuning.get();
         if self.parts.outbox.is_some() {
             // A span is forwarded once, so its verdict cannot wait.
-            self.runs.judge_all(&self.parts.tuning.get());
+            self.runs.judge_all(&tuning).await?;
+        } else {
+            self.runs.judge_parts(&tuning).await?;
         }
-        self.runs.save(&self.batch);
         self.finish_writing().await?;
-        let batch: Arc<[Sheet]> = self.batch.take().into();
-        let open = [self.runs.unsettled(), self.resuming.clone()].concat();
+        let batch = self.runs.take_batch();
+        let to_recheck = self.to_recheck.iter().chain(&self.runs.closed).map(|closed| closed.id);
+        let to_recheck: Vec<_> = to_recheck.collect();
+        self.lists_closed = !to_recheck.is_empty();
+        let open = [self.runs.unsettled(), self.resuming.clone(), to_recheck].concat();
         let commit = Commit {
-            batch: batch.clone(),
+            batch,
             from: std::mem::replace(&mut self.batch_from, self.reader.position()),
             checkpoint: Checkpoint::new(self.reader.position(), open),
             incomplete: std::mem::take(&mut self.batch_incomplete),
@@ -307,7 +342,6 @@ impl Worker {
         let (parts, runtime) = (self.parts.clone(), tokio::runtime::Handle::current());
         let task = tokio::task::spawn_blocking(move || runtime.block_on(commit.carry_out(&parts)));
         self.writing = Some(Writing {
-            batch,
             oldest: self.batch_oldest.take(),
             closed: std::mem::take(&mut self.runs.closed),
             task,
@@ -320,8 +354,9 @@ impl Worker {
         if let Some(writing) = self.writing.take() {
             writing.task.await??;
             self.to_recheck.extend(writing.closed);
+            self.runs.note_written();
         }
-        self.runs.drop_stored(self.batch.sheets());
+        self.runs.drop_stored();
         self.report();
         Ok(())
     }

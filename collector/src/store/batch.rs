@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use spanwarden_core::model::TraceId;
 
 use super::rows::native::Block;
-use super::rows::{ContentRow, LogRow, MediaRow, MetricRow, RunRow, SpanRow};
+use super::rows::{ContentRow, JoinRow, LogRow, MediaRow, MetricRow, RunRow, SpanRow, TurnRow};
 use crate::forward::Outgoing;
 
 /// Small enough to search for one trace, and large enough that ClickHouse spends little on each.
@@ -21,6 +21,8 @@ pub struct Rows {
     pub spans: Vec<SpanRow>,
     pub logs: Vec<LogRow>,
     pub metrics: Vec<MetricRow>,
+    pub turns: Vec<TurnRow>,
+    pub joins: Vec<JoinRow>,
     pub run: Option<RunRow>,
     /// Copies of the items, where they are forwarded too.
     pub outgoing: Vec<Outgoing>,
@@ -34,6 +36,8 @@ pub struct Sheet {
     pub(super) spans: Block<SpanRow>,
     pub(super) logs: Block<LogRow>,
     pub(super) metrics: Block<MetricRow>,
+    pub(super) turns: Block<TurnRow>,
+    pub(super) joins: Block<JoinRow>,
     pub runs: Block<RunRow>,
     pub outgoing: Vec<Outgoing>,
     /// The traces that have any row here.
@@ -50,6 +54,8 @@ impl Sheet {
         self.spans.extend(&rows.spans);
         self.logs.extend(&rows.logs);
         self.metrics.extend(&rows.metrics);
+        self.turns.extend(&rows.turns);
+        self.joins.extend(&rows.joins);
         self.runs.extend(rows.run.as_slice());
         self.outgoing_bytes += rows.outgoing.iter().map(Outgoing::bytes).sum::<usize>();
         self.outgoing.append(&mut rows.outgoing);
@@ -59,7 +65,8 @@ impl Sheet {
 
     fn bytes(&self) -> usize {
         let items = self.spans.bytes() + self.logs.bytes() + self.metrics.bytes();
-        items + self.content.bytes() + self.media.bytes() + self.runs.bytes() + self.outgoing_bytes
+        let verdicts = self.runs.bytes() + self.turns.bytes() + self.joins.bytes();
+        items + verdicts + self.content.bytes() + self.media.bytes() + self.outgoing_bytes
     }
 
     fn successor(&self) -> Self {
@@ -116,6 +123,6 @@ impl Batch {
 impl Rows {
     fn is_empty(&self) -> bool {
         let items = self.spans.len() + self.logs.len() + self.metrics.len();
-        items + self.content.len() + self.media.len() == 0 && self.run.is_none()
+        items + self.content.len() + self.media.len() + self.turns.len() == 0 && self.run.is_none()
     }
 }

@@ -21,6 +21,7 @@ const SHARD_KEYS: &[(&str, &str)] = &[
     ("content_rows", "cityHash64(trace_id)"),
     ("media_rows", "cityHash64(trace_id)"),
     ("run_rows", "cityHash64(trace_id)"),
+    ("turn_rows", "cityHash64(conversation)"),
     ("log_rows", "if(home = '', hash, cityHash64(home))"),
     ("metric_rows", "series"),
 ];

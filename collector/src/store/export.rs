@@ -1,6 +1,6 @@
 //! Gives back what was received, secrets and media aside.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use bytes::Bytes;
 use clickhouse::Row;
@@ -53,8 +53,10 @@ impl Export {
         self.send().await
     }
 
-    /// Up to a page of traces. Metrics belong to none.
+    /// Up to a page of traces, and those that are joined into their runs. Metrics belong to none.
     pub async fn traces(mut self, ids: &[TraceId]) -> anyhow::Result<()> {
+        let joined = self.store.shares_of(ids).await?.into_iter().map(|(guest, _)| guest);
+        let ids = &Vec::from_iter(BTreeSet::from_iter(ids.iter().copied().chain(joined)));
         if self.signal != Signal::Metrics {
             self.add_traces(ids).await?;
         }
@@ -92,11 +94,12 @@ impl Export {
 
     async fn add_trace(&mut self, trace: StoredTrace) -> anyhow::Result<()> {
         let mut content = Content::new(1);
-        trace.content.into_iter().for_each(|row| content.load(row.id, row.text));
+        content.load(trace.content);
         let mut seen = HashSet::new();
         if self.signal == Signal::Logs {
             for row in trace.logs.into_iter().filter(|row| seen.insert(row.hash)) {
                 self.add_log(row, &content).await?;
+                content.release();
             }
             return Ok(());
         }
@@ -104,6 +107,7 @@ impl Export {
             let origin = row.origin.clone();
             let mut span = row.into_span()?;
             SpanRow::restore(&mut span, &content);
+            content.release();
             self.add(origin, span.encode_to_vec()).await?;
         }
         Ok(())

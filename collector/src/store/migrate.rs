@@ -20,6 +20,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0007_control.sql"),
     include_str!("migrations/0008_inspection.sql"),
     include_str!("migrations/0009_gate_conversations.sql"),
+    include_str!("migrations/0010_turns.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
@@ -88,12 +89,14 @@ async fn applied_version(node: &Client) -> anyhow::Result<u32> {
 async fn apply_retention(node: &Client, retention: &Retention) -> anyhow::Result<()> {
     let tables = [
         ("run_rows", retention.runs),
+        ("join_rows", retention.runs),
         ("alert_rows", retention.runs),
         ("review_rows", retention.runs),
         ("span_rows", retention.spans),
         ("log_rows", retention.logs),
         ("metric_rows", retention.metrics),
         ("content_rows", retention.content),
+        ("turn_rows", retention.content),
         ("decision_rows", retention.content),
         ("hold_rows", retention.content),
         ("model_review_rows", retention.content),

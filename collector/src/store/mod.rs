@@ -13,6 +13,7 @@ pub mod runs;
 mod traces;
 mod untrusted;
 mod version;
+mod turns;
 mod write;
 
 use std::sync::Arc;
@@ -26,8 +27,8 @@ use serde::de::DeserializeOwned;
 
 pub use batch::{Batch, Rows, Sheet};
 pub use cluster::Cluster;
-pub use traces::{IDS_PER_QUERY, StoredTrace};
 pub use untrusted::{HOW_TO_ADD_A_READER, SqlError};
+pub use traces::{IDS_PER_QUERY, StoredTrace, Tally};
 
 use crate::config::{self, Secret};
 use crate::status::Status;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use spanwarden_core::content::Piece;
 use spanwarden_core::model::{SpanId, TraceId};
 
-use super::rows::{ContentRow, LogRow, SpanRow};
+use super::rows::{ContentRow, LogRow, RunRow, SpanRow};
 use super::{Sheet, Store};
 
 /// ClickHouse takes a parameter of up to 128 KiB.
@@ -13,13 +14,23 @@ pub const IDS_PER_QUERY: usize = 3000;
 /// A trace's rows. A row may be there twice.
 #[derive(Default)]
 pub struct StoredTrace {
-    pub content: Vec<ContentRow>,
+    pub content: Vec<Piece>,
     pub spans: Vec<SpanRow>,
     pub logs: Vec<LogRow>,
-    /// The ids and severities of the findings that are already known.
-    pub findings: Vec<(u64, String)>,
+    /// Its latest revision.
+    pub run: Option<RunRow>,
+    /// It has more rows than were read.
+    pub truncated: bool,
     /// The findings that someone has marked false.
     pub dismissed: Vec<SpanId>,
+}
+
+/// What a collector knew of a trace when it last stored its run.
+#[derive(Clone, Copy)]
+pub struct Tally {
+    pub id: TraceId,
+    pub items: u32,
+    pub revision: u64,
 }
 
 type Traces = BTreeMap<TraceId, StoredTrace>;
@@ -28,7 +39,7 @@ fn trace<'a>(traces: &'a mut Traces, id: &str) -> anyhow::Result<&'a mut StoredT
     Ok(traces.entry(id.parse().map_err(anyhow::Error::msg)?).or_default())
 }
 
-fn columns<T: clickhouse::Row>() -> String {
+pub(super) fn columns<T: clickhouse::Row>() -> String {
     T::COLUMN_NAMES.join(", ")
 }
 
@@ -55,21 +66,22 @@ impl Store {
         Ok(known)
     }
 
-    /// Those of the traces that have more spans stored than the number given with each.
-    pub async fn grown_traces(&self, counted: &[(TraceId, usize)]) -> anyhow::Result<Vec<TraceId>> {
-        let mut grown = Vec::new();
-        for counted in counted.chunks(IDS_PER_QUERY) {
-            let ids: Vec<TraceId> = counted.iter().map(|(id, _)| *id).collect();
-            let sql = "SELECT trace_id, uniqExact(span_id) FROM span_rows WHERE trace_id IN {ids: Array(String)} GROUP BY trace_id";
-            let stored = BTreeMap::from_iter(
-                self.query(sql).param("ids", ids).fetch_all::<(String, u64)>().await?,
-            );
-            let has_grown = |(id, count): &&(TraceId, usize)| {
-                stored.get(&id.to_string()).is_some_and(|stored| *stored > *count as u64)
+    /// Those of the traces that have more items stored, or a later revision that knows of fewer.
+    pub async fn overtaken(&self, tallies: &[Tally]) -> anyhow::Result<Vec<TraceId>> {
+        let mut overtaken = Vec::new();
+        for tallies in tallies.chunks(IDS_PER_QUERY) {
+            let ids: Vec<TraceId> = tallies.iter().map(|tally| tally.id).collect();
+            let query = self.query(include_str!("queries/tallies.sql")).param("ids", ids);
+            let rows = query.fetch_all::<(String, u64, u64, u32)>().await?;
+            let stored: BTreeMap<_, _> = rows.iter().map(|row| (row.0.as_str(), row)).collect();
+            let is_overtaken = |ours: &&Tally| {
+                stored.get(&*ours.id.to_string()).is_some_and(|(_, items, revision, judged)| {
+                    *items > ours.items.into() || *revision >= ours.revision && *judged < ours.items
+                })
             };
-            grown.extend(counted.iter().filter(has_grown).map(|(id, _)| *id));
+            overtaken.extend(tallies.iter().filter(is_overtaken).map(|tally| tally.id));
         }
-        Ok(grown)
+        Ok(overtaken)
     }
 
     /// Reads as many of the traces as fit in about `max_bytes`, and at least the first, of which no
@@ -108,28 +120,28 @@ impl Store {
             }
             count = count.div_ceil(4);
         }
-        Ok((self.load_up_to(&ids[..count], max_bytes_of_one).await?.0, count))
+        let (mut traces, whole) = self.load_up_to(&ids[..count], max_bytes_of_one).await?;
+        traces.values_mut().for_each(|trace| trace.truncated = !whole);
+        Ok((traces, count))
     }
 
     async fn load_up_to(&self, ids: &[TraceId], max_bytes: u64) -> anyhow::Result<(Traces, bool)> {
-        let (content, spans, logs, findings, dismissed) =
-            tokio::try_join!(
-                self.load_rows("content_rows", "trace_id", ids, max_bytes, |row: &ContentRow| row
-                    .text
-                    .len()),
-                self.load_rows("span_rows", "trace_id", ids, max_bytes, SpanRow::bytes),
-                self.load_rows("log_rows", "home", ids, max_bytes, LogRow::bytes),
-                self.query(include_str!("queries/known_findings.sql"))
-                    .param("ids", ids)
-                    .fetch_all::<(String, u64, String)>(),
-                self.query(include_str!("queries/dismissed_findings.sql"))
-                    .param("ids", ids)
-                    .fetch_all::<(String, String)>(),
-            )?;
-        let whole = content.1 && spans.1 && logs.1;
+        // Read first, so that every item that a revision counts is there to be read after it.
+        let runs = self.load_rows("run_rows FINAL", "trace_id", ids, max_bytes, RunRow::bytes);
+        let runs = runs.await?;
+        let text_bytes = |row: &ContentRow| row.text.len();
+        let (content, spans, logs, dismissed) = tokio::try_join!(
+            self.load_rows("content_rows", "trace_id", ids, max_bytes, text_bytes),
+            self.load_rows("span_rows", "trace_id", ids, max_bytes, SpanRow::bytes),
+            self.load_rows("log_rows", "home", ids, max_bytes, LogRow::bytes),
+            self.query(include_str!("queries/dismissed_findings.sql"))
+                .param("ids", ids)
+                .fetch_all::<(String, String)>(),
+        )?;
+        let whole = runs.1 && content.1 && spans.1 && logs.1;
         let mut traces = Traces::new();
         for row in content.0 {
-            trace(&mut traces, &row.trace_id)?.content.push(row);
+            trace(&mut traces, &row.trace_id)?.content.push(row.into());
         }
         for row in spans.0 {
             trace(&mut traces, &row.trace_id)?.spans.push(row);
@@ -137,8 +149,8 @@ impl Store {
         for row in logs.0 {
             trace(&mut traces, &row.home)?.logs.push(row);
         }
-        for (trace_id, id, severity) in findings {
-            trace(&mut traces, &trace_id)?.findings.push((id, severity));
+        for row in runs.0 {
+            trace(&mut traces, &row.trace_id)?.add_revision(row);
         }
         for (trace_id, id) in dismissed {
             trace(&mut traces, &trace_id)?.dismissed.extend(id.parse::<SpanId>());
@@ -169,6 +181,14 @@ impl Store {
     }
 }
 
+impl StoredTrace {
+    fn add_revision(&mut self, row: RunRow) {
+        if self.run.as_ref().is_none_or(|known| known.revision < row.revision) {
+            self.run = Some(row);
+        }
+    }
+}
+
 impl Sheet {
     /// As [`Store::known_traces`], for rows that ClickHouse may not hold yet.
     pub fn known_traces(&self, agents: &[TraceId], others: &[TraceId]) -> Vec<TraceId> {
@@ -184,7 +204,7 @@ impl Sheet {
             return Ok(());
         }
         for row in self.content.rows().filter(|row| wanted.contains(&*row.trace_id)) {
-            trace(traces, &row.trace_id)?.content.push(row);
+            trace(traces, &row.trace_id)?.content.push(row.into());
         }
         for row in self.spans.rows().filter(|row| wanted.contains(&*row.trace_id)) {
             trace(traces, &row.trace_id)?.spans.push(row);
@@ -193,7 +213,7 @@ impl Sheet {
             trace(traces, &row.home)?.logs.push(row);
         }
         for row in self.runs.rows().filter(|row| wanted.contains(&row.trace_id)) {
-            trace(traces, &row.trace_id)?.findings.extend(row.known_findings());
+            trace(traces, &row.trace_id)?.add_revision(row);
         }
         Ok(())
     }

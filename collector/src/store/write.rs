@@ -26,8 +26,13 @@ impl Store {
             self.write_table("log_rows", sheets, |it| &it.logs),
             self.write_table("metric_rows", sheets, |it| &it.metrics),
         );
+        let (turns, joins) = tokio::join!(
+            self.write_table("turn_rows", sheets, |it| &it.turns),
+            self.write_table("join_rows", sheets, |it| &it.joins),
+        );
         let runs = self.write_table("run_rows", sheets, |it| &it.runs).await;
-        [content, media, spans, logs, metrics, runs].into_iter().filter_map(Result::err).collect()
+        let outcomes = [content, media, spans, logs, metrics, turns, joins, runs];
+        outcomes.into_iter().filter_map(Result::err).collect()
     }
 
     /// Rows that are refused for good are halved until the good ones among them are in.

@@ -4,6 +4,7 @@
 
 mod alerts;
 mod cluster;
+mod conversations;
 mod delivery;
 mod demo;
 mod engine;
@@ -20,6 +21,7 @@ mod masking;
 mod operating;
 mod proxy;
 mod receiving;
+mod revisions;
 mod runs;
 mod scaling;
 mod traffic;

@@ -8,6 +8,7 @@
 //! read that form, ClickHouse holds it, and [`Content::restore`] gives the original back.
 
 mod media;
+mod pieces;
 mod split;
 mod value;
 
@@ -17,10 +18,11 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 pub use media::Media;
+pub use pieces::Piece;
 pub use value::{PREVIEW_BYTES, Storing};
 
+use self::pieces::Pieces;
 use crate::mask::Masker;
-use crate::model::Text;
 
 /// The writer's number in the high half, so that two collectors never pick the same id, and the
 /// position in the trace in the low half.
@@ -44,53 +46,54 @@ struct Seen {
 /// The texts of one trace.
 pub struct Content {
     writer: u32,
-    pieces: HashMap<PieceId, Text>,
+    pieces: Pieces,
     by_hash: HashMap<u128, PieceId>,
     /// The latest conversation, which the next model call is expected to repeat.
     history: Vec<Seen>,
     next_position: u32,
-    unsaved: Vec<(PieceId, Text)>,
+    unsaved: Vec<Piece>,
     unsaved_media: Vec<Media>,
-    bytes: usize,
 }
 
 impl Content {
-    /// `writer` is random and chosen once a process. It also seeds the hashes.
+    /// `writer` is random, and differs from that of any piece that is stored and will not be loaded. It also seeds the hashes.
     pub fn new(writer: u32) -> Self {
         Self {
             writer: writer.max(1),
-            pieces: HashMap::default(),
+            pieces: Pieces::default(),
             by_hash: HashMap::default(),
             history: Vec::new(),
             next_position: 0,
             unsaved: Vec::new(),
             unsaved_media: Vec::new(),
-            bytes: 0,
         }
     }
 
-    /// Adds a piece that was read back from storage.
-    pub fn load(&mut self, id: PieceId, text: Text) {
-        self.next_position = self.next_position.max((id as u32).saturating_add(1));
-        self.by_hash.insert(self.hash(&text), id);
-        self.bytes += text.len();
-        self.pieces.insert(id, text);
+    /// Adds the pieces that were read back from storage.
+    pub fn load(&mut self, mut pieces: Vec<Piece>) {
+        pieces.sort_unstable_by_key(|piece| piece.id as u32);
+        for piece in pieces {
+            self.next_position = self.next_position.max((piece.id as u32).saturating_add(1));
+            if piece.shared == 0 {
+                self.by_hash.insert(self.hash(&piece.text), piece.id);
+            }
+            self.pieces.insert(&piece);
+        }
     }
 
     /// The pieces and media added since the last call.
-    pub fn take_unsaved(&mut self) -> (Vec<(PieceId, Text)>, Vec<Media>) {
+    pub fn take_unsaved(&mut self) -> (Vec<Piece>, Vec<Media>) {
         (std::mem::take(&mut self.unsaved), std::mem::take(&mut self.unsaved_media))
     }
 
-    /// Roughly the memory held.
+    /// Roughly the memory held after [`Self::release`].
     pub fn bytes(&self) -> usize {
-        self.bytes + 64 * self.by_hash.len()
+        self.pieces.bytes + 64 * self.by_hash.len()
     }
 
-    /// Lets go of the texts while still recognising them, for a trace too large to judge further.
-    pub fn forget_texts(&mut self) {
-        self.pieces = HashMap::default();
-        self.bytes = 0;
+    /// Frees the texts that reading an item put together from shared starts.
+    pub fn release(&mut self) {
+        self.pieces.release();
     }
 
     fn hash(&self, text: &str) -> u128 {
@@ -166,10 +169,7 @@ impl Content {
     fn add(&mut self, text: &str) -> PieceId {
         let id = u64::from(self.writer) << 32 | u64::from(self.next_position);
         self.next_position = self.next_position.wrapping_add(1);
-        let text = Text::from(text);
-        self.bytes += text.len();
-        self.unsaved.push((id, text.clone()));
-        self.pieces.insert(id, text);
+        self.unsaved.push(self.pieces.add(id, text));
         id
     }
 }

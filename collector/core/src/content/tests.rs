@@ -42,7 +42,7 @@ fn messages_inside_an_object_are_shared_too() {
     let value = stored(&mut content, &format!(r#"{{"model":"m","messages":{}}}"#, conversation(5)));
     assert!(!content.is_message_list(&value));
     let added: Vec<_> =
-        content.take_unsaved().0.into_iter().map(|(_, text)| text.to_string()).collect();
+        content.take_unsaved().0.into_iter().map(|piece| piece.text.to_string()).collect();
     assert_eq!(added, [r#"{"model":"m","messages":["#, "]}"]);
 }
 
@@ -51,12 +51,46 @@ fn another_process_reuses_what_it_loaded() {
     let mut first = Content::new(1);
     stored(&mut first, &conversation(3));
     let mut second = Content::new(2);
-    for (id, text) in first.take_unsaved().0 {
-        second.load(id, text);
-    }
+    second.load(first.take_unsaved().0);
     let value = stored(&mut second, &conversation(4));
     assert_eq!(second.take_unsaved().0.len(), 1);
     assert_eq!(second.str(&value).unwrap(), conversation(4));
+}
+
+#[test]
+fn a_growing_string_keeps_its_start_once_and_comes_back_whole() {
+    let history = |turns: usize| (0..turns).map(|n| format!("Schritt {n}: größer\n").repeat(50));
+    let plain = |turns| history(turns).collect::<String>();
+    let in_json = |turns| serde_json::json!([{"role": "user", "text": plain(turns)}]).to_string();
+    for form in [&plain as &dyn Fn(usize) -> String, &in_json] {
+        // The last goes back on what was said, as a history that was trimmed does.
+        let texts: Vec<String> = (1..=100).chain([40]).map(|turns| form(turns) + " ").collect();
+        let mut content = Content::new(1);
+        let values: Vec<_> = texts.iter().map(|text| stored(&mut content, text)).collect();
+        content.release();
+        assert!(content.bytes() < 3 * texts[99].len(), "{}", content.bytes());
+
+        let mut pieces = content.take_unsaved().0;
+        pieces.reverse();
+        let mut loaded = Content::new(2);
+        loaded.load(pieces);
+        for (value, text) in values.iter().zip(&texts) {
+            assert_eq!(loaded.str(value).unwrap(), *text);
+        }
+        stored(&mut loaded, &form(101));
+        assert!(loaded.take_unsaved().0.iter().all(|piece| piece.text.len() < 2000));
+    }
+}
+
+#[test]
+fn a_text_whose_start_has_expired_is_missing() {
+    let mut content = Content::new(1);
+    stored(&mut content, &"one two ".repeat(2000));
+    content.take_unsaved();
+    let value = stored(&mut content, &"one two ".repeat(2100));
+    let mut loaded = Content::new(2);
+    loaded.load(content.take_unsaved().0);
+    assert!(content.holds(&value) && !loaded.holds(&value));
 }
 
 #[test]

@@ -10,10 +10,10 @@ use super::native::columns;
 use super::run::micros;
 
 columns! {
-    #[derive(Deserialize)]
+    #[derive(Clone, Deserialize)]
     pub(super) struct ErrorEntry {
         bucket: u64,
-        step_id: u64,
+        pub step_id: u64,
         offset: u64,
         kind: Cow<'static, str>,
         silent: bool,

@@ -9,6 +9,7 @@ mod metric;
 pub mod native;
 mod run;
 mod span;
+mod turn;
 
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use prost::Message;
 use serde::Deserialize;
 use serde_bytes::ByteBuf;
 use serde_json::json;
-use spanwarden_core::content::{Content, Storing};
+use spanwarden_core::content::{Content, Piece, Storing};
 use spanwarden_core::mask::Masker;
 use spanwarden_core::model::{Text, Time, head};
 use spanwarden_core::otlp::{KeyValue, Origin};
@@ -28,6 +29,7 @@ pub use metric::MetricRow;
 use native::columns;
 pub use run::RunRow;
 pub use span::SpanRow;
+pub use turn::{JoinRow, TurnRow};
 
 /// The service is part of each table's key, which ClickHouse keeps in memory.
 const MAX_SERVICE_BYTES: usize = 256;
@@ -53,6 +55,14 @@ columns! {
         pub trace_id: Text,
         pub id: u64,
         pub text: Text,
+        pub base: u64,
+        pub shared: u32,
+    }
+}
+
+impl From<ContentRow> for Piece {
+    fn from(ContentRow { id, base, shared, text, .. }: ContentRow) -> Self {
+        Self { id, base, shared, text }
     }
 }
 

@@ -20,10 +20,12 @@ const EXCERPT_BYTES: usize = 400;
 /// Keeps the end of a run within ClickHouse's range of times.
 const MAX_DURATION: Duration = Duration::from_hours(24 * 365 * 5);
 
+const ROOT_MARK: &str = "spanwarden.run.outcome";
+
 type Name = Cow<'static, str>;
 
 columns! {
-    #[derive(Row, Deserialize)]
+    #[derive(Clone, Row, Deserialize)]
     pub struct RunRow {
         pub arrived: u32,
         pub revision: u64,
@@ -63,11 +65,12 @@ columns! {
         findings: Vec<FindingEntry>,
         pub marks: Vec<MarkEntry>,
         errors: Vec<ErrorEntry>,
+        pub items: u32,
     }
 }
 
 columns! {
-    #[derive(Deserialize)]
+    #[derive(Clone, Deserialize)]
     struct StepEntry {
         id: u64,
         span_id: u64,
@@ -100,7 +103,7 @@ columns! {
 }
 
 columns! {
-    #[derive(Deserialize)]
+    #[derive(Clone, Deserialize)]
     struct FindingEntry {
         id: u64,
         kind: Name,
@@ -118,7 +121,7 @@ columns! {
 }
 
 columns! {
-    #[derive(Deserialize)]
+    #[derive(Clone, Deserialize)]
     pub struct MarkEntry {
         pub span_id: u64,
         pub attributes: Attributes,
@@ -217,11 +220,51 @@ impl RunRow {
                 .collect(),
             marks: marks(run, &by_id),
             errors: ErrorEntry::all_of(run),
+            items: 0,
         }
     }
 
-    pub fn known_findings(&self) -> impl Iterator<Item = (u64, String)> {
-        self.findings.iter().map(|finding| (finding.id, finding.severity.to_string()))
+    /// Each with its rule.
+    pub fn known_findings(&self) -> impl Iterator<Item = (SpanId, String, Severity)> {
+        let known = |it: &FindingEntry| {
+            Some((SpanId(it.id), it.rule.clone(), Severity::parse(&it.severity)?))
+        };
+        self.findings.iter().filter_map(known)
+    }
+
+    /// How many spans and log records the trace had. A row of an earlier version does not say.
+    pub fn fewest_items(&self) -> u32 {
+        if self.items == 0 { self.llm_calls.max(1) } else { self.items }
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.source == Source::Import.as_str()
+    }
+
+    pub fn root_span_id(&self) -> Option<SpanId> {
+        let is_root = |mark: &&MarkEntry| mark.attributes.0.iter().any(|it| it.0 == ROOT_MARK);
+        self.marks.iter().find(is_root).map(|mark| SpanId(mark.span_id))
+    }
+
+    pub fn bytes(&self) -> usize {
+        let step = |it: &StepEntry| size_of_val(it) + it.reasoning.len() + it.error_message.len();
+        let finding = |it: &FindingEntry| size_of_val(it) + it.evidence.len() + it.message.len();
+        let entries = self.steps.iter().map(step).chain(self.findings.iter().map(finding));
+        size_of::<Self>() + self.detail.len() + entries.sum::<usize>()
+    }
+
+    /// Takes from an earlier revision what was made from its steps' texts, which are now gone.
+    pub fn keep_details_of(&mut self, earlier: &Self) {
+        let known: foldhash::HashMap<u64, &StepEntry> =
+            earlier.steps.iter().map(|step| (step.id, step)).collect();
+        for step in self.steps.iter_mut().filter(|step| step.result_bytes == 0) {
+            if let Some(known) = known.get(&step.id) {
+                (step.shape, step.result_bytes) = (known.shape.clone(), known.result_bytes);
+            }
+        }
+        let had: foldhash::HashSet<u64> = earlier.errors.iter().map(|it| it.step_id).collect();
+        self.errors.retain(|error| !had.contains(&error.step_id));
+        self.errors.extend_from_slice(&earlier.errors);
     }
 
     /// The run with its verdicts, and only excerpts of its texts.
@@ -422,7 +465,7 @@ fn marks(run: &Run, steps: &foldhash::HashMap<SpanId, &Step>) -> Vec<MarkEntry> 
         if run.root_span_id == Some(span) {
             let summary = &run.summary;
             attributes.extend([
-                ("spanwarden.run.outcome", summary.outcome.to_string()),
+                (ROOT_MARK, summary.outcome.to_string()),
                 ("spanwarden.run.risk", number(summary.risk)),
                 ("spanwarden.run.health", format!("{:.2}", summary.health)),
                 (

@@ -5,7 +5,9 @@ use std::fs;
 use serde_json::json;
 
 use super::{Inbox, config, dangerous, listed, metrics, prepare, run, settle, wait_listed};
+use crate::conversations::{obey_order, read_order};
 use crate::harness::{Collector, eventually};
+use crate::traffic::Script;
 
 const RULES: &str = "rules:
   - {alert: Failing, expr: error_rate > 50%, window: 1h}
@@ -74,4 +76,32 @@ fn each_alert_fires_once_and_an_outage_is_told() {
         (first.scalar("SELECT count() FROM silences") == json!(2)).then_some(())
     });
     inbox.expect("ClickHouseDown", "firing", 1);
+}
+
+#[test]
+fn a_hijack_that_is_split_between_collectors_raises_its_alert_once() {
+    let (inbox, host) = (Inbox::open(), Collector::start());
+    let rules = "rules: [{alert: Hijack, finding: {kind: hijack}}]";
+    let pair = [(); 2].map(|()| {
+        let mut collector = prepare(&config(&inbox, ""), rules);
+        collector.flags = vec!["--clickhouse-url".into(), host.clickhouse_url()];
+        collector.launch();
+        collector
+    });
+    let script = obey_order(read_order(Script::new("a", 1))).end();
+    // Each has the trace open before the other's half is stored.
+    pair[0].send_spans("a", script.spans[2..].to_vec());
+    pair[1].send_spans("a", script.spans[1..2].to_vec());
+    eventually("both", || (host.scalar("SELECT count() FROM otel_traces") == 2).then_some(()));
+    pair[0].send_spans("a", script.spans[..1].to_vec());
+    pair.iter().for_each(Collector::flush);
+    inbox.expect("Hijack", "firing", 1);
+    assert_eq!(host.scalar("SELECT outcome FROM runs WHERE has(flags, 'hijack')"), "success");
+
+    // A turn that comes late raises the alert on the one that it corrects.
+    let turn = |script: Script| script.end().with("session.id", "s");
+    let first = turn(read_order(Script::new("a", 2)));
+    pair[0].judge(&turn(obey_order(Script::new("a", 3))));
+    pair[1].judge(&first);
+    inbox.expect("Hijack", "firing", 2);
 }
