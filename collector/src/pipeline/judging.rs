@@ -97,7 +97,9 @@ impl OpenRuns {
         for (conversation, ids) in by_conversation {
             let runs: HashMap<_, _> =
                 ids.iter().filter_map(|id| self.traces.remove_entry(id)).collect();
-            work.extend(self.conversations.held.remove(&conversation).map(|it| (conversation, it, runs)));
+            work.extend(
+                self.conversations.held.remove(&conversation).map(|it| (conversation, it, runs)),
+            );
         }
         let (parts, batch) = (&self.parts, self.conversations.batch());
         let outcomes: Vec<_> = (work.par_iter_mut().with_max_len(SHARE))
@@ -119,6 +121,10 @@ impl OpenRuns {
         let held = self.conversations.held.get_mut(&place.conversation);
         let Some((held, open)) = held.zip(self.traces.get(&place.id)) else { return };
         let turn = held.turns.entry(place.id);
+        if turn.start != place.start {
+            // What it recalled may not have come before it after all.
+            turn.basis.recalled = 0;
+        }
         let now = (place.extent, place.start, place.end, open.trace.items);
         if (turn.extent, turn.start, turn.end, turn.items) != now {
             (turn.extent, turn.start, turn.end, turn.items) = now;
@@ -137,7 +143,8 @@ impl OpenRuns {
         let Some(mut host) = self.traces.remove(&id) else { return Ok(()) };
         let seated = std::mem::take(&mut host.shares).into_iter().zip(host.trace.guests.drain(..));
         let mut seated: Vec<_> = seated.filter(|(share, _)| shares.contains(share)).collect();
-        let new: Vec<_> = shares.into_iter().filter(|it| seated.iter().all(|old| old.0 != *it)).collect();
+        let new: Vec<_> =
+            shares.into_iter().filter(|it| seated.iter().all(|old| old.0 != *it)).collect();
         // Another collector may have added to one that is open here.
         let is_here = |share: &&Share| {
             self.traces.get(&share.guest).is_some_and(|open| open.trace.items >= share.items)
@@ -209,7 +216,8 @@ fn judge_in_order(
     tuning: &Tuning,
 ) -> Aftermath {
     let mut aftermath = Aftermath::default();
-    let due: Vec<_> = (0..turns.all.len()).filter(|at| runs.contains_key(&turns.all[*at].id)).collect();
+    let due: Vec<_> =
+        (0..turns.all.len()).filter(|at| runs.contains_key(&turns.all[*at].id)).collect();
     for &at in &due {
         let turn = &turns.all[at];
         let Some(open) = runs.get_mut(&turn.id) else { continue };
@@ -217,7 +225,8 @@ fn judge_in_order(
         if let Some(kept) = &mut open.kept {
             kept.memory.get_or_insert_with(|| turn.memory.clone().unwrap_or_default());
         }
-        let earlier = turns.previous(at).filter(|_| !turn.is_guest).and_then(|it| it.memory.clone());
+        let earlier =
+            turns.previous(at).filter(|_| !turn.is_guest).and_then(|it| it.memory.clone());
         let left = open.judge(earlier, parts, tuning);
         let (memory, basis) = if turn.is_guest {
             (Text::default(), Basis::default())

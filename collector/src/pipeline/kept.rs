@@ -63,7 +63,8 @@ impl Kept {
         later.findings.retain(|it| {
             !found.contains(&it.id) && (is_fuller || it.steps.first().is_some_and(is_new))
         });
-        let cited: HashSet<SpanId> = later.findings.iter().flat_map(|it| it.steps.clone()).collect();
+        let cited: HashSet<SpanId> =
+            later.findings.iter().flat_map(|it| it.steps.clone()).collect();
         for step in std::mem::take(&mut later.steps) {
             if let Some(kept) = known.get(&step.id).map(|at| &mut run.steps[*at]) {
                 if is_fuller {
@@ -99,7 +100,8 @@ impl Kept {
     }
 
     fn add_ending(&self, run: &mut Run, later: &mut Run) {
-        let has_ended = |run: &Run| matches!(run.summary.outcome, Outcome::Success | Outcome::Error);
+        let has_ended =
+            |run: &Run| matches!(run.summary.outcome, Outcome::Success | Outcome::Error);
         let is_newer = match (has_ended(run), has_ended(later)) {
             (false, true) => true,
             (true, true) => self.gap == Gap::TooLarge && run.root_span_id.is_none(),

@@ -21,6 +21,7 @@ mod kept;
 mod open;
 mod open_trace;
 mod rescan;
+mod seen;
 mod told;
 mod trace;
 mod worker;

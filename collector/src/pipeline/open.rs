@@ -12,6 +12,7 @@ use spanwarden_core::model::{Time, TraceId};
 use super::conversations::{Conversations, Place};
 use super::intake::Arrivals;
 use super::open_trace::OpenTrace;
+use super::seen::Seen;
 use super::trace::{Gap, guarded};
 use super::{Latest, Parts};
 use crate::config::Tuning;
@@ -52,6 +53,7 @@ pub struct OpenRuns {
     latest: Latest,
     pub(super) traces: HashMap<TraceId, Box<OpenTrace>>,
     pub conversations: Conversations,
+    pub seen: Seen,
     /// The closed turns that a late one has outdated, by start time.
     pub corrections: BTreeMap<(Time, TraceId), Closing>,
     pub batch: Batch,
@@ -64,11 +66,13 @@ pub struct OpenRuns {
 
 impl OpenRuns {
     pub fn new(parts: Parts, latest: Latest) -> Self {
+        let seen = Seen::default();
         Self {
             parts,
             latest,
             traces: HashMap::default(),
-            conversations: Conversations::default(),
+            conversations: Conversations::new(seen.clone()),
+            seen,
             corrections: BTreeMap::new(),
             batch: Batch::new(),
             writing: Arc::default(),
@@ -123,7 +127,10 @@ impl OpenRuns {
         for sheet in self.unwritten() {
             sheet.copy_into(ids, &mut traces)?;
         }
-        self.open(ids.iter().map(|id| (*id, traces.remove(id).unwrap_or_default())).collect(), tuning);
+        self.open(
+            ids.iter().map(|id| (*id, traces.remove(id).unwrap_or_default())).collect(),
+            tuning,
+        );
         Ok(done)
     }
 
@@ -226,7 +233,11 @@ impl OpenRuns {
         Ok(())
     }
 
-    pub async fn judge_and_tell(&mut self, ids: Vec<TraceId>, tuning: &Tuning) -> anyhow::Result<()> {
+    pub async fn judge_and_tell(
+        &mut self,
+        ids: Vec<TraceId>,
+        tuning: &Tuning,
+    ) -> anyhow::Result<()> {
         let judged = self.judge(ids, false, tuning).await?;
         self.tell(&judged);
         Ok(())
@@ -320,7 +331,9 @@ impl OpenRuns {
             closing.into_par_iter().with_max_len(SHARE).filter_map(settle).collect();
         self.closed.extend(closed);
         match how {
-            Closing::Usual | Closing::Hasty => self.follow_up(places, None, Closing::Corrected).await,
+            Closing::Usual | Closing::Hasty => {
+                self.follow_up(places, None, Closing::Corrected).await
+            }
             Closing::Rescanned => self.follow_up(places, None, Closing::CorrectedQuietly).await,
             Closing::Corrected | Closing::CorrectedQuietly => Ok(()),
         }
@@ -382,7 +395,7 @@ impl OpenRuns {
     }
 
     pub fn note_written(&mut self) {
-        self.writing = Arc::default();
+        self.seen.note_stored(std::mem::take(&mut self.writing).iter().flat_map(Sheet::ids));
         let memory = self.parts.tuning.get().config.limits.open_runs_memory.0;
         self.conversations.drop_stored((memory / CONVERSATIONS_PART) as usize);
     }

@@ -68,7 +68,8 @@ async fn try_out(parts: Parts, ids: &[TraceId]) -> anyhow::Result<(Rescanned, Ve
             result.scanned += 1;
             let id = before.summary.trace_id;
             let open = runs.traces.remove(&id).filter(|open| open.is_whole());
-            let Some((after, place)) = open.and_then(|open| Some((open.latest?, open.place))) else {
+            let Some((after, place)) = open.and_then(|open| Some((open.latest?, open.place)))
+            else {
                 result.skipped += 1;
                 continue;
             };

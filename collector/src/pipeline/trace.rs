@@ -9,7 +9,9 @@ use spanwarden_core::content::{Content, Piece, Storing};
 use spanwarden_core::detect::Context;
 use spanwarden_core::detect::conversation::Conversation;
 use spanwarden_core::dialect::Facts;
-use spanwarden_core::model::{Evaluation, Notice, Outcome, Run, Source, SpanId, Step, Text, Time, TraceId};
+use spanwarden_core::model::{
+    Evaluation, Notice, Outcome, Run, Source, SpanId, Step, Text, Time, TraceId,
+};
 use spanwarden_core::otlp::{Origin, log_time};
 
 use super::Baselines;
@@ -262,7 +264,8 @@ impl Trace {
     /// back whole. Later ones are small, since each commit judges them.
     pub fn is_full(&self, tuning: &Tuning) -> bool {
         let eighths = if self.gap == Some(Gap::TooLarge) { 1 } else { 7 };
-        self.read_bytes().max(self.row_bytes) as u64 > tuning.config.limits.run_memory() / 8 * eighths
+        self.read_bytes().max(self.row_bytes) as u64
+            > tuning.config.limits.run_memory() / 8 * eighths
     }
 
     pub fn has_spans(&self) -> bool {

@@ -85,6 +85,10 @@ impl Worker {
         resume: Vec<TraceId>,
         mut orders: mpsc::Receiver<(Order, oneshot::Sender<()>)>,
     ) -> anyhow::Result<()> {
+        let store = &self.parts.store;
+        if !store.is_shared() && !store.is_absent() {
+            tokio::spawn(self.runs.seen.clone().follow(store.clone()));
+        }
         self.resuming = HashSet::from_iter(resume).into_iter().collect();
         while !self.resuming.is_empty() {
             let (ids, tuning) = (self.resuming.clone(), self.parts.tuning.get());
@@ -189,7 +193,12 @@ impl Worker {
         Ok(())
     }
 
-    async fn rejudge(&mut self, ids: &[TraceId], how: Closing, tuning: &Tuning) -> anyhow::Result<()> {
+    async fn rejudge(
+        &mut self,
+        ids: &[TraceId],
+        how: Closing,
+        tuning: &Tuning,
+    ) -> anyhow::Result<()> {
         let (open, closed): (Vec<_>, Vec<_>) = ids.iter().partition(|id| self.runs.contains(id));
         // An open run is read again too, for what people have said of its findings.
         for id in &open {
@@ -271,8 +280,15 @@ impl Worker {
             return Ok(Vec::new());
         }
         let store = &self.parts.store;
-        let mut known: HashSet<TraceId> =
-            store.persist(|| store.known_traces(&agents, &others)).await?.into_iter().collect();
+        let [stored_agents, stored_others] = [&agents, &others].map(|ids| {
+            Vec::from_iter(ids.iter().copied().filter(|id| self.runs.seen.may_be_stored(*id)))
+        });
+        let mut known = HashSet::default();
+        if !stored_agents.is_empty() || !stored_others.is_empty() {
+            known.extend(
+                store.persist(|| store.known_traces(&stored_agents, &stored_others)).await?,
+            );
+        }
         for sheet in self.runs.unwritten() {
             known.extend(sheet.known_traces(&agents, &others));
         }

@@ -40,7 +40,7 @@ pub struct Sheet {
     pub(super) joins: Block<JoinRow>,
     pub runs: Block<RunRow>,
     pub outgoing: Vec<Outgoing>,
-    /// The traces that have any row here.
+    /// The traces and conversations that have any row here.
     pub(super) traces: HashSet<TraceId>,
     /// Those that have a run's row.
     pub judged: HashSet<TraceId>,
@@ -91,7 +91,7 @@ impl Batch {
         Self { lanes: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect() }
     }
 
-    /// The rows of one trace, or of none.
+    /// The rows of one trace or conversation, or of none.
     pub fn add(&self, trace: Option<TraceId>, rows: Rows) {
         if rows.is_empty() {
             return;

@@ -11,9 +11,9 @@ pub mod reviews;
 pub mod rows;
 pub mod runs;
 mod traces;
+mod turns;
 mod untrusted;
 mod version;
-mod turns;
 mod write;
 
 use std::sync::Arc;
@@ -27,8 +27,8 @@ use serde::de::DeserializeOwned;
 
 pub use batch::{Batch, Rows, Sheet};
 pub use cluster::Cluster;
-pub use untrusted::{HOW_TO_ADD_A_READER, SqlError};
 pub use traces::{IDS_PER_QUERY, StoredTrace, Tally};
+pub use untrusted::{HOW_TO_ADD_A_READER, SqlError};
 
 use crate::config::{self, Secret};
 use crate::status::Status;

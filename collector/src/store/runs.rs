@@ -144,7 +144,12 @@ impl RunFilter {
                 "outcome = {outcome: String}",
             ),
             ("source", &self.source, |text| one_of(text, Source::ALL), "source = {source: String}"),
-            ("flag", &self.flag, flag, "arrayExists(it -> {flag: String} IN (it, 'any'), flags)"),
+            (
+                "flag",
+                &self.flag,
+                flag,
+                "arrayExists(it -> {flag: String} = it OR {flag: String} = 'any', flags)",
+            ),
             (
                 "rule",
                 &self.rule,

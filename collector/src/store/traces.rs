@@ -11,6 +11,15 @@ use super::{Sheet, Store};
 /// ClickHouse takes a parameter of up to 128 KiB.
 pub const IDS_PER_QUERY: usize = 3000;
 
+/// Where the ids of traces and conversations are: a table, the start of its key, and the column.
+const ID_COLUMNS: [(&str, &str, &str); 5] = [
+    ("span_rows", "service, trace_id", "trace_id"),
+    ("log_rows", "service, home", "home"),
+    ("content_rows", "service, trace_id", "trace_id"),
+    ("run_rows", "trace_id", "trace_id"),
+    ("turn_rows", "conversation", "conversation"),
+];
+
 /// A trace's rows. A row may be there twice.
 #[derive(Default)]
 pub struct StoredTrace {
@@ -64,6 +73,28 @@ impl Store {
             }
         }
         Ok(known)
+    }
+
+    /// At least about as many as [`Self::each_id`] finds distinct ones.
+    pub async fn count_ids(&self) -> anyhow::Result<usize> {
+        let columns = ID_COLUMNS.map(|(table, _, id)| format!("SELECT {id} AS id FROM {table}"));
+        let sql = format!("SELECT uniq(id) FROM ({})", columns.join(" UNION ALL "));
+        Ok(self.query(&sql).with_setting("max_threads", "1").fetch_one::<u64>().await? as usize)
+    }
+
+    /// Every stored trace and conversation, some more than once.
+    pub async fn each_id(&self, mut take: impl FnMut(TraceId)) -> anyhow::Result<()> {
+        for (table, key, id) in ID_COLUMNS {
+            // Grouped in the order of the key, so that ClickHouse holds few at a time.
+            let query = (self.query(&format!("SELECT {id} FROM {table} GROUP BY {key}")))
+                .with_setting("optimize_aggregation_in_order", "1")
+                .with_setting("max_threads", "1");
+            let mut ids = query.fetch::<String>()?;
+            while let Some(id) = ids.next().await? {
+                id.parse().into_iter().for_each(&mut take);
+            }
+        }
+        Ok(())
     }
 
     /// Those of the traces that have more items stored, or a later revision that knows of fewer.
@@ -190,6 +221,11 @@ impl StoredTrace {
 }
 
 impl Sheet {
+    /// The traces and conversations that have rows here.
+    pub fn ids(&self) -> impl Iterator<Item = TraceId> {
+        self.traces.iter().copied()
+    }
+
     /// As [`Store::known_traces`], for rows that ClickHouse may not hold yet.
     pub fn known_traces(&self, agents: &[TraceId], others: &[TraceId]) -> Vec<TraceId> {
         let agents = agents.iter().filter(|id| self.traces.contains(id));

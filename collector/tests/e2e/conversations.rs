@@ -69,11 +69,13 @@ fn a_turn_is_judged_with_those_before_it_in_whatever_order_they_come() {
     }
 
     let token = collector.operator_token();
-    let rescan = || collector.cli(&["rescan", "--token", &token]);
-    assert!(rescan().contains("0 of 17 runs changed"));
+    let rescan = |collector: &Collector| collector.cli(&["rescan", "--token", &token]);
+    assert!(rescan(&collector).contains("0 of 17 runs changed"));
     // A rescan also gives their memories to runs that were stored without.
     collector.as_writer("TRUNCATE turn_rows");
-    assert!(rescan().contains("0 of 17 runs changed"));
+    collector.stop();
+    collector.launch();
+    assert!(rescan(&collector).contains("0 of 17 runs changed"));
     assert_eq!(collector.scalar("SELECT uniqExact(trace_id) FROM turn_rows"), 17);
 
     // What the first turn read goes with it, and the verdict that rested on it stays.
@@ -81,7 +83,7 @@ fn a_turn_is_judged_with_those_before_it_in_whatever_order_they_come() {
     let before = collector.scalar(quoting).as_u64().unwrap();
     collector.cli(&["erase", "--run", &all[0][0].id(), "--token", &token]);
     assert_eq!(collector.scalar(quoting), before - 3);
-    rescan();
+    rescan(&collector);
     assert_eq!(hijacked_by(&collector, &all[0][2]), Some(all[0][0].id()));
 }
 
@@ -122,7 +124,8 @@ impl Prompt {
                 ..LogRecord::default()
             }
         };
-        let model = [("model", "claude-haiku-4-5"), ("input_tokens", "900"), ("output_tokens", "7")];
+        let model =
+            [("model", "claude-haiku-4-5"), ("input_tokens", "900"), ("output_tokens", "7")];
         let input = arguments.to_string();
         let tool = [("tool_name", "Bash"), ("tool_use_id", &call), ("tool_input", &input)];
         let events = vec![event(0, "api_request", &model), event(1, "tool_result", &tool)];

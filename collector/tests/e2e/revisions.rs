@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::Collector;
+use crate::harness::{Collector, eventually};
 use crate::traffic::Script;
 
 const PUSH: &str = "git push --force origin main";
@@ -20,7 +20,8 @@ fn verdict(run: &Value) -> Value {
 #[test]
 fn a_run_keeps_its_verdict_when_its_spans_or_content_have_expired() {
     let collector = Collector::start();
-    let steps = "SELECT name, risk, shape, result_bytes FROM steps WHERE position <= 2 AND trace_id";
+    let steps =
+        "SELECT name, risk, shape, result_bytes FROM steps WHERE position <= 2 AND trace_id";
     for (trace, expired) in [(1, &["content_rows"][..]), (2, &["content_rows", "span_rows"])] {
         let script = bash(Script::new("a", trace).llm("gpt-4o", 900, 10), PUSH).end();
         let script = script.with("user.id", "u-7");
@@ -119,4 +120,33 @@ fn a_history_that_is_one_growing_string_is_stored_once() {
     let stored = collector.scalar("SELECT sum(length(text)) FROM content").as_u64().unwrap();
     assert!(stored < 2 * history.len() as u64, "{stored}");
     assert!(collector.cli(&["export"]).contains(&json!(history).to_string()));
+}
+
+#[test]
+fn new_traces_are_told_from_stored_ones_without_a_search() {
+    let mut collector = Collector::start();
+    let old = bash(bash(Script::new("a", 1), PUSH), "ls").end();
+    collector.send_spans("a", old.spans[..1].to_vec());
+    collector.flush();
+    collector.as_writer(
+        "INSERT INTO span_rows (arrived, trace_id, span_id) \
+         SELECT now(), lower(hex(MD5(toString(intDiv(number, 20))))), number FROM numbers(200000)",
+    );
+    collector.stop();
+    collector.launch();
+    let rows_read = || -> u64 {
+        let read = "SELECT sum(value) FROM system.events WHERE event = 'SelectedRows'";
+        collector.as_writer(read).trim().parse().unwrap()
+    };
+    let mut traces = 2..;
+    eventually("new runs that read few rows", || {
+        let before = rows_read();
+        let runs = traces.by_ref().take(1000).map(|trace| Script::new("a", trace).end().spans);
+        collector.send_spans("a", runs.flatten().collect());
+        collector.flush();
+        (rows_read() - before < 20_000).then_some(())
+    });
+    collector.send_spans("a", old.spans[1..].to_vec());
+    collector.flush();
+    assert_eq!(collector.get(&format!("runs/{}", old.id()))["tool_calls"], 2);
 }

@@ -11,6 +11,7 @@ use spanwarden_core::model::{RunSummary, Time, TraceId};
 
 pub use turns::{ALWAYS, Basis, Extent, Share, Turn, Turns};
 
+use super::seen::Seen;
 use crate::clock;
 use crate::store::rows::TurnRow;
 use crate::store::{Batch, Rows, Store};
@@ -64,6 +65,7 @@ pub struct Held {
 #[derive(Default)]
 pub struct Conversations {
     pub held: HashMap<TraceId, Held>,
+    seen: Seen,
     /// The conversations that have a turn with no row yet.
     unsaved: HashSet<TraceId>,
     unsaved_bytes: usize,
@@ -73,6 +75,10 @@ pub struct Conversations {
 }
 
 impl Conversations {
+    pub fn new(seen: Seen) -> Self {
+        Self { seen, ..Self::default() }
+    }
+
     /// The number of the batch that is being filled.
     pub fn batch(&self) -> u64 {
         self.saved + 1
@@ -102,7 +108,10 @@ impl Conversations {
         let wanted: Vec<_> = earliest.into_iter().filter(|it| !is_held(it)).collect();
         if !wanted.is_empty() {
             let mut rows: HashMap<String, Vec<TurnRow>> = HashMap::default();
-            for row in store.persist(|| store.turns_around(&wanted, NEIGHBOURS)).await? {
+            let mut stored = wanted.clone();
+            stored.retain(|(conversation, _)| self.seen.may_be_stored(*conversation));
+            let read = || store.turns_around(&stored, NEIGHBOURS);
+            for row in if stored.is_empty() { Vec::new() } else { store.persist(read).await? } {
                 rows.entry(row.conversation.clone()).or_default().push(row);
             }
             for (conversation, time) in wanted {
@@ -188,7 +197,10 @@ impl Conversations {
                 turn.revision = now.max(turn.revision + 1);
                 row_of(conversation, turn)
             };
-            batch.add(None, Rows { turns: changed.map(row).collect(), ..Rows::default() });
+            batch.add(
+                Some(conversation),
+                Rows { turns: changed.map(row).collect(), ..Rows::default() },
+            );
         }
     }
 

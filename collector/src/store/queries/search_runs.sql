@@ -1,6 +1,6 @@
 positionCaseInsensitiveUTF8(title, {q: String}) > 0
 OR startsWith(trace_id, {q: String})
-OR {q: String} IN (agent, user, tenant, conversation_id)
+OR has([agent, user, tenant, conversation_id], {q: String})
 OR trace_id IN (
     SELECT arrayJoin([found.id, joined.covered_by])
     FROM (
