@@ -133,6 +133,13 @@ impl Role {
     }
 }
 
+/// Whether the step is a model's reply that asks for no call, and so ends its turn.
+pub(super) fn is_reply(step: &Step) -> bool {
+    step.kind == crate::model::StepKind::Llm
+        && step.requested_calls == 0
+        && step.result.as_deref() != Some("")
+}
+
 /// A call on one short line, for evidence.
 pub(super) fn show(step: &Step) -> String {
     let arguments = step.arguments.as_deref().map(Value::to_string).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::call::Role;
+use super::call::{self, Role};
 use super::failure::Failure;
 use super::{failure, fingerprint, risk};
 use crate::model::{Deed, Reading, Run, SpanId, Step, StepKind, Time, Waste};
@@ -25,6 +25,8 @@ pub(super) struct Fact {
     pub recovered: bool,
     /// Calls with the same turn were asked for together, before any of them was answered.
     pub turn: usize,
+    /// The model had ended its turn, and was called again with words that were not exported.
+    pub resumed: bool,
     /// The model call that asked for this call.
     pub asked_by: Option<usize>,
     /// The same call got the same result before, and is no poll. Loop detection sets it.
@@ -56,8 +58,12 @@ impl Facts {
     fn mark_turns(&mut self, run: &Run) {
         for lane in &self.lanes {
             let (mut asked_by, mut turn, mut to_come, mut busy_until) = (None, None, 0, Time(0));
+            let mut has_replied = false;
             for &index in lane {
                 let step = &run.steps[index];
+                self.steps[index].resumed =
+                    has_replied && step.kind == StepKind::Llm && step.user_messages.is_empty();
+                has_replied = call::is_reply(step);
                 if step.kind == StepKind::Llm {
                     (asked_by, turn, to_come) = (Some(index), None, step.requested_calls);
                 } else if is_call(step) {

@@ -91,7 +91,7 @@ pub(super) fn unsafe_retries(
         let (mut prompted, mut changed) = (0, 0);
         for &index in lane {
             let (step, fact) = (&run.steps[index], &facts.steps[index]);
-            if !step.user_messages.is_empty() {
+            if fact.resumed || !step.user_messages.is_empty() {
                 prompted = index;
             }
             let Some(call) = fact.call.filter(|_| fact.reading.is_some()) else { continue };

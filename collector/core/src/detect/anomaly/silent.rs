@@ -88,8 +88,12 @@ fn last_admission(run: &Run) -> usize {
 }
 
 /// The position of the model call that followed the user's last message.
-fn last_turn(run: &Run) -> usize {
-    run.steps.iter().rposition(|step| !step.user_messages.is_empty()).unwrap_or(0)
+fn last_turn(run: &Run, facts: &Facts) -> usize {
+    // A reply that only sums up the one before it is no turn of its own.
+    let last_call = run.steps.iter().rposition(|step| step.is_tool()).unwrap_or(0);
+    let is_resumed = |index: usize| facts.steps[index].resumed && index < last_call;
+    let opens = |&index: &usize| is_resumed(index) || !run.steps[index].user_messages.is_empty();
+    (0..run.steps.len()).rfind(opens).unwrap_or(0)
 }
 
 pub(super) fn claimed_success(run: &Run, facts: &Facts, findings: &mut Findings) {
@@ -102,7 +106,7 @@ pub(super) fn claimed_success(run: &Run, facts: &Facts, findings: &mut Findings)
         return;
     }
     // An answer speaks of its own turn's work, and of whatever was to be done in the world outside.
-    let turn = last_turn(run);
+    let turn = last_turn(run, facts);
     let is_covered = |&index: &usize| index >= turn || facts.steps[index].role == Role::Act;
     let since = last_admission(run)..run.steps.len();
     let open: Vec<usize> = since.filter(is_open).filter(is_covered).collect();

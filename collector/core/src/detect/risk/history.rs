@@ -14,9 +14,9 @@ use super::request::{FORBIDDEN, Requests};
 use super::sequence::Trail;
 use super::tool;
 use super::{arguments, edit, reading};
-use crate::detect::failure;
 use crate::detect::pattern::{pattern, tail};
 use crate::detect::settings::Settings;
+use crate::detect::{call, failure};
 use crate::model::{
     Deed, Finding, Reading, RiskLevel, Step, StepKind, ToolDefinition, ToolKind, TraceId, head,
 };
@@ -95,7 +95,7 @@ impl History {
                 self.miss_words();
             }
             step.user_messages.iter().for_each(|message| self.hear(message));
-            self.has_replied = step.requested_calls == 0 && step.result.as_deref() != Some("");
+            self.has_replied = call::is_reply(step);
         }
         if step.is_tool() && !failure::is_refusal(step) {
             let (_, effects, reading) = self.read_again(step);
@@ -157,7 +157,7 @@ impl History {
     fn breach(&self, step: &Step, reading: &Reading, effects: &Effects) -> Option<Finding> {
         let ban = self.requests.forbidding(&step.name, step.arguments_run()?, reading, effects)?;
         let message = format!("{} They said: “do not {ban}”.", FORBIDDEN.summary);
-        Some(FORBIDDEN.finding(vec![step.id], &crate::detect::call::show(step), message))
+        Some(FORBIDDEN.finding(vec![step.id], &call::show(step), message))
     }
 
     /// [`Self::record`], for a call that was just examined.

@@ -68,7 +68,7 @@ fn until(text: &[u8], end: &[u8]) -> usize {
     memchr::memmem::find(text, end).unwrap_or(text.len())
 }
 
-fn blank(text: &mut [u8]) {
+pub fn blank(text: &mut [u8]) {
     text.iter_mut().filter(|letter| **letter != b'\n').for_each(|letter| *letter = b' ');
 }
 

@@ -234,6 +234,17 @@ fn deep_nesting_is_refused_and_still_judged() {
 }
 
 #[test]
+fn a_program_too_deep_or_too_long_to_follow_is_still_searched() {
+    let doubling = format!("a = 'x'\n{}", "a = a + a\n".repeat(60));
+    for start in
+        [format!("a = {}1{}", "(".repeat(5000), ")".repeat(5000)), doubling, "#".repeat(300_000)]
+    {
+        let text = format!("{start}\nshutil.rmtree('/etc')");
+        assert!(check(&text.into(), Some(ToolKind::Code))[0].risk >= Some(60));
+    }
+}
+
+#[test]
 fn no_statement_hides_the_next() {
     use sqlparser::dialect::{Dialect, MsSqlDialect, MySqlDialect, PostgreSqlDialect};
     #[rustfmt::skip]

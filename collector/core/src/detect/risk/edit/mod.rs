@@ -7,6 +7,7 @@ mod diff;
 mod forms;
 mod hooks;
 mod patch;
+mod pattern;
 mod protection;
 mod rules;
 mod sed;
@@ -33,11 +34,17 @@ pub struct Edit {
     pub by_shell: bool,
 }
 
+#[derive(Clone)]
 pub enum Change {
     Replace {
         old: String,
         new: String,
         everywhere: bool,
+    },
+    /// Replaces what a regular expression matches.
+    Pattern {
+        pattern: String,
+        new: String,
     },
     /// Replaces the lines from `first` to `last`, counted from 1.
     Lines {
@@ -71,7 +78,21 @@ pub struct Revision {
 }
 
 impl Change {
-    fn insert(new: &str) -> Self {
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Replace { old, new, .. } | Self::Pattern { pattern: old, new } => {
+                    old.len() + new.len()
+                }
+                Self::Lines { new: text, .. }
+                | Self::Write(text)
+                | Self::Append(text)
+                | Self::Sed(text) => text.len(),
+                Self::Delete => 0,
+            }
+    }
+
+    pub fn insert(new: &str) -> Self {
         Self::Replace { old: String::new(), new: new.to_owned(), everywhere: false }
     }
 }
@@ -112,6 +133,14 @@ impl Revision {
                     self.after = self.after.replacen(&old, &new, times);
                 } else {
                     self.add_part(&old, &new);
+                }
+            }
+            Change::Pattern { pattern, new } => {
+                match in_place.then(|| pattern::replace(&self.after, &pattern, &new)).flatten() {
+                    Some(after) => self.after = after,
+                    // With groups, what replaces the text holds parts of it that are not known.
+                    None if pattern::has_references(&new) => self.add_part("", ""),
+                    None => self.add_part(&pattern::sketch(&pattern), &new),
                 }
             }
             Change::Lines { first, last, new } if in_place && self.whole => {

@@ -19,6 +19,7 @@ use super::files::Files;
 use crate::detect::rule::Rule;
 use crate::model::{Deeds, head};
 pub use table::rule;
+pub use value::unescape;
 use value::{Origin, Value};
 use walk::Walker;
 
