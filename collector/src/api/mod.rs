@@ -40,7 +40,9 @@ pub use transfer::{EraseRequest, Erased, ImportReply};
 
 use crate::collector::Shared;
 
-const MAX_BODY_BYTES: usize = 8 << 20;
+pub const MAX_BODY_BYTES: usize = 8 << 20;
+/// OTLP/HTTP is served here too, so that a coding agent and its hook need one address.
+pub const OTLP_PATH: &str = "/api/v1/otlp";
 
 pub type Routes = OpenApiRouter<Shared>;
 
@@ -81,6 +83,7 @@ pub fn router(collector: Shared) -> Router {
             axum::routing::get(async || ([("content-type", "application/json")], document)),
         )
         .merge(console::router())
+        .nest_service(OTLP_PATH, crate::receive::http::router(collector.receiver.clone()))
         .fallback(no_such_route)
         .method_not_allowed_fallback(async |method: Method| {
             let message = format!("this route takes no {method}; see /api/v1/openapi.json");

@@ -45,7 +45,7 @@ impl Client {
     }
 
     /// An address as `serve` takes it is a URL too.
-    fn base_url(&self) -> anyhow::Result<String> {
+    pub fn base_url(&self) -> anyhow::Result<String> {
         let scheme = if self.api.contains("://") { "" } else { "http://" };
         let base =
             format!("{scheme}{}", self.api.trim_end_matches('/').trim_end_matches("/api/v1"));

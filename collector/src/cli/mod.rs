@@ -3,6 +3,7 @@
 mod alerts;
 mod behaviours;
 mod client;
+mod connect;
 mod doctor;
 mod drift;
 mod erase;
@@ -76,7 +77,9 @@ enum Command {
     Message(orders::Message),
     /// List what is paused or stopped
     Controls(orders::Controls),
-    /// Put a coding agent's tool calls to the gate
+    /// Set up a coding agent's hook and telemetry, or undo that
+    Connect(connect::Connect),
+    /// Put a coding agent's tool calls to the gate, and record its runs
     Hook(hook::Hook),
     /// List the causes behind recurring errors, and edit them
     Patterns(patterns::Patterns),
@@ -100,7 +103,7 @@ enum Command {
     Sql(sql::Sql),
     /// Say what is arriving, what was refused, and what to change
     Doctor(doctor::Doctor),
-    /// Send OTLP files to the collector
+    /// Send saved traces, or the sessions of a coding agent, to the collector
     Import(import::Import),
     /// Write out what was received, as OTLP
     Export(export::Export),
@@ -170,6 +173,7 @@ impl Command {
             Self::Stop(command) => command.run(Action::Stop).await,
             Self::Message(command) => command.run().await,
             Self::Controls(command) => command.run().await,
+            Self::Connect(command) => command.run().await,
             Self::Hook(command) => command.run().await,
             Self::Patterns(command) => command.run().await,
             Self::Behaviours(command) => command.run().await,

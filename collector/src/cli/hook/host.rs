@@ -1,6 +1,4 @@
-//! How each coding agent installs a hook and reads its reply. docs/hook.md names the sources.
-
-use std::time::Duration;
+//! How each coding agent reads its hook's reply.
 
 use serde_json::{Value, json};
 use spanwarden_core::gate::NOT_RUN;
@@ -11,6 +9,7 @@ pub enum Host {
     Codex,
     Cursor,
     GeminiCli,
+    Opencode,
 }
 
 pub enum Outcome {
@@ -27,6 +26,24 @@ pub enum Outcome {
     },
     /// It runs, with this warning for the user.
     Unchecked(String),
+}
+
+impl Outcome {
+    pub fn denied(why: &str) -> Self {
+        Self::Block { hint: format!("{NOT_RUN} {why}"), messages: Vec::new(), stop: false }
+    }
+
+    pub fn unjudged(why: &str) -> Self {
+        Self::denied(&format!("It must be checked first, and {why}. Tell the user."))
+    }
+}
+
+pub struct Reply {
+    /// `None` leaves the call to the host's own permissions.
+    pub json: Option<Value>,
+    /// What the model reads in place of a result, if the call does not run.
+    pub denial: Option<String>,
+    pub ends_turn: bool,
 }
 
 fn words(hint: &str, messages: &[String]) -> String {
@@ -47,47 +64,22 @@ impl Host {
             Self::Codex => "codex",
             Self::Cursor => "cursor",
             Self::GeminiCli => "gemini-cli",
+            Self::Opencode => "opencode",
         }
     }
 
-    pub fn settings_file(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "~/.claude/settings.json",
-            Self::Codex => "~/.codex/hooks.json",
-            Self::Cursor => "~/.cursor/hooks.json",
-            Self::GeminiCli => "~/.gemini/settings.json",
-        }
-    }
-
-    pub fn snippet(self, command: &str, patience: Duration, fail_closed: bool) -> Value {
-        let timeout = patience.as_secs() * if self == Self::GeminiCli { 1000 } else { 1 };
-        let all = json!([{"hooks": [{"type": "command", "command": command, "timeout": timeout}]}]);
-        match self {
-            Self::ClaudeCode => {
-                json!({"hooks": {"PreToolUse": all, "PostToolUse": all, "PostToolUseFailure": all}})
-            }
-            Self::Codex => json!({"hooks": {"PreToolUse": all, "PostToolUse": all}}),
-            Self::GeminiCli => json!({"hooks": {"BeforeTool": all, "AfterTool": all}}),
-            Self::Cursor => json!({"version": 1, "hooks": {
-                "preToolUse": [{"command": command, "timeout": timeout, "failClosed": fail_closed}],
-                "postToolUse": [{"command": command}],
-                "postToolUseFailure": [{"command": command}],
-            }}),
-        }
-    }
-
-    /// `None` leaves the call to the host's own permissions. `asked` are the call's arguments.
-    pub fn reply(self, outcome: Outcome, asked: &Value) -> Option<Value> {
-        match outcome {
+    /// `asked` are the call's arguments.
+    pub(super) fn reply(self, outcome: Outcome, asked: &Value) -> Reply {
+        let json = match outcome {
             Outcome::Block { hint, messages, stop } => {
-                Some(self.block(&words(&hint, &messages), stop))
+                return self.block(words(&hint, &messages), stop);
             }
             Outcome::Run { changed: Some(changed), messages, .. }
                 if !self.can_change(asked, &changed) =>
             {
                 let hint =
                     format!("{NOT_RUN} An operator wants it made with these arguments: {changed}");
-                Some(self.block(&words(&hint, &messages), false))
+                return self.block(words(&hint, &messages), false);
             }
             // Elsewhere, only a denial carries words to the model.
             Outcome::Run { approved: false, messages, .. }
@@ -95,7 +87,7 @@ impl Host {
             {
                 let hint =
                     format!("{NOT_RUN} Read this first, and call again if it is still right.");
-                Some(self.block(&words(&hint, &messages), false))
+                return self.block(words(&hint, &messages), false);
             }
             Outcome::Run { hint, messages, changed, .. } if self == Self::ClaudeCode => {
                 let mut fields = json!({});
@@ -111,12 +103,21 @@ impl Host {
                 self.pass(&words(&hint, &messages), changed)
             }
             Outcome::Unchecked(warning) => self.pass(&warning, None),
+        };
+        Reply { json, denial: None, ends_turn: false }
+    }
+
+    /// Lets the prompt go on, with a warning for the user.
+    pub(super) fn reply_to_prompt(self, warning: Option<String>) -> Option<Value> {
+        match self {
+            Self::Cursor => Some(json!({"continue": true})),
+            _ => self.pass(&warning?, None),
         }
     }
 
     fn can_change(self, asked: &Value, changed: &Value) -> bool {
         match self {
-            Self::ClaudeCode | Self::Cursor => true,
+            Self::ClaudeCode | Self::Cursor | Self::Opencode => true,
             // Versions that do not know `updatedInput` run the call unchanged.
             Self::Codex => false,
             // It merges the two, so an argument cannot be taken away.
@@ -126,21 +127,22 @@ impl Host {
         }
     }
 
-    fn block(self, reason: &str, stop: bool) -> Value {
+    fn block(self, reason: String, stop: bool) -> Reply {
         let mut reply = match self {
             Self::ClaudeCode | Self::Codex => pre_tool_use(
                 json!({"permissionDecision": "deny", "permissionDecisionReason": reason}),
             ),
-            Self::GeminiCli => json!({"decision": "deny", "reason": reason}),
+            Self::GeminiCli | Self::Opencode => json!({"decision": "deny", "reason": reason}),
             Self::Cursor => {
                 json!({"permission": "deny", "agent_message": reason, "user_message": reason})
             }
         };
         // Codex takes `continue` here for a broken hook, and runs the call.
-        if stop && matches!(self, Self::ClaudeCode | Self::GeminiCli) {
-            (reply["continue"], reply["stopReason"]) = (false.into(), reason.into());
+        let ends_turn = stop && !matches!(self, Self::Codex | Self::Cursor);
+        if ends_turn {
+            (reply["continue"], reply["stopReason"]) = (false.into(), reason.as_str().into());
         }
-        reply
+        Reply { json: Some(reply), denial: Some(reason), ends_turn }
     }
 
     /// Lets the call go on, with a note for the user.

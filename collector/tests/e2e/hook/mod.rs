@@ -1,5 +1,7 @@
 //! `spanwarden hook`, fed as each coding agent feeds it. Commands here are text; none is run.
 
+mod connect;
+
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -11,6 +13,7 @@ use crate::harness::{BINARY, Collector, eventually};
 /// What the hook prints, or null if it is silent.
 fn hook(collector: &Collector, options: &[&str], input: &str) -> Value {
     let mut command = Command::new(BINARY);
+    command.env_clear().env("HOME", collector.path("home"));
     command.args(["hook", "--api", &collector.api]).args(options);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
@@ -105,10 +108,78 @@ fn each_host_gets_its_own_form_of_each_answer() {
     assert!(hook(&collector, &options, &write).to_string().contains("Nobody approved it in time"));
 
     collector.stop();
-    for input in [write.as_str(), "not JSON"] {
-        let open = hook(&collector, &[], input);
-        assert!(open["systemMessage"].as_str().unwrap().contains("did not check"));
-        let closed = hook(&collector, &["--fail", "closed"], input);
-        assert_eq!(closed["hookSpecificOutput"]["permissionDecision"], "deny");
+    let open = hook(&collector, &[], &write);
+    assert!(open["systemMessage"].as_str().unwrap().contains("did not check"));
+    let closed = hook(&collector, &["--fail", "closed"], &write);
+    assert_eq!(closed["hookSpecificOutput"]["permissionDecision"], "deny");
+}
+
+#[test]
+fn odd_input_is_judged_and_unreadable_input_is_denied() {
+    let collector = Collector::start();
+    let denial = |input: &str| {
+        let reply = hook(&collector, &["--fail", "open"], input);
+        assert!(reply["systemMessage"].is_null(), "{reply}");
+        reply["hookSpecificOutput"]["permissionDecisionReason"].as_str().map(String::from)
+    };
+    let call = |command: &str, more: &str| {
+        let start = r#"{"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash""#;
+        format!(
+            r#"{start}, "prompt_id": 7, "tool_input": {{"command": "{command}", "x": {more}}}}}"#
+        )
+    };
+    assert_eq!(denial(&call(r"echo \ud83d", "0")), None);
+    let judged = denial(&call(r"rm -rf / # \ud83d", r#""\udc00""#)).unwrap();
+    assert!(!judged.contains("must be checked"), "{judged}");
+
+    let deep = ["[".repeat(200), "]".repeat(200)].concat();
+    for input in ["", "not JSON", "[]", "{}", &call("ls", &deep), &call("ls", "1e999")] {
+        assert!(denial(input).unwrap().contains("cannot read its input"), "{input}");
     }
+    let long = call("ls", &format!("{:?}", "a".repeat(8 << 20)));
+    assert!(denial(&long).unwrap().contains("over 8 MiB"));
+}
+
+#[test]
+fn a_session_is_one_run_for_each_prompt_however_each_ends() {
+    let collector = Collector::start();
+    let tell = |name: &str, mut fields: Value| {
+        (fields["hook_event_name"], fields["session_id"]) = (name.into(), "s".into());
+        assert_eq!(hook(&collector, &["gemini-cli"], &fields.to_string()), Value::Null);
+    };
+    let read = |file: &str, text: &str| {
+        let (input, response) = (json!({"file_path": file}), json!({"llmContent": text}));
+        json!({"tool_name": "read_file", "tool_input": input, "tool_response": response})
+    };
+    // Without a prompt there would be no end, so these make no run.
+    tell("BeforeTool", read("early", ""));
+    tell("AfterTool", read("early", "text"));
+
+    let attached = "Compare @a\n--- Content from referenced files ---\nNot the user's words";
+    tell("BeforeAgent", json!({"prompt": attached}));
+    tell("BeforeTool", read("a", ""));
+    tell("BeforeTool", read("b", ""));
+    tell("AfterTool", read("a", "text of a"));
+    tell("AfterTool", read("b", "text of b"));
+    tell("AfterAgent", json!({"prompt_response": "They differ."}));
+    tell("BeforeAgent", json!({"prompt": "Interrupted"}));
+    tell("BeforeAgent", json!({"prompt": "Left"}));
+    tell("SessionEnd", json!({}));
+
+    collector.flush();
+    let runs = collector.get("runs")["runs"].as_array().unwrap().clone();
+    let ends: Vec<_> = runs.iter().map(|run| json!([run["title"], run["outcome"]])).collect();
+    let expected =
+        [["Left", "incomplete"], ["Interrupted", "incomplete"], ["Compare @a", "success"]];
+    assert_eq!(json!(ends), json!(expected));
+    let run = collector.get(&format!("runs/{}", runs[2]["trace_id"].as_str().unwrap()));
+    let steps = run["steps"].as_array().unwrap().iter();
+    let calls: Vec<_> =
+        steps.map(|it| json!([it["arguments"]["file_path"], it["result"]])).collect();
+    assert_eq!(json!(calls), json!([["a", "text of a"], ["b", "text of b"]]));
+    assert_eq!((&run["answer"], &run["conversation_id"]), (&json!("They differ."), &json!("s")));
+    // The user's words do not stay on the developer's disk.
+    let kept = walkdir::WalkDir::new(collector.path("home")).into_iter().flatten();
+    let texts: String = kept.filter_map(|it| std::fs::read_to_string(it.path()).ok()).collect();
+    assert!(!texts.is_empty() && !texts.contains("Left"), "{texts}");
 }

@@ -1,5 +1,7 @@
 //! `spanwarden doctor`.
 
+mod hosts;
+
 use bytesize::ByteSize;
 
 use super::client::Client;
@@ -15,11 +17,18 @@ pub struct Doctor {
 impl Doctor {
     /// Fails if the collector itself has a problem.
     pub async fn run(self) -> anyhow::Result<()> {
-        let report: Report = self.client.get("status", &()).await?;
+        let mut report: Report = self.client.get("status", &()).await?;
+        let hosts = hosts::examine(&self.client).await;
+        for notice in &mut report.notices {
+            hosts.iter().for_each(|host| host.trim(&notice.subject, &mut notice.detail));
+        }
         if self.client.json {
-            term::print_json(&report)?;
+            let mut json = serde_json::to_value(&report)?;
+            json["coding_agents"] = serde_json::to_value(hosts)?;
+            term::print_json(&json)?;
         } else {
             print(&report)?;
+            hosts::print(&hosts)?;
         }
         if report.problems.is_empty() { Ok(()) } else { Err(Failed.into()) }
     }
@@ -44,7 +53,7 @@ fn print(report: &Report) -> anyhow::Result<()> {
     say!("\n{}", paint(BOLD, "Arriving since the collector started"));
     if report.arrivals.is_empty() {
         say!(
-            "Nothing. Set OTEL_EXPORTER_OTLP_ENDPOINT in the agent's environment to the address that `serve` printed."
+            "Nothing. Set OTEL_EXPORTER_OTLP_ENDPOINT in the agent's environment to the address that `serve` printed, or run `spanwarden connect` for a coding agent."
         );
     } else {
         let row = |it: &Observation| {
