@@ -116,7 +116,7 @@ def start(when: object) -> date:
 
 
 def tiers(model: types.ModelInfo, standard: list[types.ConditionalPrice]) -> Iterator[str]:
-    """A tier names only the rates that it changes, so each change on either side begins a period."""
+    """A tier names only the rates that it changes, so a change on either side begins a period."""
     starts: dict[tuple[str, str], set[date]] = {}
     for variant in model.price_variants or []:
         [(key, tier), *more] = variant.when.items()

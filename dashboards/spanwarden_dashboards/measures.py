@@ -29,7 +29,7 @@ SHOWN = {
     "silent_failure": "has(flags, 'silent_failure')",
     "tool_errors": "tool_errors > 0",
     "unassessed": "unassessed_steps > 0",
-    "unpriced": "llm_calls > 0 AND cost_usd IS NULL",
+    "unpriced": "llm_calls > 0 AND (cost_usd IS NULL OR position(detail, '\"unknown_price\"') > 0)",
     "running": "outcome = 'running'",
 }
 
@@ -98,20 +98,20 @@ COST = Measure(
     "Cost",
     "sum(cost_usd)",
     "currencyUSD",
-    "The cost of runs whose models have a known price. Unknown is not counted as zero.",
+    "The cost of the calls that have a known price: at least this much was spent.",
     order="costliest",
 )
 COST_A_RUN = Measure(
     "Cost a run",
     "avg(cost_usd)",
     "currencyUSD",
-    "The mean cost of runs whose models have a known price.",
+    "The mean cost of a run, counting the calls that have a known price.",
     order="costliest",
 )
 UNPRICED = tally(
     "Runs without a price",
     "unpriced",
-    "Runs left out of every cost. Add their models under `prices` in the config.",
+    "Runs with calls that no cost includes. Add their models under `prices` in the config.",
     PLAIN,
 )
 TOOL_FAILURES = Measure(

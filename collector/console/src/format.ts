@@ -30,6 +30,11 @@ export function money(usd: number | null): string {
   return `$${usd >= 0.1 || usd === 0 ? usd.toFixed(2) : significant.format(usd)}`;
 }
 
+/** With calls that have no price, a sum is only the least that was spent. */
+export function spent(it: { cost_usd: number | null; cost_partial: boolean }): string {
+  return `${it.cost_partial ? "≥ " : ""}${money(it.cost_usd)}`;
+}
+
 export function duration(ms: number): string {
   if (ms < 999.5) return `${ms < 10 ? Number(ms.toFixed(1)) : Math.round(ms)} ms`;
   if (ms < 59_950) return `${Number((ms / 1000).toFixed(1))} s`;

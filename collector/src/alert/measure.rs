@@ -74,8 +74,8 @@ pub static MEASURES: LazyLock<Vec<Measure>> = LazyLock::new(|| {
         ),
         total("tokens", Number, "sum(input_tokens + output_tokens)", "Tokens in and out"),
         measure("tokens_per_run", Number, "avg(input_tokens + output_tokens)", "Tokens a run"),
-        total("cost", Dollars, "sum(cost_usd)", "Cost of the runs whose prices are known"),
-        measure("cost_per_run", Dollars, "avg(cost_usd)", "Cost of a run whose prices are known"),
+        total("cost", Dollars, "sum(cost_usd)", "Cost of the calls whose prices are known"),
+        measure("cost_per_run", Dollars, "avg(cost_usd)", "Cost of the priced calls of a run"),
         measure("steps_per_run", Number, "avg(step_count)", "Steps a run"),
         total("tool_calls", Number, "sum(tool_calls)", "Tool calls"),
         measure(

@@ -54,7 +54,7 @@ struct Measures {
     median_ms: Option<f64>,
     p95_ms: Option<f64>,
     tokens: u64,
-    /// Of the runs whose price is known.
+    /// Of the calls whose price is known.
     cost_usd: Option<f64>,
     /// Runs that used tokens of a model with no price.
     unpriced_runs: u64,
@@ -166,8 +166,10 @@ struct Conversation {
     source: Source,
     runs: u64,
     tokens: u64,
-    /// Null if the price of any run is unknown.
+    /// Of the calls whose price is known; null if none is.
     cost_usd: Option<f64>,
+    /// Some calls have no price, so it cost at least that.
+    cost_partial: bool,
     /// The highest.
     risk: Option<u8>,
     /// The lowest.

@@ -106,7 +106,7 @@ fn row(run: &RunSummary) -> Vec<String> {
         term::duration(Duration::from_secs_f64(run.duration_ms / 1e3)),
         run.step_count.to_string(),
         term::count(run.usage.total()),
-        term::cost(run.cost_usd),
+        term::run_cost(run),
         term::risk(run.risk),
         term::health(run.health),
         term::flags(run),
@@ -171,7 +171,7 @@ fn change_row(Change { before, after, added, removed }: &Change) -> Vec<String> 
         line(&after.agent, 24),
         moved(|run| term::risk(run.risk)),
         moved(|run| term::health(run.health)),
-        moved(|run| term::cost(run.cost_usd)),
+        moved(term::run_cost),
         added.chain(removed).collect::<Vec<_>>().join(" "),
     ]
 }

@@ -111,7 +111,7 @@ impl Printer<'_> {
             term::count(it.usage.input_tokens),
             term::count(it.usage.cached_input_tokens),
             term::count(it.usage.output_tokens),
-            term::cost(it.cost_usd),
+            term::run_cost(it),
         );
         let risk = if it.risk.is_some() { term::risk(it.risk) } else { "not assessed".into() };
         say!("risk {risk} · health {}  {}", term::health(it.health), term::flags(it));
@@ -248,7 +248,7 @@ fn step_line(step: &Step) -> String {
             term::count(step.usage.input_tokens),
             term::count(step.usage.output_tokens)
         ));
-        parts.push(term::cost(step.cost_usd));
+        parts.push(term::cost(step.cost_usd) + if step.cost_reported { " reported" } else { "" });
     }
     match step.risk {
         Some(1..) => parts.push(format!("risk {}", term::risk(step.risk))),

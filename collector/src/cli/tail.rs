@@ -89,7 +89,7 @@ impl Tail {
                 "{}  {} steps  cost {}  risk {}  health {}  {}",
                 run.outcome,
                 run.step_count,
-                term::cost(run.cost_usd),
+                term::run_cost(&run),
                 term::risk(run.risk),
                 term::health(run.health),
                 term::flags(&run)

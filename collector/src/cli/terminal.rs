@@ -140,6 +140,10 @@ pub fn cost(usd: Option<f64>) -> String {
     )
 }
 
+pub fn run_cost(run: &RunSummary) -> String {
+    format!("{}{}", if run.cost_partial { "≥ " } else { "" }, cost(run.cost_usd))
+}
+
 pub fn risk(risk: Option<u8>) -> String {
     let Some(risk) = risk else { return paint(DIM, "-") };
     match RiskLevel::of(risk) {

@@ -3,7 +3,7 @@
 
 use foldhash::{HashMap, HashSet};
 use spanwarden_core::model::{
-    Evaluation, Outcome, Run, RunSummary, Severity, SpanId, Step, StepKind, Text,
+    Evaluation, Notice, Outcome, Run, RunSummary, Severity, SpanId, Step, StepKind, Text,
 };
 
 use super::trace::Gap;
@@ -40,6 +40,9 @@ impl Kept {
             add_labels(&mut run.summary, later.summary);
             (run.task, run.system_prompt) = (later.task, later.system_prompt);
             run.tools = later.tools;
+            add_new(&mut run.notices, later.notices.into_iter().filter(Notice::is_unknown_price));
+            run.summary.cost_partial =
+                run.summary.cost_usd.is_some() && run.notices.iter().any(Notice::is_unknown_price);
         }
         if closed && run.summary.outcome == Outcome::Running {
             run.summary.outcome = Outcome::Incomplete;
@@ -145,8 +148,7 @@ fn bill(run: &mut RunSummary, step: &Step) {
     if step.usage.total() == 0 {
         return;
     }
-    let so_far = if run.usage.total() == 0 { Some(0.0) } else { run.cost_usd };
-    run.cost_usd = so_far.zip(step.cost_usd).map(|(sum, cost)| sum + cost);
+    run.cost_usd = run.cost_usd.into_iter().chain(step.cost_usd).reduce(|sum, cost| sum + cost);
     run.usage.add(&step.usage);
 }
 

@@ -103,8 +103,9 @@ fn budgets(expect: &Expect, run: &Run) -> Vec<String> {
         limit.filter(|limit| used > *limit).map(|limit| format!("{key}: {used} is over {limit}"))
     });
     let cost = expect.max_cost_usd.and_then(|limit| match summary.cost_usd {
-        Some(usd) => (usd > limit).then(|| format!("max_cost_usd: {usd:.4} is over {limit}")),
-        None => Some(
+        Some(usd) if usd > limit => Some(format!("max_cost_usd: {usd:.4} is over {limit}")),
+        Some(_) if !summary.cost_partial => None,
+        _ => Some(
             "max_cost_usd: the model's price is unknown; give it under `prices` with --config"
                 .into(),
         ),

@@ -282,7 +282,7 @@ fn what_happened(run: &Run) -> Expect {
         max_tokens: Some(roomy(summary.usage.total())).filter(|tokens| *tokens > 0),
         max_cost_usd: summary
             .cost_usd
-            .filter(|usd| *usd > 0.0)
+            .filter(|usd| *usd > 0.0 && !summary.cost_partial)
             .map(|usd| (usd * HEADROOM * 1e4).ceil() / 1e4),
         answer: answer.map(str::to_owned),
         answer_similarity: answer.map(|_| DEFAULT_SIMILARITY),

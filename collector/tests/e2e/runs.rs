@@ -22,6 +22,25 @@ fn with_usage(script: Script, usage: &[(&str, &str)]) -> Script {
 }
 
 #[test]
+fn one_call_without_a_price_leaves_the_rest_as_the_least_cost() {
+    let collector = Collector::with_config("prices: {house-model: {input: 2, output: 10}}");
+    let turn = |trace| {
+        let priced = Script::new("a", trace).llm("house-model", 1_000_000, 0);
+        priced.with("gen_ai.conversation.id", "c").with("gen_ai.usage.cost", "9")
+    };
+    let mixed = turn(1).llm("nobody-knows", 5, 5).end();
+    collector.send(&mixed);
+    collector.send(&turn(2).end());
+    collector.flush();
+    let cost = |it: &Value| json!([it["cost_usd"], it["cost_partial"]]);
+    assert_eq!(cost(&collector.get(&format!("runs/{}", mixed.id()))), json!([2.0, true]));
+    assert_eq!(cost(&collector.get("conversations")["conversations"][0]), json!([4.0, true]));
+    let total = &collector.get("overview")["total"];
+    assert_eq!(json!([total["cost_usd"], total["unpriced_runs"]]), json!([4.0, 1]));
+    assert_eq!(collector.cli(&["runs"]).matches("≥ $2.00").count(), 1);
+}
+
+#[test]
 fn tokens_and_cost() {
     let collector =
         Collector::with_config("prices: {house-model: {input: 2, cached_input: 1, output: 10}}");

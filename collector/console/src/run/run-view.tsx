@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { Run } from "../api/runs";
 import { useApi } from "../api/use-api";
 import { useHolds, WaitingLine } from "../approvals/waiting";
-import { count, duration, money, plural, short } from "../format";
+import { count, duration, plural, short, spent } from "../format";
 import { useKeys } from "../keys";
 import { href, setQuery, useQuery } from "../router";
 import { Flags, Health, OutcomeBadge, Risk, SourceBadge } from "../ui/badges";
@@ -54,7 +54,7 @@ function Vitals({ run }: { run: Run }) {
           Health: <Health health={run.health} />,
           Steps: count(run.step_count),
           Tokens: short(run.input_tokens + run.output_tokens),
-          Cost: money(run.cost_usd),
+          Cost: spent(run),
           Took: run.outcome !== "running" && duration(run.duration_ms),
           Started: <Ago time={run.start_time} />,
         }}

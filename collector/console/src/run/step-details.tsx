@@ -175,7 +175,7 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
             Took: !step.running && duration(entry.end - entry.start),
             Provider: step.provider,
             Tokens: usedTokens && tokenCounts(step),
-            Cost: usedTokens && money(step.cost_usd),
+            Cost: usedTokens && `${money(step.cost_usd)}${step.cost_reported ? ", reported" : ""}`,
             "Finish reason": step.finish_reason,
             Span: <span class="mono">{step.span_id}</span>,
             Elsewhere: isTool && (

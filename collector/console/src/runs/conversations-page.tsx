@@ -1,6 +1,6 @@
 import type { RunSummary } from "../api/runs";
 import { named, useApi } from "../api/use-api";
-import { count, money, short } from "../format";
+import { count, short, spent } from "../format";
 import { href } from "../router";
 import { Flags, Health, Risk, SourceBadge } from "../ui/badges";
 import { Empty, Loaded, Page } from "../ui/page";
@@ -17,6 +17,7 @@ interface Conversation {
   runs: number;
   tokens: number;
   cost_usd: number | null;
+  cost_partial: boolean;
   risk: number | null;
   health: number;
   flags: string[];
@@ -42,7 +43,7 @@ const COLUMNS: Column<Conversation>[] = [
   { title: "Highest risk", look: "number medium", cell: (it) => <Risk risk={it.risk} /> },
   { title: "Lowest health", look: "number medium", cell: (it) => <Health health={it.health} /> },
   { title: "Tokens", look: "number optional", cell: (it) => short(it.tokens) },
-  { title: "Cost", look: "number optional", cell: (it) => money(it.cost_usd) },
+  { title: "Cost", look: "number optional", cell: (it) => spent(it) },
   { title: "Last run", look: "number medium muted", cell: (it) => <Ago time={it.last_time} /> },
 ];
 

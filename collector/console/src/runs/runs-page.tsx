@@ -1,7 +1,7 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { RunPage, RunSummary } from "../api/runs";
 import { named, useApi } from "../api/use-api";
-import { count, duration, money, short } from "../format";
+import { count, duration, short, spent } from "../format";
 import { href, type Query } from "../router";
 import { Flags, Health, OutcomeMark, Risk, SourceBadge } from "../ui/badges";
 import { Callout, Empty, Loaded, Page } from "../ui/page";
@@ -43,7 +43,7 @@ const COLUMNS: Column<RunSummary>[] = [
   {
     title: "Cost",
     look: "number optional",
-    cell: (run) => <span class={run.cost_usd === null ? "faint" : ""}>{money(run.cost_usd)}</span>,
+    cell: (run) => <span class={run.cost_usd === null ? "faint" : ""}>{spent(run)}</span>,
   },
   { title: "Took", look: "number optional", cell: (run) => duration(run.duration_ms) },
   { title: "Started", look: "number medium muted", cell: (run) => <Ago time={run.start_time} /> },

@@ -148,7 +148,7 @@ pub fn unknown_price(models: &BTreeSet<Text>) -> Option<Notice> {
         .map(|it| if it.is_empty() { "a call that names no model" } else { it });
     let names = named.collect::<Vec<_>>().join(", ");
     let message = format!(
-        "No price is known for {names}, so the cost is unknown. Add one under `prices` in the config."
+        "No price is known for {names}, so its calls are left out of the cost. Add one under `prices` in the config."
     );
-    (!models.is_empty()).then(|| notice("unknown_price", message))
+    (!models.is_empty()).then(|| notice(Notice::UNKNOWN_PRICE, message))
 }

@@ -27,6 +27,8 @@ pub enum Field {
     RequestId,
     /// The sub-agent that a coding agent's event belongs to.
     Thread,
+    /// What else the provider said, which may include the service tier.
+    ProviderMetadata,
     /// What a coding agent called its model for.
     Purpose,
     ServiceTier,
@@ -118,7 +120,8 @@ pub const SPAN_ALIASES: &[(Field, &str)] = &[
     (Field::Operation, "gen_ai.operation.name ai.operationId"),
     (Field::Hint, "traceloop.span.kind llm.request.type mcp.method.name gen_ai.span.kind"),
     (Field::AgentName, "gen_ai.agent.name agent.name ai.telemetry.functionId"),
-    (Field::EntityName, "traceloop.entity.name graph.node.name lk.agent_label"),
+    (Field::EntityName, "traceloop.entity.name graph.node.name lk.agent_label agno.agent
+        agno.team crewai.agent.role"),
     (Field::NodeId, "graph.node.id"),
     (Field::AgentVersion, "gen_ai.agent.version langfuse.version"),
     (Field::PromptVersion, "spanwarden.prompt.version gen_ai.prompt.version
@@ -144,6 +147,7 @@ pub const SPAN_ALIASES: &[(Field, &str)] = &[
     (Field::ServiceTier, "openai.response.service_tier gen_ai.openai.response.service_tier
         anthropic.response.service_tier gen_ai.response.service_tier openai.request.service_tier
         gen_ai.openai.request.service_tier gen_ai.request.service_tier"),
+    (Field::ProviderMetadata, "ai.response.providerMetadata"),
     (Field::FinishReason, "gen_ai.response.finish_reasons gen_ai.response.finish_reason
         llm.finish_reason ai.response.finishReason gen_ai.completion.0.finish_reason
         anthropic.message.stop_reason"),
@@ -284,7 +288,7 @@ pub const CLAUDE_CODE_ALIASES: &[(Field, &str)] = &[
     (Field::ToolName, "tool_name"),
     (Field::Input, "user_prompt"),
     (Field::Output, "response.model_output"),
-    (Field::Command, "full_command"),
+    (Field::Command, "full_command bash_command"),
     (Field::FilePath, "file_path"),
     (Field::FileContent, "content"),
     (Field::Diff, "diff"),

@@ -112,10 +112,12 @@ fn requests(drafts: &mut [Draft<'_>]) -> Vec<Request> {
     requests
 }
 
-/// An agent may give a call its id, or a longer one, only after the reply was exported.
+/// An agent may give a call its id, or change the id's prefix, after the reply was exported.
 fn adopt_ids(calls: &mut [Call], repeated: &[Call]) {
     for (call, later) in calls.iter_mut().zip(repeated) {
-        let extends = |id: &Text| call.id.as_ref().is_none_or(|own| id.ends_with(&**own));
+        let extends = |id: &Text| {
+            call.id.as_ref().is_none_or(|own| id.ends_with(&**own) || own.ends_with(&**id))
+        };
         if call.name == later.name && later.id.as_ref().is_some_and(extends) {
             call.id.clone_from(&later.id);
         }

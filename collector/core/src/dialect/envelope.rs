@@ -53,6 +53,9 @@ pub struct Returned {
 
 /// Text that is not JSON, as when a length limit cut it, stays a string.
 pub fn arguments(text: &str) -> Arc<Json> {
+    // Claude Code's detailed traces put a heading before them.
+    let headed = text.strip_prefix("[TOOL INPUT: ").and_then(|rest| rest.split_once("]\n"));
+    let text = headed.map_or(text, |(_, json)| json);
     Arc::new(bare_arguments(json::from_str(text).unwrap_or_else(|_| text.into())))
 }
 
@@ -62,6 +65,10 @@ pub fn bare_arguments(mut json: Json) -> Json {
             Json::String(text) if text.starts_with('{') => json::from_str(text).ok(),
             Json::Object(map) if map.contains_key("tool_string") => crewai_arguments(map),
             Json::Object(map) => wrapped_arguments(map).map(Json::take),
+            // Monocle lists the `repr` of each argument.
+            Json::Array(items) if items.len() == 1 && items[0].is_string() => {
+                items[0].as_str().and_then(python::dict)
+            }
             Json::Array(messages) => messages
                 .first_mut()
                 .and_then(|message| message.pointer_mut("/parts/0/arguments"))
@@ -76,7 +83,7 @@ pub fn bare_arguments(mut json: Json) -> Json {
 
 /// CrewAI has the call as it parsed it, and the model's text that it parsed it from.
 fn crewai_arguments(map: &Map<String, Json>) -> Option<Json> {
-    let calling = map.get("calling")?;
+    let calling = map.get("calling").unwrap_or(&Json::Null);
     let in_repr = || python::dict(calling.as_str()?.split_once(" arguments=")?.1);
     let in_text = || {
         let input = map["tool_string"].as_str()?.split_once("Action Input:")?.1;

@@ -221,7 +221,7 @@ impl Node {
             return;
         }
         let (thread, purpose) = event::thread(fields);
-        let tier = usage::service_tier(fields);
+        let tier = usage::service_tier(fields, self.role);
         let worked_out =
             [(Field::Thread, thread), (Field::Purpose, purpose), (Field::ServiceTier, tier)];
         self.labels

@@ -26,6 +26,9 @@ pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool, is_over: bool) -> Run
     let outer_agents = outer_agents(tree);
     let mut run = Run { summary: labels(tree, main), ..Run::default() };
     run.root_span_id = root.map(|at| tree.nodes[at].id);
+    let nodes = || main.iter().map(|at| &tree.nodes[*at]).chain(&tree.nodes);
+    let on_resource = |key| nodes().find_map(|it| it.origin.resource_str(key)).map(String::from);
+    (run.host, run.folder) = (on_resource("host.name"), on_resource("process.working_directory"));
     let agents = outer_agents.iter().chain(&main).map(|at| &*tree.nodes[*at]);
     read_request(&mut run, tree, agents, &mut drafts);
     let last_agent = outer_agents.iter().map(|at| &*tree.nodes[*at]).max_by_key(|node| node.end);
@@ -35,6 +38,9 @@ pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool, is_over: bool) -> Run
         drafts.iter().any(|it| it.node.heard().is_some() || it.step.result.is_some());
     let first_origin = drafts.first().map(|draft| draft.node.origin.clone());
 
+    let stages = tree.with_role(Role::Stage).map(|at| &tree.nodes[at]);
+    let waits = stages.filter(|it| it.name().is_some_and(|name| name.ends_with("blocked_on_user")));
+    run.waits = waits.map(|wait| wait.start..wait.end).collect();
     run.summary.model = model(tree, main, &drafts);
 
     run.steps = drafts.into_iter().map(|draft| draft.step).collect();
@@ -55,6 +61,11 @@ pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool, is_over: bool) -> Run
         None if closed => outcome_of_events(tree, &run.steps, is_over),
         None => (Outcome::Running, None),
     };
+    if run.summary.outcome == Outcome::Success
+        && root.is_some_and(|it| awaits_a_person(it, &run.steps))
+    {
+        (run.summary.outcome, run.answer) = (Outcome::Incomplete, None);
+    }
     count(&mut run.summary, &run.steps);
     let summary = &mut run.summary;
     let starts = tree.nodes.iter().map(|node| node.start);
@@ -63,7 +74,8 @@ pub fn run(tree: &Tree<'_>, prices: &Prices, closed: bool, is_over: bool) -> Run
     summary.duration_ms = summary.end_time.since(summary.start_time).as_secs_f64() * 1e3;
     summary.title = title(run.task.as_deref().unwrap_or(""));
     summary.usage = bill.usage;
-    summary.cost_usd = bill.cost_usd.filter(|_| bill.unpriced_models.is_empty());
+    summary.cost_usd = bill.cost_usd;
+    summary.cost_partial = bill.cost_usd.is_some() && !bill.unpriced_models.is_empty();
     let origin = first_origin.as_deref();
     let content = origin.and_then(|origin| advice::no_content(&run, saw_messages, origin));
     let cut = origin.and_then(|origin| advice::cut_content(&run.steps, origin));
@@ -249,6 +261,16 @@ fn answer(
             .find_map(loose_text)
     };
     stated(agent).or_else(logged).or_else(closing).or_else(returned)
+}
+
+/// Agno ends its span well when it pauses for a tool's confirmation. In other stacks a last request
+/// that nothing answered is often how the model gives a structured answer.
+fn awaits_a_person(root: &Node, steps: &[Step]) -> bool {
+    let last_call = steps.iter().rfind(|step| step.kind == StepKind::Llm);
+    let was_run =
+        |id| steps.iter().any(|step| Some(step.id) == id && (step.result.is_some() || step.error));
+    root.origin.scope_name() == "openinference.instrumentation.agno"
+        && last_call.is_some_and(|call| call.requests.iter().any(|request| !was_run(request.step)))
 }
 
 /// With no span to say how a run ended, its last model call does.

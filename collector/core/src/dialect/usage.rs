@@ -81,9 +81,19 @@ fn hides_thinking(fields: &Fields<'_>) -> bool {
     models.iter().flatten().any(|model| model.contains("gemini") || model.contains("grok"))
 }
 
-pub fn service_tier(fields: &Fields<'_>) -> Option<String> {
+pub fn service_tier(fields: &Fields<'_>, role: Role) -> Option<String> {
     let speed = fields.word(Field::Speed).filter(|speed| speed == "fast");
-    speed.or_else(|| fields.word(Field::ServiceTier)).map(|tier| tier.to_ascii_lowercase())
+    let stated = speed.or_else(|| fields.word(Field::ServiceTier));
+    // Inside a message the quotes would be escaped, so only the response's own field matches.
+    let in_json = |(field, key): (Field, &str)| {
+        let text = fields.text(field)?;
+        let value = text.rsplit_once(key)?.1.trim_start().strip_prefix('"')?;
+        Some(value.split_once('"')?.0.to_owned())
+    };
+    let places =
+        [(Field::ProviderMetadata, r#""serviceTier":"#), (Field::Output, r#""service_tier":"#)];
+    let in_response = || places.into_iter().filter(|_| role == Role::Llm).find_map(in_json);
+    stated.map(String::from).or_else(in_response).map(|tier| tier.to_ascii_lowercase())
 }
 
 /// A stack that does not know a model's price reports 0.

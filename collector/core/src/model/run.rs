@@ -59,8 +59,11 @@ pub struct RunSummary {
     pub tool_errors: u32,
     #[serde(flatten)]
     pub usage: Usage,
-    /// Null if the price of a model that used tokens is unknown.
+    /// Of the calls whose price is known; null if none is.
     pub cost_usd: Option<f64>,
+    /// Other calls have no price, so the run cost at least that.
+    #[serde(default)]
+    pub cost_partial: bool,
     /// The highest risk of a step; null if nothing could be assessed.
     pub risk: Option<u8>,
     /// Tool calls whose arguments or result were not exported, or that were not understood.
@@ -77,6 +80,9 @@ pub struct Run {
     pub summary: RunSummary,
     /// The outermost span, once it has arrived.
     pub root_span_id: Option<SpanId>,
+    /// The machine that the agent ran on, and its working directory.
+    pub host: Option<String>,
+    pub folder: Option<String>,
     /// The user's request.
     #[schema(value_type = Option<String>)]
     pub task: Option<Text>,
@@ -162,4 +168,13 @@ pub struct Notice {
     pub code: String,
     /// Names the setting to change.
     pub message: String,
+}
+
+impl Notice {
+    /// Queries find the runs with unpriced calls by this code.
+    pub const UNKNOWN_PRICE: &str = "unknown_price";
+
+    pub fn is_unknown_price(&self) -> bool {
+        self.code == Self::UNKNOWN_PRICE
+    }
 }

@@ -235,6 +235,10 @@ fn claude_codes_spans_and_events_are_one_telling() {
             ["Bash", {"command": "ls"}, null, false],
         ])
     );
+    assert_eq!(
+        run.waits.iter().map(|it| it.end.since(it.start).as_millis()).collect::<Vec<_>>(),
+        [8]
+    );
     let summary = &run.summary;
     assert_eq!(
         json!([
@@ -273,7 +277,10 @@ fn a_gemini_cli_prompt_is_one_run_though_each_call_has_a_trace() {
         {"role": "user", "parts": [{"functionResponse": {"id": "c", "name": "sh", "response": {"output": output}}}]},
     ]);
     let items = [
-        response(10, &[json!({"functionCall": {"name": "sh", "args": {"command": "ls"}}})]),
+        response(
+            10,
+            &[json!({"functionCall": {"id": "sh__c", "name": "sh", "args": {"command": "ls"}}})],
+        ),
         tool(2, 0, (11, 19), "sh"),
         gemini(
             2,

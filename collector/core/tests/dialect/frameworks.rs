@@ -211,3 +211,12 @@ fn turns_under_a_remote_parent_end_as_the_last_does() {
         json!(["success", "First", ["Second"]])
     );
 }
+
+#[test]
+fn agno_waits_for_a_confirmation_without_saying_so() {
+    let asked = replying(3, 30, json!([{"type": "tool_call", "id": "c", "name": "refund"}]));
+    let top = kind(1, 0, "clerk.run", "AGENT").with(json!({"output.value": "I will refund it."}));
+    let items = [top, tool(2, 1, (15, 20), "find"), asked];
+    let run = run_of(&[("openinference.instrumentation.agno", &items)]);
+    assert_eq!(json!([run.summary.outcome, run.answer]), json!(["incomplete", null]));
+}

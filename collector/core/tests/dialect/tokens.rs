@@ -60,15 +60,16 @@ fn cache_and_reasoning_are_added_only_where_they_were_left_out() {
 }
 
 #[test]
-fn an_unknown_price_is_null_and_named() {
+fn an_unknown_price_is_named_and_leaves_a_least_cost() {
     let known = chat(2, 1, 10).using(1_000_000, 0);
     assert_eq!(run(std::slice::from_ref(&known)).summary.cost_usd, Some(0.25));
     let unknown = chat(3, 1, 20).using(5, 5).with(json!({"gen_ai.request.model": "in-house"}));
     let run = run(&[known, unknown]);
     assert_eq!(
         (run.summary.cost_usd, run.steps[0].cost_usd, run.steps[1].cost_usd),
-        (None, Some(0.25), None)
+        (Some(0.25), Some(0.25), None)
     );
+    assert!(run.summary.cost_partial);
     assert!(
         run.notices.iter().any(|it| it.code == "unknown_price" && it.message.contains("in-house"))
     );
@@ -86,6 +87,8 @@ fn tiers_audio_long_caches_and_hidden_thinking_have_their_rates() {
     let tier = |asked, served| json!({"openai.request.service_tier": asked, "openai.response.service_tier": served});
     assert_eq!(cost("gpt-5-mini", 8000, 2000, tier("flex", "flex")).0, 3000);
     assert_eq!(cost("gpt-5-mini", 8000, 2000, tier("priority", "default")).0, 6000);
+    let response = json!({"output.value": {"choices": [], "service_tier": "priority"}});
+    assert_eq!(cost("gpt-5-mini", 8000, 2000, response).0, 10_800);
     let audio =
         json!({"gen_ai.usage.input_audio_tokens": 600, "gen_ai.usage.output_audio_tokens": 900});
     assert_eq!(cost("gpt-realtime", 1000, 1000, audio).0, 400 * 4 + 600 * 32 + 100 * 16 + 900 * 64);

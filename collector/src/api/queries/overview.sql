@@ -14,7 +14,7 @@ SELECT
     quantileOrNullIf(0.95)(duration_ms, ended) AS p95_ms,
     sum(input_tokens + output_tokens) AS tokens,
     sum(r.cost_usd) AS cost_usd,
-    countIf(r.cost_usd IS NULL AND input_tokens + output_tokens > 0) AS unpriced_runs,
+    countIf(position(detail, '"code":"unknown_price"') > 0) AS unpriced_runs,
     sum(r.tool_calls) AS tool_calls,
     sum(tool_errors) / nullIf(sum(r.tool_calls), 0) AS tool_failure_rate
 FROM (SELECT * FROM runs WHERE /* condition */) AS r

@@ -300,6 +300,8 @@ impl RunRow {
                 reasoning_tokens: self.reasoning_tokens,
             },
             cost_usd: self.cost_usd,
+            cost_partial: self.cost_usd.is_some()
+                && detail.notices.iter().any(Notice::is_unknown_price),
             risk: self.risk,
             unassessed_steps: self.unassessed_steps,
             health: self.health,
