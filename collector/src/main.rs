@@ -15,6 +15,7 @@ mod events;
 mod fix;
 mod forward;
 mod grafana;
+mod import;
 mod journal;
 mod learn;
 mod listen;

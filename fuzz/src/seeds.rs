@@ -140,7 +140,11 @@ fn requests() -> anyhow::Result<Vec<Request>> {
     let mut found = Vec::new();
     let captures = files("tests/captures", &["binpb", "json"])?;
     for path in captures.iter().filter(|path| !path.ends_with("expected.json")) {
-        for saved in wire::file::read(path, None)? {
+        let requests: Vec<_> = match wire::file::open(path, None)? {
+            wire::file::Contents::Requests(requests) => requests.collect(),
+            _ => vec![wire::file::from_json(&std::fs::read_to_string(path)?)],
+        };
+        for saved in requests {
             let saved = saved?;
             if saved.protobuf.len() <= MAX_REQUEST_BYTES {
                 found.push(Request::decode(saved.signal, &saved.protobuf)?);

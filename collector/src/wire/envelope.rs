@@ -4,6 +4,9 @@ use bytes::Bytes;
 use prost::Message;
 use spanwarden_core::otlp::Origin;
 
+/// An item's key and length, at the least.
+const FRAMING_BYTES: usize = 2;
+
 #[derive(Clone, PartialEq, Message)]
 pub struct Envelope {
     #[prost(message, repeated, tag = "1")]
@@ -41,6 +44,10 @@ impl Envelope {
         });
     }
 
+    pub fn items(&self) -> usize {
+        self.resources.iter().flat_map(|it| &it.scopes).map(|it| it.items.len()).sum()
+    }
+
     /// The same items in requests of about `max_bytes`. A larger item goes alone.
     pub fn split(self, max_bytes: usize) -> Vec<Self> {
         let (mut parts, mut bytes) = (Vec::<Self>::new(), 0);
@@ -49,7 +56,8 @@ impl Envelope {
                 let items = std::mem::take(&mut scope.items);
                 let group = ResourceGroup { scopes: vec![scope], ..resource.clone() };
                 for (index, item) in items.into_iter().enumerate() {
-                    let is_full = parts.is_empty() || bytes + item.len() > max_bytes;
+                    let is_full =
+                        parts.is_empty() || bytes + item.len() + FRAMING_BYTES > max_bytes;
                     if is_full {
                         parts.push(Self::default());
                         bytes = 0;
@@ -59,7 +67,7 @@ impl Envelope {
                         bytes += group.encoded_len();
                         part.resources.push(group.clone());
                     }
-                    bytes += item.len();
+                    bytes += item.len() + FRAMING_BYTES;
                     if let Some(last) = part.resources.last_mut() {
                         last.scopes[0].items.push(item);
                     }

@@ -4,17 +4,15 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 
-use super::json_tree::Json;
 use super::{Request, Signal, json};
 
 /// One request is held in memory whole. A file of many may be of any size.
-const MAX_REQUEST_BYTES: u64 = 1 << 30;
+pub const MAX_REQUEST_BYTES: u64 = 1 << 30;
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
-const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// A request as protobuf.
 pub struct Saved {
@@ -25,35 +23,41 @@ pub struct Saved {
 
 pub type Requests = Box<dyn Iterator<Item = anyhow::Result<Saved>>>;
 
-/// The requests in a file, or in stdin for `-`. Protobuf does not say which signal it holds, so
+pub enum Contents {
+    Text(Box<dyn BufRead>),
+    Requests(Requests),
+    Unknown,
+}
+
+/// What is in a file, or in stdin for `-`. Protobuf does not say which signal it holds, so
 /// that is `signal`, else the one in the file's name, else the only one that it reads as.
-pub fn read(path: &Path, signal: Option<Signal>) -> anyhow::Result<Requests> {
+pub fn open(path: &Path, signal: Option<Signal>) -> anyhow::Result<Contents> {
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(std::io::stdin())
     } else {
         Box::new(File::open(path)?)
     };
     let mut input = inflated(BufReader::with_capacity(1 << 16, source))?;
-    if input.fill_buf()?.starts_with(BOM) {
-        input.consume(BOM.len());
-    }
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let named = Signal::ALL
         .into_iter()
         .find(|it| name.split(['.', '-', '_']).any(|word| word == it.as_str()));
     let start = input.fill_buf()?;
     // Protobuf begins with a line feed, and then a length that may look like a brace.
-    let is_text =
-        !start.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
-    match start {
+    let is_coloured =
+        |byte: &u8| *byte == 0x1b && start.windows(2).take(64).any(|it| it == b"\x1b[");
+    let is_binary =
+        |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace() && !is_coloured(byte);
+    Ok(match start {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => bail!("the file is UTF-16; save it as UTF-8"),
-        _ if is_text => Ok(json_requests(input)),
+        _ if !start.iter().take(64).any(is_binary) => Contents::Text(input),
         [b'\n', ..] => {
-            Ok(Box::new(std::iter::once(protobuf(read_bounded(input)?, signal.or(named)))))
+            let request = protobuf(read_bounded(input)?, signal.or(named));
+            Contents::Requests(Box::new(std::iter::once(request)))
         }
-        [0..=3, ..] => Ok(length_prefixed(input, signal.or(named))),
-        _ => bail!("not OTLP: expected JSON or protobuf, plain or compressed with gzip or zstd"),
-    }
+        [0..=3, ..] => Contents::Requests(length_prefixed(input, signal.or(named))),
+        _ => Contents::Unknown,
+    })
 }
 
 fn inflated(mut input: impl BufRead + 'static) -> anyhow::Result<Box<dyn BufRead>> {
@@ -77,25 +81,12 @@ fn read_bounded(input: impl Read) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn saved(request: &Request) -> Saved {
-    Saved {
-        signal: request.signal(),
-        items: request.items(),
-        protobuf: request.to_protobuf().into(),
-    }
-}
-
-/// JSON values one after another, however they are laid out. An array is a list of requests.
-fn json_requests(input: impl Read + 'static) -> Requests {
-    let values = serde_json::Deserializer::from_reader(input).into_iter::<Json>();
-    let requests = values.flat_map(|value| match value {
-        Ok(Json::Array(list)) => list.into_iter().map(Ok).collect(),
-        other => vec![other],
-    });
-    Box::new(requests.zip(1..).map(|(value, number)| {
-        let request = json::read_value(value.context("not valid JSON")?, None);
-        Ok(saved(&request.map_err(|error| anyhow!("request {number}: {error}"))?))
-    }))
+/// One request in OTLP/JSON, of whichever signal it holds.
+pub fn from_json(text: &str) -> anyhow::Result<Saved> {
+    let tree = spanwarden_core::json::from_str(text).context("not valid JSON")?;
+    let request = json::read_value(tree, None).map_err(anyhow::Error::msg)?;
+    let (signal, items) = (request.signal(), request.items());
+    Ok(Saved { signal, items, protobuf: request.to_protobuf().into() })
 }
 
 /// Each request after its length in four big-endian bytes, and perhaps compressed on its own.
@@ -111,10 +102,7 @@ fn length_prefixed(mut input: Box<dyn BufRead>, signal: Option<Signal>) -> Reque
         ensure!(message.len() as u64 == length, "the file ends in mid-request");
         let message = read_bounded(inflated(std::io::Cursor::new(message))?)?;
         if message.starts_with(b"{") {
-            return Ok(Some(saved(
-                &json::read_value(serde_json::from_slice(&message)?, None)
-                    .map_err(anyhow::Error::msg)?,
-            )));
+            return from_json(&String::from_utf8_lossy(&message)).map(Some);
         }
         protobuf(message, signal).map(Some)
     };
@@ -122,16 +110,24 @@ fn length_prefixed(mut input: Box<dyn BufRead>, signal: Option<Signal>) -> Reque
 }
 
 fn protobuf(bytes: Vec<u8>, signal: Option<Signal>) -> anyhow::Result<Saved> {
-    let read = |signal| Request::decode(signal, &bytes).map(|it| (signal, it.items()));
-    let readings =
-        || Signal::ALL.into_iter().filter_map(|signal| read(signal).ok()).collect::<Vec<_>>();
-    let (signal, items) = match signal {
-        Some(signal) => read(signal)?,
-        None => match readings()[..] {
-            [] => bail!("not OTLP: it reads as neither traces, logs nor metrics"),
-            [only] | [only @ (_, 0), ..] => only,
-            _ => bail!("it reads as more than one signal; say which with --signal"),
-        },
+    let bytes = Bytes::from(bytes);
+    let saved = |(request, protobuf): (Request, Bytes)| Saved {
+        signal: request.signal(),
+        items: request.items(),
+        protobuf,
     };
-    Ok(Saved { signal, items, protobuf: bytes.into() })
+    let as_it_is = |signal| Request::decode(signal, &bytes).map(|it| saved((it, bytes.clone())));
+    let mended = |signal| Request::decode_mended(signal, &bytes).map(saved);
+    if let Some(signal) = signal {
+        return Ok(as_it_is(signal).or_else(|_| mended(signal))?);
+    }
+    let mut readings: Vec<_> = Signal::ALL.into_iter().flat_map(as_it_is).collect();
+    if readings.is_empty() {
+        readings.extend(Signal::ALL.into_iter().flat_map(mended));
+    }
+    ensure!(
+        readings.len() < 2 || readings[0].items == 0,
+        "it reads as more than one signal; say which with --signal"
+    );
+    readings.into_iter().next().context("not OTLP: it reads as neither traces, logs nor metrics")
 }

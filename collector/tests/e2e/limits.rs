@@ -76,6 +76,11 @@ fn sizes_counts_and_nesting() {
     collector.flush();
     assert_eq!(collector.scalar("SELECT count() FROM otel_traces"), 26_213);
     assert_eq!(collector.scalar("SELECT count() FROM otel_logs"), 26_214);
+
+    // `import` sends a file in as many requests as the collector needs.
+    fs::write(collector.path("traces.binpb"), spans(26_300)).unwrap();
+    collector.cli(&["import", "traces.binpb"]);
+    assert_eq!(collector.scalar("SELECT count() FROM otel_traces"), 26_300);
 }
 
 /// Opens a request of `length` bytes, and sends `sent` of them.
@@ -136,10 +141,13 @@ fn a_character_cut_in_half_costs_only_itself() {
     assert_eq!(post_json(&collector, "traces", as_json(1)), 200);
     assert_eq!(collector.export("traces", as_protobuf(2, &surrogate)).status(), 200);
     assert_eq!(collector.export("traces", as_protobuf(3, &"😀".as_bytes()[..3])).status(), 200);
+    fs::write(collector.path("a.jsonl"), as_json(4)).unwrap();
+    fs::write(collector.path("b.binpb"), as_protobuf(5, &surrogate)).unwrap();
+    collector.cli(&["import", "a.jsonl", "b.binpb"]);
     collector.flush();
     let result = |trace| -> Value {
         collector.get(&format!("runs/{}", script(trace).id()))["steps"][0]["result"].take()
     };
-    assert_eq!([1, 2].map(result), ["whole 😀, cut \u{fffd}"; 2]);
+    assert_eq!([1, 2, 4, 5].map(result), ["whole 😀, cut \u{fffd}"; 4]);
     assert_eq!(result(3), "whole 😀, cut ???");
 }

@@ -13,6 +13,7 @@ mod formats;
 mod gate;
 mod harness;
 mod hook;
+mod importing;
 mod inspection;
 mod learning;
 mod limits;
