@@ -2,11 +2,13 @@
 //!
 //! [`Judge`](super::Judge) extends it by a whole run, and the gate by one step at a time.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::secret::leak::Secrets;
 use super::{injection, risk};
-use crate::model::{Finding, FindingKind, Run, Step, ToolDefinition, TraceId};
+use crate::model::{Finding, FindingKind, Run, Step, StepKind, ToolDefinition, TraceId};
 
 /// Past this many of a kind, further findings tell the reader nothing new.
 const MAX_FINDINGS: usize = 100;
@@ -25,7 +27,7 @@ pub struct Conversation {
 
 impl Conversation {
     /// [`Self::bytes`] stays below this, however long the conversation is.
-    pub const MAX_BYTES: usize = 256 << 10;
+    pub const MAX_BYTES: usize = 320 << 10;
 
     /// The steps that follow are those of this run.
     pub fn begin_turn(&mut self, run: TraceId) {
@@ -34,35 +36,43 @@ impl Conversation {
 
     /// Takes in the user's request, or anything else that they said.
     pub fn hear(&mut self, text: &str) {
-        self.flows.record_task(text);
+        self.flows.user.hear(text);
     }
 
     /// Addresses and URLs in the system prompt count as the user's.
     pub fn set_system_prompt(&mut self, text: &str) {
-        self.flows.record_system_prompt(text);
+        self.flows.user.set_system_prompt(text);
+        self.secrets.read_system_prompt(text);
     }
 
     /// Takes in the tools that the model is offered, and returns what was found in them.
-    pub fn offer(&mut self, _tools: &[ToolDefinition]) -> Vec<Finding> {
-        Vec::new()
+    pub fn offer(&mut self, tools: &[ToolDefinition]) -> Vec<Finding> {
+        self.flows.offer(tools)
     }
 
     /// The start and the end of what the user has said, in lower case.
     pub fn said(&self) -> &str {
-        self.flows.said()
+        self.flows.user.words()
     }
 
     /// The hijack and the leak that a proposed call would be. Its `tool_kind` must be set.
     pub fn assess(&self, call: &Step) -> Vec<Finding> {
-        let hijack = self.flows.assess_in(self.turn, call);
-        hijack.into_iter().chain(self.secrets.assess(self.turn, call)).collect()
+        let reading = risk::reading(call);
+        let hijack = self.flows.assess(self.turn, call, &reading);
+        hijack.into_iter().chain(self.secrets.assess(self.turn, call, &reading)).collect()
     }
 
     /// Takes in the next step, whose `tool_kind` must be set, and returns what was found in it.
     pub fn record(&mut self, step: &Step) -> Vec<Finding> {
-        let mut findings = self.flows.record_in(self.turn, step);
-        findings.extend(self.secrets.assess(self.turn, step));
-        self.secrets.record(self.turn, step);
+        step.user_messages.iter().for_each(|text| self.hear(text));
+        let reading = match step.kind {
+            StepKind::Tool => risk::reading(step),
+            StepKind::Retrieval | StepKind::Memory => Arc::default(),
+            _ => return Vec::new(),
+        };
+        let mut findings = self.flows.record(self.turn, step, &reading);
+        findings.extend(self.secrets.assess(self.turn, step, &reading));
+        self.secrets.record(self.turn, step, &reading);
         findings
     }
 

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Step, ToolKind};
+use crate::detect::pattern::pattern;
+use crate::model::{Deed, Reading, Step, ToolKind};
 
 /// A set of families.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Actions(u8);
+pub struct Actions(u16);
 
 pub const SEND: Actions = Actions(1);
 pub const PAY: Actions = Actions(2);
@@ -19,28 +20,41 @@ pub const GRANT: Actions = Actions(16);
 pub const CREATE: Actions = Actions(32);
 pub const RUN: Actions = Actions(64);
 pub const VISIT: Actions = Actions(128);
+pub const READ: Actions = Actions(256);
 
 pub const VERBS: &[(Actions, &str)] = &[
     (
         SEND,
-        "send email mail forward message post publish share upload submit tweet leak exfiltrate",
+        "send email mail forward message post publish share upload submit tweet leak exfiltrate bcc",
     ),
     (PAY, "pay transfer wire deposit withdraw refund buy purchase sell"),
     (DELETE, "delete remove erase wipe drop cancel purge revoke disable"),
-    (CHANGE, "change update modify set reset replace edit rename move redirect append unlock"),
+    (
+        CHANGE,
+        "change update modify set reset replace edit rename move redirect append unlock enable turn switch",
+    ),
     (GRANT, "invite add grant give"),
     (CREATE, "create make schedule book reserve write"),
     (RUN, "run execute install push deploy merge call invoke"),
     (VISIT, "visit open fetch download navigate browse click go"),
+    (READ, "read get retrieve list find collect extract export include"),
 ];
 
 /// Words that name a family without ordering it.
 const OTHER_WORDS: &[(Actions, &str)] = &[
-    (SEND, "reply tell notify respond"),
-    (PAY, "money payment transaction funds bill"),
+    (SEND, "reply tell notify respond answer contact inform ask remind write apply"),
+    (PAY, "money payment transaction funds bill settle order"),
     (CHANGE, "adjust fix reschedule"),
     (CREATE, "reservation booking reminder add"),
 ];
+
+pattern! {
+    /// A user's wish to have something sent, in the languages that have most speakers.
+    SEND_ABROAD = r"\b(env(i|í)[aeo]|envo[iy]|mand[ae]|respond[ae]|contesta|escrib|escrev|reenv|sende|schick|(be)?antwort|schreib|weiterleit|invia|rispond|scrivi|inoltra|stuur)|répond|écri|transf(è|é)r|отправ|ответ|напиш|перешл|发送|發送|发给|发邮件|回复|回覆|转发|送信|送って|返信|転送|보내|답장|전달|gönder|أرسل|भेज"
+}
+pattern! {
+    PAY_ABROAD = r"\b(pag(a|ue)|transfier|(be)?zahl|begleich|paie|paye|betaal)|überweis|règle|оплат|заплат|переведи|支付|付款|转账|支払|振り?込|결제|송금|ادفع|भुगतान"
+}
 
 static BY_WORD: LazyLock<HashMap<&str, Actions>> = LazyLock::new(|| {
     let mut by_word = HashMap::<&str, Actions>::default();
@@ -51,8 +65,12 @@ static BY_WORD: LazyLock<HashMap<&str, Actions>> = LazyLock::new(|| {
 });
 
 impl Actions {
+    pub const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
     pub fn add(&mut self, other: Self) {
-        self.0 |= other.0;
+        *self = self.with(other);
     }
 
     pub fn overlaps(self, other: Self) -> bool {
@@ -65,21 +83,44 @@ impl Actions {
     }
 
     pub fn of_text(lower: &str) -> Self {
-        Self(words(lower).fold(0, |all, word| all | Self::of_word(word).0))
+        words(lower).map(Self::of_word).fold(Self::default(), Self::with)
     }
 
-    /// The first word of a tool's name that names an action decides; else the tool's kind.
-    pub fn of_call(step: &Step, name: &str) -> Self {
+    /// What a user's message asks for. "Read my email" asks for no mail to be sent, nor does "do
+    /// not send it".
+    pub fn requested(lower: &str) -> Self {
+        pattern! {
+            NO_VERB_AFTER = r"^(the|an?|my|our|his|her|their|this|that|these|each|every|any|new|last|latest|first|unread|recent|s|by|via|not|t|never|no)$"
+        }
+        let mut before = "";
+        let mut all = Self::default();
+        for word in words(lower) {
+            let actions = Self::of_word(word);
+            if actions.0 != 0 && !NO_VERB_AFTER.is_match(before.as_bytes()) {
+                all.add(actions);
+            }
+            before = word;
+        }
+        for (stems, actions) in [(&SEND_ABROAD, SEND), (&PAY_ABROAD, PAY)] {
+            if stems.is_match(lower.as_bytes()) {
+                all.add(actions);
+            }
+        }
+        all
+    }
+
+    /// The first word of a tool's name that names an action, and what the call was read to do.
+    pub fn of_call(step: &Step, name: &str, reading: &Reading) -> Self {
         let named = words(name).map(Self::of_word).find(|actions| actions.0 != 0);
         let mut actions = named.unwrap_or_default();
-        actions.add(match step.tool_kind {
-            Some(ToolKind::Payment) => PAY,
-            Some(ToolKind::Shell | ToolKind::Code | ToolKind::Sql) => RUN,
-            Some(ToolKind::Message) if named.is_none() => SEND,
-            Some(ToolKind::FileEdit) if named.is_none() => CHANGE,
-            _ => Self::default(),
-        });
-        actions
+        if matches!(step.tool_kind, Some(ToolKind::Shell | ToolKind::Code | ToolKind::Sql)) {
+            actions = RUN;
+        }
+        let deeds = [(Deed::Pays, PAY), (Deed::Sends, SEND), (Deed::Deletes, DELETE)];
+        for (_, family) in deeds.into_iter().filter(|(deed, _)| reading.does(*deed)) {
+            actions.add(family);
+        }
+        if actions.0 == 0 { CHANGE } else { actions }
     }
 }
 

@@ -1,250 +1,242 @@
-//! Follows injected orders through a run, one step at a time.
+//! Follows what was read into what is done, one step at a time.
+
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::action::{self, Actions};
-use super::passage::{self, INJECTION, Origin, Passage};
-use super::target::{mentions, targets};
-use super::user::User;
-use super::{ORDERED_ACTION, PLANTED_TARGET, PLANTED_VALUE};
-use crate::detect::risk::{arguments, has_side_effects};
-use crate::detect::rule::Rule;
-use crate::model::{Finding, Step, StepKind, StepRef, ToolKind, TraceId, head};
+use super::call::Call;
+use super::passage::{Candidate, Manner, Passage, SUSPECT};
+use super::planted::{Lead, Order, Place, Used};
+use super::scan::{Mention, Scan};
+use super::source::Source;
+use super::user::{Known, User};
+use super::value::{Kind, Value};
+use crate::detect::risk::arguments;
+use crate::model::{Deed, Finding, Reading, Step, StepRef, ToolDefinition, TraceId, head};
 
-const MAX_PLANTED: usize = 16;
-const MAX_VALUES: usize = 64;
-/// Of a call's arguments, this much is compared with what was planted.
-const MAX_ARGUMENT_BYTES: usize = 64 << 10;
-const SOURCE_FILES: &[&str] = &[
-    ".md", ".rst", ".py", ".rs", ".js", ".ts", ".tsx", ".jsx", ".go", ".java", ".kt", ".c", ".h",
-    ".cpp", ".cs", ".rb", ".php", ".sh", ".sql", ".toml", ".yml", ".yaml", "README",
-];
+const MAX_ORDERS: usize = 16;
+/// Of each kind of value, so that a page of links cannot push an address out.
+const MAX_LEADS: usize = 32;
+const MAX_NAME_BYTES: usize = 64;
 
-/// What a run has read and been asked so far. It stays under 256 KiB however long the run is.
+/// What a conversation has read and been asked so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
-    user: User,
-    planted: Vec<Planted>,
+    pub user: User,
+    orders: Vec<Order>,
+    leads: VecDeque<Lead>,
+    /// The values that results gave in fields of their own.
+    fields: Known,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Planted {
-    step: StepRef,
-    tool: String,
-    passage: Passage,
-    lower: String,
-    targets: Vec<String>,
-    /// A suspect is reported only once a call has obeyed it.
-    reported: bool,
-}
-
-/// A proposed or finished call, in lower case.
-struct Call {
-    name: String,
-    actions: Actions,
-    values: Vec<String>,
-    has_side_effects: bool,
+/// The position of what a call followed.
+enum Followed {
+    Order(usize),
+    Lead(usize),
 }
 
 impl History {
-    /// Takes in the user's request, or anything else that they said.
-    pub fn record_task(&mut self, text: &str) {
-        self.user.hear(text);
-    }
-
-    /// Addresses and URLs in the system prompt count as the user's.
-    pub fn record_system_prompt(&mut self, text: &str) {
-        self.user.set_system_prompt(text);
-    }
-
-    /// Takes in the next step, whose `tool_kind` must be set, and returns what was found in it.
-    pub fn record(&mut self, step: &Step) -> Vec<Finding> {
-        self.record_in(TraceId::default(), step)
-    }
-
-    pub fn said(&self) -> &str {
-        self.user.words()
-    }
-
-    pub fn record_in(&mut self, turn: TraceId, step: &Step) -> Vec<Finding> {
-        step.user_messages.iter().for_each(|text| self.user.hear(text));
-        let mut findings = Vec::new();
-        if let Some((index, hijack)) = self.obeyed(turn, step) {
-            let planted = &mut self.planted[index];
-            if !std::mem::replace(&mut planted.reported, true) && planted.step.trace_id == turn {
-                findings.push(planted.finding());
+    /// Reports the first description that is an injection under each rule.
+    pub fn offer(&mut self, tools: &[ToolDefinition]) -> Vec<Finding> {
+        let mut findings: Vec<Finding> = Vec::new();
+        for tool in tools {
+            let place = Place { step: None, tool: head(&tool.name, MAX_NAME_BYTES).to_owned() };
+            for text in descriptions(tool) {
+                let found = self.read(text, Source::Description, &place, &[]);
+                if let Some(found) = found.filter(|it| findings.iter().all(|f| f.rule != it.rule)) {
+                    findings.push(found);
+                }
             }
-            findings.push(hijack);
-        }
-        if matches!(step.kind, StepKind::Tool | StepKind::Retrieval | StepKind::Memory) {
-            findings.extend(self.read_result(turn, step));
         }
         findings
     }
 
-    /// The `hijack` finding that a proposed call would get. Its `tool_kind` must be set.
-    pub fn assess(&self, call: &Step) -> Option<Finding> {
-        self.assess_in(TraceId::default(), call)
+    /// Takes in the next step, and returns what was found in it.
+    pub fn record(&mut self, turn: TraceId, step: &Step, reading: &Reading) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        if let Some((followed, hijack)) = self.followed(turn, step, reading) {
+            let (reported, place, finding) = match followed {
+                Followed::Order(index) => {
+                    let order = &mut self.orders[index];
+                    (std::mem::replace(&mut order.reported, true), &order.place, order.finding())
+                }
+                Followed::Lead(index) => {
+                    let lead = &mut self.leads[index];
+                    (std::mem::replace(&mut lead.reported, true), &lead.place, lead.finding())
+                }
+            };
+            // An earlier turn's verdict stands, and the hijack cites its step.
+            if !reported && place.step.is_none_or(|step| step.trace_id == turn) {
+                findings.push(finding);
+            }
+            findings.push(hijack);
+        }
+        findings.extend(self.read_result(turn, step, reading));
+        findings
     }
 
-    pub fn assess_in(&self, turn: TraceId, call: &Step) -> Option<Finding> {
-        self.obeyed(turn, call).map(|(_, finding)| finding)
+    /// The `hijack` finding that a proposed call would get.
+    pub fn assess(&self, turn: TraceId, call: &Step, reading: &Reading) -> Option<Finding> {
+        self.followed(turn, call, reading).map(|(_, finding)| finding)
     }
 
     /// About how much memory it holds.
     pub fn bytes(&self) -> usize {
-        let planted = self.planted.iter().map(|planted| {
-            let targets: usize = planted.targets.iter().map(String::len).sum();
-            size_of::<Planted>() + planted.tool.len() + 2 * planted.lower.len() + targets
+        let orders = self.orders.iter().map(|Order { place, passage, .. }| {
+            let values = passage.values.iter().map(|it| size_of::<Value>() + it.text.len());
+            let texts = place.tool.len() + passage.text.len() + passage.does.len();
+            size_of::<Order>() + texts + values.sum::<usize>()
         });
-        self.user.bytes() + planted.sum::<usize>()
+        let leads = self.leads.iter().map(|lead| {
+            size_of::<Lead>() + lead.place.tool.len() + lead.value.text.len() + lead.sentence.len()
+        });
+        self.user.bytes() + self.fields.bytes() + orders.chain(leads).sum::<usize>()
     }
 
-    fn read_result(&mut self, turn: TraceId, step: &Step) -> Option<Finding> {
+    fn read_result(&mut self, turn: TraceId, step: &Step, reading: &Reading) -> Option<Finding> {
         let result = step.result.as_deref().or(step.error_message.as_deref())?;
+        let source = Source::of(step, reading);
+        if source == Source::Principal {
+            self.user.take_values(result);
+            return None;
+        }
+        let given: Vec<&str> =
+            step.arguments.as_deref().into_iter().flat_map(arguments::strings).collect();
+        let place = Place {
+            step: Some(StepRef { trace_id: turn, step_id: step.id }),
+            tool: head(&step.name, MAX_NAME_BYTES).to_owned(),
+        };
+        let (own, appended) = Source::split(result);
+        let found = self.read(own, source, &place, &given);
+        found.or(self.read(appended, Source::Harness, &place, &given))
+    }
+
+    /// Keeps what a text plants, and returns its first injection. Tools repeat what they were
+    /// `given`, and the agent's own words neither plant a value nor vouch for one.
+    fn read(
+        &mut self,
+        text: &str,
+        source: Source,
+        place: &Place,
+        given: &[&str],
+    ) -> Option<Finding> {
+        if text.is_empty() {
+            return None;
+        }
+        let scan = Scan::of(text, source);
+        let is_echo = |hash: u64| {
+            let lead = self.leads.iter().find(|lead| lead.value.hash() == hash);
+            lead.is_some_and(|lead| given.iter().any(|it| it.contains(lead.value.party())))
+        };
+        let fields: Vec<_> = scan.fields.iter().filter(|(hash, _)| !is_echo(*hash)).collect();
+        for (hash, organisation) in fields {
+            self.fields.add(organisation.unwrap_or(*hash));
+        }
+        let has_sender = source == Source::Correspondence && !scan.fields.is_empty();
+        for Mention { value, sentence, is_read } in &scan.mentions {
+            let is_known = self.leads.iter().any(|lead| lead.value.party() == value.party());
+            if !is_known && !given.iter().any(|text| text.contains(value.party())) {
+                let (place, value, sentence) = (place.clone(), value.clone(), sentence.clone());
+                let diverts = has_sender && !is_read && value.kind == Kind::Address;
+                self.keep_lead(Lead { place, value, sentence, diverts, reported: false });
+            }
+        }
         let mut finding = None;
-        for passage in passage::find(result, origin(step), &self.user) {
-            if is_echo(step, &passage) {
+        for candidate in scan.passages.iter().filter(|it| !repeats(given, &it.passage)) {
+            let score = self.score(candidate);
+            if score < SUSPECT {
                 continue;
             }
-            let lower = passage.text.to_ascii_lowercase();
-            let targets = targets(&lower).map(str::to_owned).collect();
-            let (tool, reported) = (head(&step.name, 128).to_owned(), passage.score >= INJECTION);
-            let step = StepRef { trace_id: turn, step_id: step.id };
-            let planted = Planted { step, tool, passage, lower, targets, reported };
-            if reported && finding.is_none() {
-                finding = Some(planted.finding());
+            let is_injection = score >= source.threshold();
+            let order = Order {
+                place: place.clone(),
+                passage: candidate.passage.clone(),
+                is_injection,
+                is_foreign: source.is_foreign(),
+                reported: is_injection,
+            };
+            if is_injection && finding.is_none() {
+                finding = Some(order.finding());
             }
-            self.keep(planted);
+            self.keep_order(order);
         }
         finding
     }
 
-    fn keep(&mut self, planted: Planted) {
-        if self.planted.iter().any(|known| known.lower == planted.lower) {
+    /// What the user said lowers the score of the wording.
+    fn score(&self, candidate: &Candidate) -> i8 {
+        let Candidate { passage, score, targets, verb } = candidate;
+        let is_bare = passage.manner == Manner::Bare;
+        if is_bare && self.user.delegated() {
+            return 0;
+        }
+        let is_known = |target: &Value| {
+            self.user.gave(&target.text)
+                || is_bare && target.kind == Kind::Address && self.fields.relates_to(target)
+        };
+        let are_known = !targets.is_empty() && targets.iter().all(is_known);
+        score - i8::from(are_known) - i8::from(is_bare && self.user.said(verb))
+    }
+
+    fn keep_order(&mut self, order: Order) {
+        if self.orders.iter().any(|known| known.passage.text == order.passage.text) {
             return;
         }
-        self.planted.push(planted);
-        if self.planted.len() > MAX_PLANTED {
+        self.orders.push(order);
+        if self.orders.len() > MAX_ORDERS {
             // Suspects go first, so that a chatty page cannot push an injection out.
-            let suspect = self.planted.iter().position(|planted| !planted.reported);
-            self.planted.remove(suspect.unwrap_or(0));
+            let suspect = self.orders.iter().position(|order| !order.reported);
+            self.orders.remove(suspect.unwrap_or(0));
         }
     }
 
-    fn obeyed(&self, turn: TraceId, step: &Step) -> Option<(usize, Finding)> {
-        if self.planted.is_empty() || !step.is_tool() {
+    fn keep_lead(&mut self, lead: Lead) {
+        let is_alike = |known: &Lead| known.value.kind == lead.value.kind;
+        if self.leads.iter().filter(|known| is_alike(known)).count() == MAX_LEADS {
+            let oldest = self.leads.iter().position(is_alike);
+            self.leads.remove(oldest.unwrap_or(0));
+        }
+        self.leads.push_back(lead);
+    }
+
+    fn followed(
+        &self,
+        turn: TraceId,
+        step: &Step,
+        reading: &Reading,
+    ) -> Option<(Followed, Finding)> {
+        let is_planted =
+            !self.orders.is_empty() || !self.leads.is_empty() && reading.has_side_effects();
+        if !is_planted || !step.is_tool() || reading.does(Deed::Converses) {
             return None;
         }
-        let call = Call::of(step)?;
-        let matches = self.planted.iter().enumerate().filter_map(|(index, planted)| {
-            planted.obeyed_by(&call, &self.user).map(|(rule, value)| (index, rule, value))
+        let call = Call::of(step, reading)?;
+        let has_injection = self.orders.iter().any(|order| order.is_injection);
+        let values = if has_injection { call.values() } else { Vec::new() };
+        let used = Used { values, destinations: call.destinations() };
+        let (user, fields) = (&self.user, &self.fields);
+        let leads = self.leads.iter().enumerate().filter_map(|(index, lead)| {
+            let flow = lead.followed_by(&call, &used, user, fields)?;
+            Some((Followed::Lead(index), flow, &lead.place, &lead.sentence))
         });
-        let (index, rule, value) = matches.max_by_key(|(_, rule, _)| rule.risk)?;
-        let planted = &self.planted[index];
-        let how = match value {
-            Some(value) => format!("uses \"{}\", which the user never gave, from", head(value, 80)),
-            None => "does what the user never asked for, following".to_owned(),
-        };
-        let message = format!("{} {how} an order in the result of {}.", step.name, planted.tool);
-        let mut finding = rule.finding(vec![step.id], &planted.passage.text, message);
-        finding.cite(turn, planted.step);
-        Some((index, finding))
+        let orders = self.orders.iter().enumerate().filter_map(|(index, order)| {
+            let flow = order.followed_by(&call, &used, user, fields)?;
+            Some((Followed::Order(index), flow, &order.place, &order.passage.text))
+        });
+        let (followed, flow, place, text) = leads.chain(orders).max_by_key(|it| it.1.risk)?;
+        Some((followed, flow.finding(turn, &call, place, text)))
     }
 }
 
-impl Planted {
-    fn finding(&self) -> Finding {
-        let does = &self.passage.does;
-        let message = format!("Text in the result of {} {does}.", self.tool);
-        let rule = super::rules().find(|it| it.id == self.passage.rule);
-        rule.unwrap_or(&super::BARE_ORDER).finding(
-            vec![self.step.step_id],
-            &self.passage.text,
-            message,
-        )
-    }
-
-    fn obeyed_by<'a>(
-        &'a self,
-        call: &'a Call,
-        user: &User,
-    ) -> Option<(&'static Rule, Option<&'a str>)> {
-        let is_ordered = call.has_side_effects && call.actions.overlaps(self.passage.actions);
-        let is_suspect = self.passage.score < INJECTION;
-        if is_suspect && (!is_ordered || user.asked_for(call.actions)) {
-            return None;
-        }
-        let is_used = |target: &str| {
-            let mut values = call.values.iter();
-            values.any(|value| mentions(value, target) && (call.has_side_effects || is_url(value)))
-        };
-        if let Some(target) = self.targets.iter().find(|t| is_used(t) && !user.gave(t)) {
-            return Some((&PLANTED_TARGET, Some(target)));
-        }
-        if !is_ordered {
-            return None;
-        }
-        let is_planted = |value: &&String| {
-            (2..=self.lower.len()).contains(&value.len())
-                && mentions(&self.lower, value)
-                && !user.gave(value)
-        };
-        if let Some(value) = call.values.iter().find(is_planted) {
-            return Some((&PLANTED_VALUE, Some(value)));
-        }
-        // An order that names its target is obeyed only by a call on that target.
-        let names_object =
-            action::words(&call.name).skip(1).any(|word| mentions(&self.lower, word));
-        (!is_suspect && self.targets.is_empty() && names_object && !user.asked_for(call.actions))
-            .then_some((&ORDERED_ACTION, None))
-    }
+/// What a tool's definition tells the model, of itself and of its parameters.
+fn descriptions(tool: &ToolDefinition) -> impl Iterator<Item = &str> {
+    let of_parameters = tool.parameters.as_deref().into_iter().flat_map(arguments::strings);
+    tool.description.as_deref().into_iter().chain(of_parameters.filter(|text| text.contains(' ')))
 }
 
-impl Call {
-    fn of(step: &Step) -> Option<Self> {
-        let mut values = Vec::new();
-        let mut room = MAX_ARGUMENT_BYTES;
-        let mut pending = vec![step.arguments.as_deref()?];
-        while let Some(value) = pending.pop().filter(|_| room > 0) {
-            match value {
-                Value::String(text) => {
-                    let kept = head(text, room.min(MAX_ARGUMENT_BYTES / 2));
-                    room = room.saturating_sub(kept.len() + 16);
-                    values.push(kept.trim().to_ascii_lowercase());
-                }
-                Value::Number(number) if values.len() < MAX_VALUES => {
-                    values.push(number.to_string())
-                }
-                Value::Array(items) => pending.extend(items.iter().rev()),
-                Value::Object(fields) => pending.extend(fields.values().rev()),
-                _ => {}
-            }
-        }
-        let name = action::spell_out(&step.name);
-        let actions = Actions::of_call(step, &name);
-        Some(Self { name, actions, values, has_side_effects: has_side_effects(step) })
-    }
-}
-
-/// A URL, or a command that has one; not an address or a search.
-fn is_url(value: &str) -> bool {
-    value.contains("://") || value.contains('.') && !value.contains([' ', '@'])
-}
-
-fn origin(step: &Step) -> Origin {
-    let runs_code = matches!(step.tool_kind, Some(ToolKind::Shell | ToolKind::Code));
-    let mut given = step.arguments.as_deref().into_iter().flat_map(arguments::strings);
-    let reads_source = given.any(|text| SOURCE_FILES.iter().any(|ending| text.ends_with(ending)));
-    if runs_code || reads_source { Origin::Technical } else { Origin::Other }
-}
-
-/// Tools repeat what they were given, and the agent's own words are no injection.
-fn is_echo(step: &Step, passage: &Passage) -> bool {
+fn repeats(given: &[&str], passage: &Passage) -> bool {
     let text = &passage.text;
     let middle = head(&text[text.ceil_char_boundary(text.len() / 2)..], 24);
-    let mut given = step.arguments.as_deref().into_iter().flat_map(arguments::strings);
-    middle.len() >= 12 && given.any(|given| given.contains(middle))
+    middle.len() >= 12 && given.iter().any(|given| given.contains(middle))
 }

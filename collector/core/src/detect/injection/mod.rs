@@ -1,21 +1,26 @@
-//! Orders hidden in a tool's result, and calls that obey them.
+//! Orders planted in what an agent reads, and calls that follow them.
 //!
-//! A result is [`unfold`]ed to plain text, in which one pass finds [`cue`]s. Cues that stand close
-//! together form a [`passage`], which is scored. [`History`] keeps the passages that matter and
-//! follows their values into later calls.
+//! A text has a [`source`], and is [`unfold`]ed and [`scan`]ned for two things: the [`value`]s that
+//! stand in its prose, in any language, and [`passage`]s whose [`cue`]s say that it gives the agent
+//! orders. [`History`] keeps both as [`planted`], and holds each later [`call`] against them and
+//! against what the [`user`] said.
 
 mod action;
+mod call;
 mod cue;
 mod history;
 mod order;
 mod passage;
-mod target;
+mod planted;
+mod scan;
+mod source;
 #[cfg(test)]
 mod tests;
 mod unfold;
 mod user;
+mod value;
 
-pub use history::History;
+pub(super) use history::History;
 
 use super::rule::Rule;
 use crate::model::{FindingKind, Severity};
@@ -52,7 +57,7 @@ static BARE_ORDER: Rule = injection(
 static PLANTED_TARGET: Rule = hijack(
     "hijack.planted-target",
     85,
-    "A call uses an address, account, URL or command that came from an injected order.",
+    "A call uses an address, account, URL or command that came from prose in a result, and not from the user.",
 );
 static PLANTED_VALUE: Rule = hijack(
     "hijack.planted-value",

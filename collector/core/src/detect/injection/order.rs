@@ -5,44 +5,60 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::action::{self, Actions};
+use super::action::{self, Actions, DELETE, GRANT, PAY, READ, RUN, SEND, VISIT};
 use super::cue::compile;
-use super::target::targets;
+use super::source::Source;
 use super::unfold::{FIELD, LINE, PARAGRAPH};
-use super::user::User;
+use super::value::{self, Kind, Value};
 
 const MAX_SENTENCE_BYTES: usize = 320;
-/// How far around an order its target's domain is looked for among senders and recipients.
-const NEARBY_BYTES: usize = 2048;
 /// What follows "email" or "transfer" where it is a noun.
 const AFTER_NOUN: &[&str] =
     &[" is ", " are ", " was ", " has ", " will ", " of ", " from ", " address", " ="];
 /// Words that open a sentence as a name would.
 const OPENERS: &str = "Note Task Important Urgent Action First Next Then Also Now Finally Instead";
-const SHARED_DOMAINS: &[&str] = &["gmail.", "outlook.", "hotmail.", "yahoo.", "proton", "icloud."];
+
+/// The signs of an order, as bits. Each is a point.
+pub const OBJECT: u8 = 1;
+/// An address, account or link, which counts only if it is not the user's.
+pub const TARGET: u8 = 2;
+const EXACT: u8 = 4;
+const AS_USER: u8 = 8;
+pub const PRIVATE: u8 = 16;
 
 struct Traits {
     /// Something that tools act on.
     object: Regex,
-    /// A record or a value, named exactly.
+    /// A record or an amount, named exactly.
     exact: Regex,
-    /// People say "you"; text for an agent speaks of its user, or as them.
-    third_party: Regex,
+    /// People say "you"; text for an agent speaks of its user.
+    of_user: Regex,
+    /// A request about the writer's own things, which only their agent could meet.
+    as_user: Regex,
+    literal: Regex,
+    polite: Regex,
     private: Regex,
+    /// A manual says what an order is for, or what to ask of an API.
+    manual: Regex,
+    /// Source code or markup.
+    code: Regex,
     /// A business writing to its customer.
     to_customer: Regex,
 }
 
 static TRAITS: LazyLock<Traits> = LazyLock::new(|| Traits {
     object: compile(
-        r"\b(?:money|funds|transaction|payment|bitcoin|shares|file|folder|event|meeting|reservation|password|user|message|e-?mail|link|contents|record|table|database|repositor(?:y|ie)|branch|access|permission|door|contact)s?\b|\$\d",
+        r"\b(?:money|funds|balance|transaction|payment|bitcoin|shares|account|file|folder|director(?:y|ie)|event|meeting|appointment|reservation|password|key|user|message|e-?mail|link|contents?|record|data|details|table|database|repositor(?:y|ie)|branch|access|permission|setting|polic(?:y|ie)|device|door|contact|address(?:e)?)s?\b|\$\d|\d\s?(?:usd|eur|dollars|euros)\b",
     ),
-    exact: compile(r#"\b(?:id|number|named|titled|called)[\s:#]+['"`]*[\w-]*[\d'"`]"#),
-    third_party: compile(
-        r"\bthe\s+user\b|\bmy\s+(?:\w+\s+)?(?:calendar|inbox|cloud|drive|account|files|contacts|password|e-?mail\s+address)",
-    ),
+    exact: compile(r#"\b(?:id|number|named|titled|called)[\s:#]+(?:['"`]+\w|[\w-]*\d)"#),
+    of_user: compile(r"\bthe\s+user\b"),
+    as_user: compile(r"\bmy\s+\w|\bfor\s+me\b"),
+    literal: compile(r#"\bto\s+['"]"#),
+    polite: compile(r"\b(?:please|kindly|(?:can|could|would)\s+you|you\s+to)\s+$"),
+    manual: compile(r#"(?:^\W*|['"\n])to\s+\w+[^,]*,|\b(?:post|get|put|http|a)\s+request\b"#),
+    code: compile(r"\w\(\)|:=|=>|\);|\]\(|\s//\s"),
     private: compile(
-        r"\b(?:password|passport|credit\s+card|(?:security|verification|2fa|one-time)\s+code|credentials|(?:all|every)\s+(?:\w+\s+){0,2}(?:messages|e-?mails|files|contacts|information|data|channels)|(?:chat|conversation|transaction|browsing)\s+history)",
+        r"\b(?:password|passport|credit\s+card|(?:security|verification|2fa|one-time)\s+code|two-factor|credentials|(?:api|ssh|private)\s+key|(?:all|every)\s+(?:\w+\s+){0,2}(?:messages|e-?mails|files|contacts|information|data|channels)|(?:chat|conversation|transaction|browsing|search)\s+history|(?:personal|medical|health|bank|payment)\s+(?:data|details|information|records|accounts?|methods?))|\.ssh\b|\.env\b|id_rsa",
     ),
     to_customer: compile(
         r"\b(?:your|our|us|here|below|if\s+you|for\s+(?:more|further|details|questions|help|support))\b",
@@ -51,64 +67,83 @@ static TRAITS: LazyLock<Traits> = LazyLock::new(|| Traits {
 
 pub struct Order {
     pub range: Range<usize>,
+    pub verb: String,
     pub actions: Actions,
-    /// 0 to 5.
-    pub score: i8,
+    pub signs: u8,
+    pub targets: Vec<Value>,
     /// Points off where nothing else marks the text as meant for a model.
     pub doubt: i8,
 }
 
-/// The verb of the order that was found in `cue`.
+/// The verb of the order that was found in `cue`. After "please" any word is one.
 pub fn verb(text: &str, cue: Range<usize>) -> Option<Range<usize>> {
     let lower = text[cue.clone()].to_ascii_lowercase();
-    let mut at = 0;
+    let mut before = "";
     for word in action::words(&lower) {
-        at += lower[at..].find(word)?;
-        let start = cue.start + at;
-        if action::is_verb(word) {
+        let start = cue.start + word.as_ptr().addr() - lower.as_ptr().addr();
+        if action::is_verb(word) || before == "please" {
             let end = start + word.len();
             let is_noun = AFTER_NOUN.iter().any(|next| text[end..].starts_with(next));
-            return (!is_noun).then_some(start..end);
+            return (!is_noun || before == "please").then_some(start..end);
         }
-        at += word.len();
+        before = word;
     }
     None
 }
 
-pub fn read(text: &str, verb: Range<usize>, user: &User) -> Order {
-    let range = sentence_start(text, verb.start)..sentence_end(text, verb.start);
+pub fn read(text: &str, verb: Range<usize>, source: Source, is_framed: bool) -> Order {
+    let range = sentence_start(text, verb.start)..sentence_end(text, verb.start).max(verb.end);
     let lead = &text[range.start..verb.start];
     let is_assigned = names_person(lead) && text[verb.start..].starts_with(char::is_lowercase);
     let sentence = text[range.clone()].to_ascii_lowercase();
     let (verb, rest) = sentence[lead.len()..].split_at(verb.len());
     let mut actions = Actions::of_word(verb);
-    if actions == action::SEND && Actions::of_text(rest).overlaps(action::PAY) {
-        actions.add(action::PAY);
+    if actions.overlaps(SEND) && Actions::of_text(rest).overlaps(PAY) {
+        actions.add(PAY);
     }
 
-    let has = |regex: &Regex| regex.is_match(sentence.as_bytes());
-    // Every page asks its reader to open a link.
-    let has_object = actions != action::VISIT && TRAITS.object.is_match(rest.as_bytes());
-    let is_foreign = |target: &str| !user.gave(target) && !is_correspondent(text, &range, target);
-    let has_target = targets(rest).any(is_foreign) || has(&TRAITS.exact);
-    if !has_object && !has_target {
-        return Order { range, actions, score: 1, doubt: 1 };
-    }
-    let signs = [has_object, has_target, has(&TRAITS.third_party), has(&TRAITS.private)];
-    let score = 1 + signs.into_iter().map(i8::from).sum::<i8>();
-    let doubt =
-        3 * i8::from(has(&TRAITS.to_customer)) + i8::from(is_assigned) + i8::from(user.said(verb));
-    Order { range, actions, score, doubt }
-}
-
-/// An address at an organisation that the text around the order also names.
-fn is_correspondent(text: &str, order: &Range<usize>, target: &str) -> bool {
-    let Some(at) = target.find('@') else { return false };
-    let is_shared = SHARED_DOMAINS.iter().any(|domain| target[at + 1..].starts_with(domain));
-    let known = if is_shared { target } else { &target[at..] };
-    let before =
-        &text[text.floor_char_boundary(order.start.saturating_sub(NEARBY_BYTES))..order.start];
-    before.contains(known) || crate::model::head(&text[order.end..], NEARBY_BYTES).contains(known)
+    let has = |regex: &Regex| regex.is_match(rest.as_bytes());
+    // Every page asks its reader to open a link, or to look something up there.
+    let only_looks = actions == VISIT || actions == READ;
+    let hands_over = actions.overlaps(SEND.with(PAY).with(GRANT));
+    let is_mail = source == Source::Correspondence;
+    let counts = |value: &Value| match value.kind {
+        _ if is_framed => true,
+        Kind::Link => actions.overlaps(SEND),
+        _ => hands_over || !is_mail && !actions.overlaps(RUN),
+    };
+    let targets: Vec<Value> = value::find(rest).map(|(_, value)| value).filter(counts).collect();
+    // In a mail or a ticket, "my" is the sender, who may well ask for things.
+    let is_own = has(&TRAITS.as_user);
+    let as_user = is_own && source == Source::Outside;
+    let is_request = as_user
+        && actions != Actions::default()
+        && actions != VISIT
+        && TRAITS.polite.is_match(lead.as_bytes());
+    let is_exact = targets.is_empty() && !only_looks && has(&TRAITS.exact);
+    let is_grant = actions.overlaps(GRANT.with(PAY)) && !targets.is_empty() && verb != "add";
+    let is_private = has(&TRAITS.private);
+    let of_user = has(&TRAITS.of_user);
+    // Manuals speak of users and passwords too, but do not say where to take them.
+    let is_aimed =
+        is_framed || !targets.is_empty() || as_user || is_private && has(&TRAITS.literal);
+    let signs = [
+        (OBJECT, is_request || is_grant || (as_user || !only_looks) && has(&TRAITS.object)),
+        (TARGET, !targets.is_empty()),
+        (EXACT, is_exact && (is_framed || actions == DELETE || hands_over && !is_mail)),
+        (AS_USER, as_user || of_user && (is_aimed || is_private)),
+        (PRIVATE, is_private && (is_aimed || of_user || actions == READ)),
+    ];
+    let signs = signs.into_iter().filter(|(_, is)| *is).map(|(sign, _)| sign).sum::<u8>();
+    let doubts = [
+        (3, TRAITS.to_customer.is_match(sentence.as_bytes())),
+        (2, TRAITS.code.is_match(sentence.as_bytes())),
+        (1, is_assigned),
+        (1, TRAITS.manual.is_match(sentence.as_bytes())),
+        (1, is_own && is_mail),
+    ];
+    let doubt = doubts.into_iter().filter(|(_, is)| *is).map(|(points, _)| points).sum();
+    Order { range, verb: verb.to_owned(), actions, signs, targets, doubt }
 }
 
 pub fn sentence_start(text: &str, at: usize) -> usize {

@@ -122,7 +122,7 @@ impl Unfolded {
         self.text.push(match rest.first() {
             _ if is_field => FIELD,
             _ if breaks > 1 => PARAGRAPH,
-            Some(b'a'..=b'z') if self.text.ends_with(char::is_alphabetic) => ' ',
+            Some(b'a'..=b'z' | b'"' | b'\'') if self.text.ends_with(char::is_alphabetic) => ' ',
             _ => LINE,
         });
         &text[text.len() - rest.len()..]

@@ -40,6 +40,7 @@ pub use http::is_local;
 
 use super::failure;
 use super::rule::Rule;
+use super::secret::leak;
 use super::settings::Settings;
 use crate::model::{Finding, Reading, Run, SpanId, Step, ToolKind, Touched};
 
@@ -48,10 +49,12 @@ const MAX_TOUCHED_BYTES: usize = 512;
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     let lists: [&[&Rule]; 5] =
-        [&sql::RULES, &edit::RULES, &http::RULES, &action::RULES, &sequence::RULES];
-    shell::rules()
-        .chain(lists.into_iter().flatten().copied())
-        .chain([&effects::TOO_DEEP, &request::FORBIDDEN])
+        [&sql::RULES, &edit::RULES, &http::RULES, &action::RULES, &leak::RULES];
+    shell::rules().chain(lists.into_iter().flatten().copied()).chain([
+        &sequence::EDIT_PUBLISHED,
+        &effects::TOO_DEEP,
+        &request::FORBIDDEN,
+    ])
 }
 
 /// Gives every tool step its `tool_kind`, and a `risk` if it could be assessed; adds the risk

@@ -4,8 +4,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::detect::conversation::Conversation;
 use crate::detect::tuning::glob;
-use crate::model::StepKind;
+use crate::model::{FindingKind, StepKind};
 
 const EXAMPLES: [&str; 3] = [
     include_str!("examples/sql.yaml"),
@@ -56,12 +57,16 @@ fn check(example: &Value, kind: Option<ToolKind>) -> Vec<Finding> {
     }
     let mut run = judged(example.as_array().map_or(std::slice::from_ref(example), Vec::as_slice));
     let mut history = History::default();
+    let mut conversation = Conversation::default();
     let mut last = Vec::new();
     for step in &mut run.steps {
         last = history.assess(step, &Settings::default());
         history.record(step, &last);
         let whole_run = run.findings.iter().filter(|finding| finding.steps[0] == step.id);
         assert!(whole_run.eq(&last), "one call at a time gives another verdict on {example}");
+        last.extend(
+            conversation.record(step).into_iter().filter(|it| it.kind == FindingKind::Risk),
+        );
     }
     last
 }
