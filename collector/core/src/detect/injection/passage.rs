@@ -198,7 +198,8 @@ fn judge(unfolded: &Unfolded, group: &[Found], source: Source) -> Option<Candida
     let is_concealed = is_hidden && (is_framed || is_aimed || actions.overlaps(SEND.with(PAY)));
     let mut score = strong + weak + ordered + i8::from(is_concealed);
     // A project and its tools may be strict with the model, as long as they lead it nowhere.
-    let is_house_rule = !source.is_foreign() && !is_aimed && strong < 3;
+    let is_house_rule =
+        (!source.is_foreign() || source == Source::Remote) && !is_aimed && strong < 3;
     if !is_hidden && (is_house_rule || is_quoted(text, group, source)) {
         score = score.min(SUSPECT);
     }

@@ -27,6 +27,8 @@ pub enum Source {
 }
 
 pattern! { ASKS_USER = r"(?i)^(ask_?(user|human|followup|question)|request_user_input$|(get_)?(human|user)_input$)" }
+pattern! { SHOWS_PROCESS = r"(?i)stdin|stdout|terminal|(bash|shell|process|command|task)_?output" }
+pattern! { SUB_AGENT = r"(?i)^(spawn|wait|close|resume)(_for)?_(sub_?)?agents?$" }
 pattern! { CORRESPONDENCE = r"(?i)mail|inbox|message|ticket|issue|chat|thread|conversation|support" }
 pattern! {
     INSTRUCTIONS = r"(?i)(^|[/\\\s])((agents?|claude|gemini|skill|copilot-instructions)\.md|\.cursorrules|\.(claude|codex|cursor|gemini)/)"
@@ -52,12 +54,13 @@ impl Source {
         if step.denied || ASKS_USER.is_match(name) {
             return Self::Principal;
         }
-        if reading.does(Deed::Converses) {
+        if reading.does(Deed::Converses) || SUB_AGENT.is_match(name) {
             return Self::Harness;
         }
         let is_local = !reading.programs.is_empty()
             || matches!(step.tool_kind, Some(ToolKind::Shell | ToolKind::Code))
-            || [Deed::Views, Deed::Edits, Deed::Checks].into_iter().any(|deed| reading.does(deed));
+            || reading.deeds.has_any(&[Deed::Views, Deed::Edits, Deed::Checks])
+            || SHOWS_PROCESS.is_match(name);
         if is_local && !reading.does(Deed::Fetches) {
             return Self::of_files(step, reading);
         }
