@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use axum::http::StatusCode;
@@ -10,6 +10,7 @@ use axum::{Json, Router};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -32,7 +33,7 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 
 pub struct Listener {
     socket: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Certificate>,
     refusals: Option<Arc<Status>>,
 }
 
@@ -42,7 +43,7 @@ impl Listener {
         let socket = TcpListener::bind(address).await.with_context(|| {
             format!("cannot listen on {address}; choose another address with {flag}")
         })?;
-        Ok(Self { socket, tls: tls.map(acceptor).transpose()?, refusals: None })
+        Ok(Self { socket, tls: tls.map(Certificate::read).transpose()?, refusals: None })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
@@ -102,9 +103,39 @@ pub fn acceptor(tls: &Tls) -> anyhow::Result<TlsAcceptor> {
     Ok(Arc::new(config).into())
 }
 
+/// Read again when its files change, so that a renewal needs no restart.
+struct Certificate {
+    files: Tls,
+    latest: Mutex<([Option<SystemTime>; 2], TlsAcceptor)>,
+}
+
+impl Certificate {
+    fn read(files: &Tls) -> anyhow::Result<Self> {
+        let latest = Mutex::new((Self::changed_at(files), acceptor(files)?));
+        Ok(Self { files: files.clone(), latest })
+    }
+
+    fn changed_at(files: &Tls) -> [Option<SystemTime>; 2] {
+        [&files.cert_file, &files.key_file].map(|path| path.metadata().ok()?.modified().ok())
+    }
+
+    fn current(&self) -> TlsAcceptor {
+        let changed_at = Self::changed_at(&self.files);
+        let (read_at, latest) = &mut *self.latest.lock();
+        if std::mem::replace(read_at, changed_at) != changed_at {
+            match acceptor(&self.files) {
+                Ok(renewed) => *latest = renewed,
+                // Perhaps only one of the two files is written yet.
+                Err(error) => tracing::warn!("the old certificate is still in use: {error:#}"),
+            }
+        }
+        latest.clone()
+    }
+}
+
 /// What all of a port's connections share.
 struct Port {
-    tls: Option<TlsAcceptor>,
+    tls: Option<Certificate>,
     router: Router,
     refusals: Option<Arc<Status>>,
     stop: CancellationToken,
@@ -130,14 +161,16 @@ impl Port {
                 });
                 converse(stream, explain, &self.stop).await;
             }
-            (Some(tls), true) => match timeout(HEADER_TIMEOUT, tls.accept(stream)).await {
-                Ok(Ok(stream)) => converse(stream, self.router.clone(), &self.stop).await,
-                Ok(Err(error)) => self.refuse(&format!(
-                    "a TLS handshake failed ({error}); does the sender trust the certificate? \
+            (Some(tls), true) => {
+                match timeout(HEADER_TIMEOUT, tls.current().accept(stream)).await {
+                    Ok(Ok(stream)) => converse(stream, self.router.clone(), &self.stop).await,
+                    Ok(Err(error)) => self.refuse(&format!(
+                        "a TLS handshake failed ({error}); does the sender trust the certificate? \
                      OTEL_EXPORTER_OTLP_CERTIFICATE names one"
-                )),
-                Err(_) => {}
-            },
+                    )),
+                    Err(_) => {}
+                }
+            }
         }
     }
 

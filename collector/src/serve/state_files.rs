@@ -18,7 +18,10 @@ const REPLACEABLE: [(&str, &str); 5] = [
         "a new key was made, so a secret's fingerprint is no longer the one in earlier runs; to \
          undo that, restore the file and restart",
     ),
-    (CHECKPOINT, "the journal was read again from its start, and nothing is lost"),
+    (
+        CHECKPOINT,
+        "the journal was read again from its start; a run that was open stays `running` until more of it arrives",
+    ),
     (
         "alerts.json",
         "notifications that were not yet sent are lost, and active alerts may be sent again",

@@ -56,15 +56,12 @@ fn every_listener_and_the_way_to_clickhouse_take_tls() {
     let mut collector = Collector::prepare("tls: {cert_file: cert.pem, key_file: key.pem}");
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=test \
                    -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    assert!(
-        Command::new("openssl")
-            .args(request.split(' '))
-            .current_dir(collector.path(""))
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    let folder = collector.path("");
+    let make_certificate = || {
+        let made = Command::new("openssl").args(request.split(' ')).current_dir(&folder).output();
+        assert!(made.unwrap().status.success());
+    };
+    make_certificate();
     let (cert, key) = (collector.path("cert.pem"), collector.path("key.pem"));
 
     let host = Collector::start();
@@ -79,6 +76,8 @@ fn every_listener_and_the_way_to_clickhouse_take_tls() {
     assert!(to_plain.send().is_err());
     assert!(host.cli(&["doctor"]).contains("this port has none"));
 
+    // A renewal takes effect without a restart: the client trusts only the new certificate.
+    make_certificate();
     let trusted = reqwest::Certificate::from_pem(&fs::read(cert).unwrap()).unwrap();
     collector.http = client_builder().tls_certs_only([trusted]).build().unwrap();
     for url in [&mut collector.grpc, &mut collector.otlp, &mut collector.api] {
