@@ -219,7 +219,14 @@ impl Facts {
 
     /// Takes in what another trace knows of the things that `ended` in a stretch of time.
     pub fn absorb(&mut self, other: &Self, ended: Range<Time>) {
-        for node in other.nodes.iter().filter(|node| ended.contains(&node.end)) {
+        let nodes = other.nodes.iter().filter(|node| ended.contains(&node.end));
+        let is_cut_short = ended.end != Time(u64::MAX);
+        let work = nodes.clone().filter(|node| node.role != Role::Prompt);
+        let last_work = work.map(|node| node.end).max();
+        // A host logs a prompt just before it tells its hook, which is where the next run begins.
+        let begins_next =
+            |node: &Node| is_cut_short && node.role == Role::Prompt && Some(node.end) > last_work;
+        for node in nodes.filter(|node| !begins_next(node)) {
             self.keep(node.clone());
         }
         for (sign, time) in other.signs.iter().filter(|(_, time)| ended.contains(time)) {
