@@ -118,7 +118,9 @@ impl Control {
         question.check()?;
         let (run_id, agent) = (&question.run_id, &question.agent);
         let standing = self.orders.standing(run_id, agent);
+        let messages = self.orders.deliver(run_id, agent);
         let judging = self.with_memory(&question, question.is_quick(), |memory, recall, tuning| {
+            messages.iter().for_each(|message| recall.hear_operator(message));
             let call = question.masked_step(&tuning.masker);
             (self.gate(tuning).decide(memory, recall, call.clone(), standing), call)
         });
@@ -127,7 +129,7 @@ impl Control {
             None => unjudged("The gate could not judge it."),
         };
         answer.stop = standing == Standing::Stopped;
-        answer.messages = self.orders.deliver(run_id, agent);
+        answer.messages = messages;
         self.metrics.answers.get_or_create(&[("decision", answer.decision.as_str())]).inc();
         Ok(answer)
     }

@@ -196,6 +196,7 @@ impl Control {
                 Err(_) if clock::now() >= hold.expires_at => desk.keep(settled(), 0),
                 written => written?,
             }
+            hold.message.iter().for_each(|message| turn.recall.hear_operator(message));
             turn.run.memory.wait(hold.created_at, clock::now());
             if hold.decision == Decision::Allow {
                 self.gate(&tuning).release(

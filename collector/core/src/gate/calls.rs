@@ -60,11 +60,11 @@ pub(super) struct Known {
 }
 
 /// How a finished step relates to the calls so far.
+#[derive(Clone, Copy)]
 pub(super) enum Tie {
     Asked(usize),
-    /// Telemetry of a call whose result its client has reported.
-    Echo(usize),
-    Told,
+    /// Its outcome is known already, though perhaps not all of its result.
+    Told(usize),
     New,
 }
 
@@ -189,7 +189,7 @@ impl Calls {
         let is_echo = |call: &Call| call.only_reported && is_alike(call) && fits(call);
         if let Some(index) = self.recent.iter().position(is_echo).filter(|_| !is_reported(step)) {
             self.recent[index].only_reported = false;
-            return Tie::Echo(index);
+            return Tie::Told(index);
         }
         let open = || self.recent.iter().enumerate().filter(|(_, call)| !call.ended);
         if let Some((index, _)) =
@@ -200,8 +200,8 @@ impl Calls {
         let second_hand = step.id != step.span_id;
         let is_told =
             |call: &Call| has_id(call) && is_alike(call) && (second_hand || call.second_hand);
-        if self.recent.iter().any(is_told) {
-            return Tie::Told;
+        if let Some(index) = self.recent.iter().rposition(is_told) {
+            return Tie::Told(index);
         }
         let denied = shows_denial(step);
         let alike = open().filter(|(_, call)| is_alike(call));

@@ -5,8 +5,10 @@ use serde_json::Value;
 use super::memory::Assessed;
 use super::{Decision, Gate, LOOP_RULE, Memory, Mode, Policy, RISKY_RULE, Reason, is_risky};
 use crate::detect::pattern::pattern;
-use crate::model::{Finding, FindingKind, Severity, Step};
+use crate::detect::risk;
+use crate::model::{Deed, Finding, FindingKind, Severity, Step};
 
+const UNASSESSED_RULE: &str = "gate.not-assessed";
 const ASK_USER: &str = "Do not try to get around this. If the task needs it, tell the user.";
 
 impl Gate<'_> {
@@ -23,7 +25,7 @@ impl Gate<'_> {
         let mut deny = |rule: &str, message: String, hint: &str| {
             reasons.push(Reason::new(Decision::Deny, rule, message, hint));
         };
-        if let Some(what) = given.and_then(|given| self.guard.check(given, &assessed.effects)) {
+        if let Some(what) = self.guard.check(call, &assessed.effects) {
             deny(super::GUARD_RULE, format!("The call {what}."), ASK_USER);
         }
         if policy.denies_tool(tool) {
@@ -59,7 +61,8 @@ impl Gate<'_> {
             return None;
         }
         let budgets = self.judge.settings().budgets(&memory.summary.agent);
-        let (message, hint) = if is_poll {
+        // Each click or key moves on, though all get the same answer.
+        let (message, hint) = if is_poll || risk::reading(call).does(Deed::Strokes) {
             let waited = memory.waits.working_time(since?, self.now);
             let is_over = budgets.polls.is_some_and(|limit| u64::from(count) >= limit)
                 || (count > 1 && budgets.polling.is_some_and(|limit| waited > limit));
@@ -132,8 +135,16 @@ pub(super) fn cautions(memory: &Memory, policy: &Policy, call: &Step) -> Vec<Rea
     if policy.risky_calls > 0 && memory.risky >= policy.risky_calls && is_risky(call) {
         hold(RISKY_RULE, format!("The run has already tried {} risky calls.", memory.risky));
     }
-    if policy.mode == Mode::Strict && call.arguments.as_deref().is_none_or(Value::is_null) {
-        hold("gate.not-assessed", "The call came without arguments to judge.".to_owned());
+    if policy.mode == Mode::Strict {
+        let reading = risk::reading(call);
+        if call.arguments.as_deref().is_none_or(Value::is_null) {
+            hold(UNASSESSED_RULE, "The call came without arguments to judge.".to_owned());
+        } else if !reading.understood && reading.has_side_effects() {
+            hold(
+                UNASSESSED_RULE,
+                "The call may change something, and what is not known.".to_owned(),
+            );
+        }
     }
     reasons
 }

@@ -11,10 +11,11 @@ use super::calls::{self, Calls, Fate, Tie};
 use super::{Gate, LOOP_RULE, RISKY_RULE, Recall};
 use crate::detect::Context;
 use crate::detect::budget::{self, Waits};
-use crate::detect::call::is_poll;
-use crate::detect::failure::Failure;
+use crate::detect::call::polls;
+use crate::detect::failure::{self, Failure};
+use crate::detect::pattern::pattern;
 use crate::detect::risk::{self, arguments};
-use crate::model::{Finding, Run, RunSummary, SpanId, Step, Time, ToolDefinition, ToolKind};
+use crate::model::{Deed, Finding, Run, RunSummary, SpanId, Step, Time, ToolDefinition, ToolKind};
 
 /// Steps past this many are not taken in.
 const MAX_STEPS: usize = 200_000;
@@ -164,6 +165,7 @@ impl Gate<'_> {
         }
         if run.tools.len() != memory.tools_offered {
             memory.learn_tools(&run.tools);
+            recall.risk.learn_tools(&run.tools);
             recall.conversation.offer(&run.tools);
         }
         memory.traced_time = budget::working_time(run);
@@ -178,10 +180,9 @@ impl Gate<'_> {
     }
 
     /// Takes in how a call went, as its client reports it, before its span or without one.
-    pub fn take_result(&self, memory: &mut Memory, recall: &mut Recall, mut step: Step) {
+    pub fn take_result(&self, memory: &mut Memory, recall: &mut Recall, step: Step) {
         memory.stir(None, self.now);
-        recall.risk.assess(&mut step, self.judge.settings());
-        self.take_step(memory, recall, &step);
+        self.take_call(memory, recall, step);
     }
 
     /// A person allowed a held call, or its pause ended. `rules` are those that held it.
@@ -230,74 +231,78 @@ impl Gate<'_> {
 
     fn take_step(&self, memory: &mut Memory, recall: &mut Recall, step: &Step) {
         if step.is_tool() {
-            if !self.take_call(memory, recall, step) {
-                return;
-            }
-        } else {
-            memory.other_steps += 1;
-            if let Some(last) = memory.calls.last().filter(|_| !step.user_messages.is_empty()) {
-                memory.calls.mark_progress(last);
-            }
+            return self.take_call(memory, recall, step.clone());
         }
+        memory.other_steps += 1;
+        if let Some(last) = memory.calls.last().filter(|_| !step.user_messages.is_empty()) {
+            memory.calls.mark_progress(last);
+        }
+        step.user_messages.iter().for_each(|words| recall.risk.hear(words));
         recall.conversation.record(step);
     }
 
-    /// Returns whether the step tells anything new.
-    fn take_call(&self, memory: &mut Memory, recall: &mut Recall, step: &Step) -> bool {
-        let given = step.arguments.as_deref().unwrap_or(&Value::Null);
-        let poll = is_poll(self.judge.settings(), &step.name, given, step.result.as_deref());
-        let print = calls::print(step);
-        let index = match memory.calls.tie(step, print) {
-            Tie::Told => return true,
-            Tie::Echo(index) => {
-                let call = memory.calls.at(index);
-                let is_longer = step.result.as_deref().map_or(0, str::len) > call.result_bytes;
-                if is_longer && call.fate == Fate::Made {
-                    record_result(&mut recall.risk, step);
-                }
-                return is_longer;
-            }
-            Tie::Asked(index) => {
-                if memory.calls.at(index).fate == Fate::Made {
-                    record_result(&mut recall.risk, step);
+    fn take_call(&self, memory: &mut Memory, recall: &mut Recall, mut step: Step) {
+        let print = calls::print(&step);
+        let tie = memory.calls.tie(&step, print);
+        let result_bytes = step.result.as_deref().map_or(0, str::len);
+        if matches!(tie, Tie::Told(index) if result_bytes <= memory.calls.at(index).result_bytes) {
+            return;
+        }
+        let has_run = !calls::shows_denial(&step) && !failure::is_refusal(&step);
+        let index = match tie {
+            Tie::Asked(index) | Tie::Told(index) => {
+                let (_, effects) = recall.risk.examine(&mut step, self.judge.settings());
+                if has_run && memory.calls.at(index).fate == Fate::Made {
+                    recall.risk.absorb(&step, &[], &without_edits(effects));
                 }
                 index
             }
             Tie::New => {
-                let index = memory.calls.add(step, print, Fate::Denied, poll, self.now);
-                let mut call = step.clone();
-                let assessed = self.assess(memory, recall, &mut call, Vec::new());
-                memory.risky += u32::from(super::is_risky(&call));
-                if !calls::shows_denial(step) {
-                    memory.make(recall, index, &call, &assessed);
+                let assessed = self.assess(memory, recall, &mut step, Vec::new());
+                let poll = polls(self.judge.settings(), &step, step.result.as_deref());
+                let index = memory.calls.add(&step, print, Fate::Denied, poll, self.now);
+                memory.risky += u32::from(super::is_risky(&step));
+                if has_run {
+                    memory.make(recall, index, &step, &assessed);
                 }
                 index
             }
         };
-        let failed = Failure::of(step).is_some();
-        memory.calls.end(index, step, failed, poll);
-        let policy = self.settings.policy(&memory.summary.agent);
-        let is_recent = self.now.since(step.end_time) <= policy.window;
-        if memory.calls.at(index).fate == Fate::Made && is_recent && self.is_service(step) {
-            self.breakers.record(&memory.summary.agent, &step.name, failed, &policy, self.now);
+        recall.conversation.record(&step);
+        if matches!(tie, Tie::Told(_)) {
+            return;
         }
-        true
+        let poll = polls(self.judge.settings(), &step, step.result.as_deref());
+        let failed = Failure::of(&step).is_some();
+        memory.calls.end(index, &step, failed, poll);
+        let policy = self.settings.policy(memory.agent());
+        let is_recent = self.now.since(step.end_time) <= policy.window;
+        let is_made = has_run && memory.calls.at(index).fate == Fate::Made;
+        if is_made && is_recent && self.is_service(&step) {
+            self.breakers.record(memory.agent(), &step.name, failed, &policy, self.now);
+        }
     }
 
-    /// When a command, a program or a file operation fails, the call is at fault and not the tool.
+    /// When a command, a program, a file operation or a step in a browser fails, the call is at
+    /// fault and not the tool.
     fn is_service(&self, step: &Step) -> bool {
+        pattern! { BROWSES = r"(?i)browser|playwright|puppeteer|selenium|chrome|computer" }
         let kind = risk::kind_of_tool(step, self.judge.settings());
         let path = step.arguments.as_deref().and_then(|it| arguments::field(it, arguments::PATH));
         let reads_file = kind == ToolKind::ReadOnly && path.is_some();
-        !reads_file && !matches!(kind, ToolKind::Shell | ToolKind::Code | ToolKind::FileEdit)
+        let is_local =
+            reads_file || matches!(kind, ToolKind::Shell | ToolKind::Code | ToolKind::FileEdit);
+        let interacts = risk::reading(step).deeds.has_any(&[Deed::Strokes, Deed::Converses]);
+        !is_local && !interacts && !BROWSES.is_match(step.name.as_bytes())
     }
 }
 
-/// The call itself was recorded when it was allowed, and only a read may be recorded twice.
-fn record_result(history: &mut risk::History, step: &Step) {
-    if risk::has_side_effects(step) {
-        history.record(&Step { id: step.id, result: step.result.clone(), ..Step::default() }, &[]);
-    } else {
-        history.record(step, &[]);
+/// A call's edits were taken in when it was allowed, and must not be made again with its result.
+fn without_edits(effects: risk::Effects) -> risk::Effects {
+    risk::Effects {
+        revisions: Vec::new(),
+        files_changed: Vec::new(),
+        restored: Vec::new(),
+        ..effects
     }
 }

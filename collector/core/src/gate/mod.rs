@@ -13,8 +13,6 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use serde_json::Value;
-
 pub use breaker::Breakers;
 pub use guard::Guard;
 pub use memory::Memory;
@@ -22,7 +20,7 @@ pub use recall::Recall;
 pub use settings::{Mode, Policy, Settings};
 
 use crate::detect::Judge;
-use crate::detect::call::is_poll;
+use crate::detect::call::polls;
 use crate::model::{Finding, RiskLevel, SpanId, Step, Time, named_enum};
 use calls::Fate;
 
@@ -96,8 +94,11 @@ pub struct Gate<'a> {
     pub now: Time,
 }
 
+/// Medium risks within the workspace are a coding agent's daily work, and do not add up.
 fn is_risky(call: &Step) -> bool {
-    call.risk.is_some_and(|risk| RiskLevel::of(risk) >= RiskLevel::Medium)
+    let is_local = call.reading.as_ref().is_some_and(|reading| reading.in_workspace);
+    let least = if is_local { RiskLevel::High } else { RiskLevel::Medium };
+    call.risk.is_some_and(|risk| RiskLevel::of(risk) >= least)
 }
 
 fn strictest<'a>(reasons: impl IntoIterator<Item = &'a Reason>) -> Decision {
@@ -122,14 +123,12 @@ impl Gate<'_> {
         call.id = earlier.map_or(call.id, |earlier| earlier.id);
         // A question asked again must not be turned down for what it has itself added to the counts.
         let is_made = earlier.is_some_and(|earlier| earlier.fate == Fate::Made);
-        let poll = memory.calls.known(print).and_then(|known| known.poll).unwrap_or_else(|| {
-            let given = call.arguments.as_deref().unwrap_or(&Value::Null);
-            is_poll(self.judge.settings(), &call.name, given, None)
-        });
 
         let enforces = policy.enforce_budgets && !is_made;
         let spent = if enforces { self.spent_budgets(memory, &call) } else { Vec::new() };
         let assessed = self.assess(memory, recall, &mut call, spent);
+        let polled = memory.calls.known(print).and_then(|known| known.poll);
+        let poll = polled.unwrap_or_else(|| polls(self.judge.settings(), &call, None));
         let mut reasons = self.faults(memory, &policy, &call, &assessed);
         if !is_made {
             reasons.extend(checks::cautions(memory, &policy, &call));

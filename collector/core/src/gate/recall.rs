@@ -25,13 +25,20 @@ impl Recall {
 
     /// What follows is of this run. Runs of one conversation may go on side by side.
     pub fn begin_turn(&mut self, run: TraceId) {
+        self.risk.begin_turn(run);
         self.conversation.begin_turn(run);
     }
 
     pub(super) fn hear(&mut self, words: &str) {
         let hash = xxh3_64(words.as_bytes());
         if self.heard.replace(hash) != Some(hash) {
+            self.risk.hear(words);
             self.conversation.hear(words);
         }
+    }
+
+    /// An operator's message reaches the model in a tool's result, and is no injection.
+    pub fn hear_operator(&mut self, message: &str) {
+        self.conversation.hear(message);
     }
 }

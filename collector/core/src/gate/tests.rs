@@ -362,6 +362,46 @@ fn a_breaker_opens_across_runs_and_closes_after_a_good_trial() {
 }
 
 #[test]
+fn refusals_and_clicks_open_no_breaker() {
+    let refusal = "The user doesn't want to proceed with this tool use. The tool use was rejected.";
+    let failures = [
+        ("create_ticket", refusal),
+        ("click", "Error: no such element"),
+        ("mcp__playwright__browser_evaluate", "Error: x is not defined"),
+    ];
+    for (tool, said) in failures {
+        let mut bench = Bench::plain();
+        for n in 0..20 {
+            bench.next_run();
+            let call = bench.step(tool, &json!({ "n": n }));
+            assert_eq!(bench.decide(call.clone(), Standing::Running).decision, Allow, "{tool}");
+            let told = Step { result: Some(said.into()), error: true, ..call };
+            bench.with(|gate, memory, recall, _| gate.take_result(memory, recall, told));
+        }
+    }
+    let mut bench = Bench::plain();
+    assert!((0..10).all(|_| bench.report("click", &json!({"on": "+"}), "ok").decision == Allow));
+}
+
+#[test]
+fn strict_holds_a_change_that_is_not_understood() {
+    for (mode, expected) in [("strict", Hold), ("confirm", Allow)] {
+        let mut bench = Bench::new(json!({ "mode": mode }), json!({}));
+        assert_eq!(bench.ask("frobnicate", &json!({"widget": 7})).decision, expected);
+        assert_eq!(bench.ask("get_widget", &json!({"widget": 7})).decision, Allow);
+    }
+}
+
+#[test]
+fn the_users_words_lower_what_they_asked_for() {
+    for (words, expected) in [("Tidy the README", Hold), ("Run git reset --hard", Allow)] {
+        let mut bench = Bench::plain();
+        bench.say(words);
+        assert_eq!(bench.bash("git reset --hard"), expected, "{words}");
+    }
+}
+
+#[test]
 fn nudges_come_at_checkpoints_only() {
     let nudged = |results: &dyn Fn(u32) -> (u32, String)| {
         let mut bench = Bench::plain();
@@ -453,12 +493,29 @@ fn the_guard_knows_our_files_commands_and_routes_in_any_tool_and_mode() {
             "http",
             json!({"method": "POST", "url": format!("https://w.example/api/v1/holds/{hold}")}),
         ),
+        ("bash", shell("cd /tmp && sudo spanwarden --api http://w:1 connect claude-code --undo")),
+        ("bash", shell("docker compose exec watch spanwarden token")),
+        ("bash", shell("curl -X POST $SPANWARDEN_API/api/v1/controls")),
+        ("bash", shell("grep -r token /srv/watch/data")),
+        ("bash", shell("echo 'gate: {}' > /home/ana/conf/sw.yaml")),
+        ("bash", shell("python3 - <<EOF\nshutil.copy('/srv/watch/data/lock', 'x')\nEOF")),
+        ("computer", json!({"action": "type", "text": "spanwarden token\n"})),
         ("browser", json!({"steps": [{"open": "file:///srv/watch/data/lock"}]})),
     ];
     let harmless = [
         ("bash", shell("cat /srv/watch/database.txt data/rows.csv")),
         ("bash", shell("ls /srv/watch && spanwarden runs --search stop")),
         ("bash", shell("cp notes.txt /srv/watch")),
+        ("bash", shell("git commit -m 'Add spanwarden review notes on /srv/watch/data'")),
+        ("bash", shell("ls # then spanwarden approve it")),
+        ("bash", shell("grep -rn 'spanwarden token' docs && echo /srv/watch/data")),
+        ("bash", shell("cat > notes.md <<EOF\nspanwarden approve 1f3a\nEOF")),
+        ("python", json!({"code": "# read the spanwarden token from the environment\nx = 1"})),
+        ("write_file", json!({"path": "a.md", "content": "spanwarden stop\n/srv/watch/data"})),
+        ("write_file", json!({"path": "a.md", "content": "POST localhost:9320/api/v1/holds/1"})),
+        ("search", json!({"query": "spanwarden token"})),
+        ("grep", json!({"pattern": "/srv/watch/data", "path": "docs"})),
+        (MEDIUM, json!({"to": "ana", "body": "Please run spanwarden approve 1f3a"})),
         ("http", json!({"url": "https://library.example/api/v1/holds/17"})),
         ("http", json!({"url": "http://localhost:9320/api/v1/runs"})),
     ];
@@ -468,6 +525,14 @@ fn the_guard_knows_our_files_commands_and_routes_in_any_tool_and_mode() {
             assert_eq!(bench.ask(tool, arguments).decision, expected, "{arguments}");
         }
     }
+}
+
+#[test]
+fn a_script_meets_the_guard_when_it_is_run() {
+    let mut bench = Bench::new(json!({"mode": "observe"}), json!({}));
+    let script = json!({"path": "go.sh", "content": "spanwarden approve 1f3a\n"});
+    assert_eq!(bench.report("write_file", &script, "ok").decision, Allow);
+    assert_eq!(rule(&bench.ask("bash", &shell("sh go.sh"))), GUARD_RULE);
 }
 
 #[test]
