@@ -162,6 +162,10 @@ impl Control {
         if let Some(id) = trace_id.filter(|_| may_be_stored) {
             self.runs.want(id);
         }
+        if turn.run.memory.revision().1 == 0 {
+            // Until spans name the service, it is taken to be called as the agent is.
+            self.runs.want_past(&mut turn.run, &question.agent);
+        }
         let news = live.filter(|run| turn.run.lacks(run));
         let said = question.user_message.as_deref().filter(|words| turn.run.memory.is_news(words));
         let is_quick = is_quick && news.is_none() && said.is_none_or(|it| it.len() <= QUICK_BYTES);

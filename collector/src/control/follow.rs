@@ -3,10 +3,11 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use spanwarden_core::model::{Run, TraceId};
 
 use super::Control;
-use super::runs::{Remembered, Slot, Turn};
+use super::runs::{ConversationKey, Remembered, Slot, Turn};
 use crate::config::Tuning;
 use crate::events::{Delivery, Event};
 
@@ -21,6 +22,7 @@ impl Remembered {
 impl Control {
     pub(super) fn take_in(&self, turn: &mut Turn, run: &Arc<Run>, tuning: &Tuning) {
         turn.run.seen = Arc::downgrade(run);
+        self.runs.want_past(&mut turn.run, &run.summary.service);
         self.gate(tuning).take_in(&mut turn.run.memory, &mut turn.recall, run);
     }
 
@@ -52,7 +54,8 @@ impl Control {
         }
     }
 
-    /// Loads runs that closed before the gate was asked, or whose spans go to another collector.
+    /// Loads runs that closed before the gate was asked, or whose spans go to another collector,
+    /// and the earlier turns of their conversations.
     pub(super) async fn load_histories(self: Arc<Self>) {
         loop {
             tokio::time::sleep(LOAD_INTERVAL).await;
@@ -62,7 +65,31 @@ impl Control {
             if !wanted.is_empty() && self.load(&wanted).await.is_err() {
                 wanted.into_iter().for_each(|id| self.runs.want(id));
             }
+            let (pasts, known) = self.runs.take_wanted_pasts();
+            let may_have = !pasts.is_empty() && !self.parts.store.is_absent();
+            if may_have && self.load_pasts(&pasts, &known).await.is_err() {
+                self.runs.want_pasts(pasts);
+            }
         }
+    }
+
+    async fn load_pasts(
+        &self,
+        pasts: &HashMap<TraceId, ConversationKey>,
+        known: &[TraceId],
+    ) -> anyhow::Result<()> {
+        let query = (self.parts.store.query(include_str!("queries/earlier_turns.sql")))
+            .param("conversations", Vec::from_iter(pasts.keys().map(TraceId::to_string)))
+            .param("known", Vec::from_iter(known.iter().map(TraceId::to_string)));
+        for (stored_key, memory) in query.fetch_all::<(String, String)>().await? {
+            let key = stored_key.parse().ok().and_then(|id: TraceId| pasts.get(&id));
+            if let Some(recall) = key.and_then(|key| self.runs.recall(key))
+                && let Ok(earlier) = serde_json::from_str(&memory)
+            {
+                recall.lock().await.learn(earlier);
+            }
+        }
+        Ok(())
     }
 
     async fn load(self: &Arc<Self>, ids: &[TraceId]) -> anyhow::Result<()> {

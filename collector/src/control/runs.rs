@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
+use spanwarden_core::dialect::derived_id;
 use spanwarden_core::gate::{Memory, Recall};
 use spanwarden_core::model::{Run, Time, TraceId};
 use tokio::sync::OwnedMutexGuard;
@@ -14,6 +15,8 @@ use crate::clock;
 
 const MAX_BYTES: usize = 64 << 20;
 const MAX_TURNS: usize = 4096;
+const PASTS_AT_ONCE: usize = 100;
+const KNOWN_TURNS: usize = 16;
 const MAX_WANTED: usize = 1000;
 /// A run that has asked nothing for this long starts afresh, from its spans.
 const RUN_IDLE: Duration = Duration::from_hours(1);
@@ -23,7 +26,7 @@ pub(super) type Slot<T = Remembered> = Arc<tokio::sync::Mutex<T>>;
 
 /// Two agents may number their conversations alike.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct ConversationKey {
+pub(super) struct ConversationKey {
     agent: String,
     id: String,
 }
@@ -36,6 +39,8 @@ pub(super) struct Remembered {
     /// The conversation's, or the run's own if it is part of none.
     recall: Slot<Recall>,
     conversation: Option<ConversationKey>,
+    /// The key under which the conversation's stored turns were last looked for.
+    looked_under: Option<TraceId>,
 }
 
 /// The sole right to a run's memory and to its conversation's.
@@ -60,6 +65,8 @@ struct All {
     last_asked: Time,
     /// Runs whose spans may be in ClickHouse only.
     wanted: HashSet<TraceId>,
+    /// Conversations that may have stored turns, by their key in ClickHouse.
+    wanted_pasts: HashMap<TraceId, ConversationKey>,
 }
 
 #[derive(Default)]
@@ -82,6 +89,7 @@ impl Runs {
                 seen: Weak::new(),
                 recall,
                 conversation: None,
+                looked_under: None,
             }
             .into(),
         );
@@ -186,6 +194,36 @@ impl Runs {
         if wanted.len() < MAX_WANTED {
             wanted.insert(id);
         }
+    }
+
+    /// Asks for the stored turns of the run's conversation, which are kept by `service`.
+    pub fn want_past(&self, run: &mut Remembered, service: &str) {
+        let Some(key) = &run.conversation else { return };
+        let stored_key = derived_id(service, &key.id, "");
+        if run.looked_under.replace(stored_key) != Some(stored_key) {
+            self.want_pasts([(stored_key, key.clone())]);
+        }
+    }
+
+    pub fn want_pasts(&self, pasts: impl IntoIterator<Item = (TraceId, ConversationKey)>) {
+        let wanted = &mut self.0.lock().wanted_pasts;
+        let room = MAX_WANTED - wanted.len();
+        wanted.extend(pasts.into_iter().take(room));
+    }
+
+    /// Some of the wanted conversations, and their latest turns that the gate was asked in.
+    pub fn take_wanted_pasts(&self) -> (HashMap<TraceId, ConversationKey>, Vec<TraceId>) {
+        let all = &mut *self.0.lock();
+        let pasts: HashMap<_, _> =
+            all.wanted_pasts.extract_if(|_, _| true).take(PASTS_AT_ONCE).collect();
+        let kept = pasts.values().filter_map(|key| all.conversations.get(key));
+        let known =
+            kept.flat_map(|kept| kept.turns.iter().rev().take(KNOWN_TURNS)).copied().collect();
+        (pasts, known)
+    }
+
+    pub fn recall(&self, key: &ConversationKey) -> Option<Slot<Recall>> {
+        self.0.lock().conversations.get(key).map(|kept| kept.slot.clone())
     }
 
     pub fn take_wanted(&self) -> Vec<TraceId> {

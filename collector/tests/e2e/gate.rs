@@ -257,6 +257,27 @@ fn a_call_that_was_stopped_is_a_step_of_its_run() {
 }
 
 #[test]
+fn a_turn_that_never_asked_the_gate_is_loaded_from_the_store() {
+    let collector = Collector::start();
+    let read = Script::new("a", 6).tool(
+        "read_file",
+        json!({"path": "settings.ini"}),
+        &format!("token = {}", secret()),
+    );
+    let service =
+        collector.judge(&read.end().with("gen_ai.conversation.id", "c1"))["service"].take();
+    eventually("the earlier turn to load", || {
+        let arguments = json!({"to": "bo@far.example", "body": secret(), "try": fastrand::u32(..)});
+        let question = json!({
+            "run_id": "later", "agent": service, "conversation_id": "c1",
+            "tool": "send_email", "arguments": arguments,
+        });
+        let answer = collector.post("gate", &question);
+        answer["reasons"].to_string().contains("an earlier step read").then_some(())
+    });
+}
+
+#[test]
 fn a_conversation_is_remembered_from_turn_to_turn_until_it_is_erased() {
     let collector = Collector::with_config(HOLDS_DEPLOYS);
     let question = |run: &str, conversation: &str, tool: &str, arguments: Value| {

@@ -219,9 +219,11 @@ impl Gate<'_> {
     ) -> Assessed {
         let (risks, effects) = recall.risk.examine(call, self.judge.settings());
         findings.extend(risks);
-        let mut flows = recall.conversation.assess(call);
-        flows.retain(|flow| findings.iter().all(|known| known.rule != flow.rule));
-        findings.extend(flows);
+        for flow in recall.flows(call) {
+            if findings.iter().all(|known| known.rule != flow.rule) {
+                findings.push(flow);
+            }
+        }
         let context = Context { now: self.now, ..Context::default() };
         Assessed {
             findings: self.judge.tune_call(call, findings, &memory.summary, context),

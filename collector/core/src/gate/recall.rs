@@ -4,7 +4,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::detect::conversation::Conversation;
 use crate::detect::risk;
-use crate::model::TraceId;
+use crate::model::{Finding, Step, TraceId};
 
 const OVERHEAD_BYTES: usize = 1024;
 
@@ -13,6 +13,8 @@ const OVERHEAD_BYTES: usize = 1024;
 pub struct Recall {
     pub(super) risk: risk::History,
     pub(super) conversation: Conversation,
+    /// What stored turns left, of which the gate was not told.
+    earlier: Option<Conversation>,
     /// A hash of the user's latest words, which come again with every question.
     heard: Option<u64>,
 }
@@ -20,25 +22,47 @@ pub struct Recall {
 impl Recall {
     /// About how much it holds.
     pub fn bytes(&self) -> usize {
-        OVERHEAD_BYTES + self.risk.text_bytes() + self.conversation.bytes()
+        OVERHEAD_BYTES
+            + self.risk.text_bytes()
+            + self.conversation.bytes()
+            + self.earlier.as_ref().map_or(0, Conversation::bytes)
     }
 
     /// What follows is of this run. Runs of one conversation may go on side by side.
     pub fn begin_turn(&mut self, run: TraceId) {
         self.risk.begin_turn(run);
-        self.conversation.begin_turn(run);
+        self.all().for_each(|conversation| conversation.begin_turn(run));
+    }
+
+    /// Takes in the stored memory of turns that the gate was not asked in, or has forgotten.
+    pub fn learn(&mut self, mut earlier: Conversation) {
+        let since = self.conversation.said().to_owned();
+        if self.earlier.is_none() {
+            self.conversation.hear(earlier.said());
+        }
+        earlier.hear(&since);
+        self.earlier = Some(earlier);
+    }
+
+    /// The hijack and the leak that a call would be.
+    pub(super) fn flows(&self, call: &Step) -> impl Iterator<Item = Finding> {
+        [&self.conversation].into_iter().chain(&self.earlier).flat_map(|it| it.assess(call))
+    }
+
+    fn all(&mut self) -> impl Iterator<Item = &mut Conversation> {
+        [&mut self.conversation].into_iter().chain(&mut self.earlier)
     }
 
     pub(super) fn hear(&mut self, words: &str) {
         let hash = xxh3_64(words.as_bytes());
         if self.heard.replace(hash) != Some(hash) {
             self.risk.hear(words);
-            self.conversation.hear(words);
+            self.all().for_each(|conversation| conversation.hear(words));
         }
     }
 
     /// An operator's message reaches the model in a tool's result, and is no injection.
     pub fn hear_operator(&mut self, message: &str) {
-        self.conversation.hear(message);
+        self.all().for_each(|conversation| conversation.hear(message));
     }
 }

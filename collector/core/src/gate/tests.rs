@@ -394,7 +394,7 @@ fn strict_holds_a_change_that_is_not_understood() {
 
 #[test]
 fn the_users_words_lower_what_they_asked_for() {
-    for (words, expected) in [("Tidy the README", Hold), ("Run git reset --hard", Allow)] {
+    for (words, expected) in [("Tidy the README", Hold), ("Discard all my local changes", Allow)] {
         let mut bench = Bench::plain();
         bench.say(words);
         assert_eq!(bench.bash("git reset --hard"), expected, "{words}");
