@@ -85,7 +85,8 @@ fn a_disk_that_fills_is_told_of_and_loses_nothing() {
     let warning = inbox.expect("DiskFilling", "firing", 1);
     assert!(warning["description"].as_str().unwrap().contains("% full"), "{warning}");
     assert!(diagnosis(&collector).contains("free some space"));
-    assert_eq!(readiness(&collector), 200);
+    // The filler took all the space for a moment.
+    eventually("readiness", || (readiness(&collector) == 200).then_some(()));
 
     // ClickHouse wants a mebibyte free for an insert, and the journal makes do with less. Merges free
     // space, so the filler takes it again at each look. The alert waits out a ping that succeeds.
@@ -97,10 +98,10 @@ fn a_disk_that_fills_is_told_of_and_loses_nothing() {
     assert!(refusing["summary"].as_str().unwrap().contains("refuses rows"), "{refusing}");
     eventually("the journal to refuse", || {
         filler.fill_leaving(0);
-        (load.was_refused() && readiness(&collector) == 503).then_some(())
+        let is_told = readiness(&collector) == 503 && metric(&collector, "journal_writable") == 0.0;
+        (load.was_refused() && is_told).then_some(())
     });
     eventually("the alert", || inbox.alerts("ExportsRefused", "firing").pop());
-    assert_eq!(metric(&collector, "journal_writable"), 0.0);
     restart_engine(&collector);
     eventually("a query on the full disk", || {
         filler.fill_leaving(0);
