@@ -98,7 +98,8 @@ impl History {
         let result = step.result.as_deref().or(step.error_message.as_deref())?;
         let source = Source::of(step, reading);
         if source == Source::Principal {
-            self.user.take_values(result);
+            // The gate's own part of a denial names the very value that it objects to.
+            self.user.take_values(if step.denied { Source::split(result).1 } else { result });
             return None;
         }
         let given: Vec<&str> =
