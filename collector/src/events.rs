@@ -56,6 +56,8 @@ struct Ring {
     /// The id of the first event kept.
     first: u64,
     events: VecDeque<Arc<Event>>,
+    /// No new subscriber is given an event before this one.
+    resumable: u64,
 }
 
 #[derive(Clone)]
@@ -68,6 +70,8 @@ pub struct Subscription {
     ring: Arc<Mutex<Ring>>,
     next_id: watch::Receiver<u64>,
     wanted: u64,
+    /// It asked to resume at an event that it may not have.
+    skipped: bool,
 }
 
 pub enum Delivery {
@@ -84,7 +88,7 @@ impl Events {
     pub fn new() -> Self {
         let first = crate::clock::now().0 / 1000;
         Self {
-            ring: Arc::new(Mutex::new(Ring { first, events: VecDeque::new() })),
+            ring: Arc::new(Mutex::new(Ring { first, events: VecDeque::new(), resumable: first })),
             next_id: watch::Sender::new(first),
         }
     }
@@ -101,9 +105,21 @@ impl Events {
 
     /// The events after `last_seen`, or from now on.
     pub fn subscribe(&self, last_seen: Option<u64>) -> Subscription {
-        let next = *self.next_id.borrow();
-        let wanted = last_seen.map_or(next, |id| if id < next { id + 1 } else { 0 });
-        Subscription { ring: self.ring.clone(), next_id: self.next_id.subscribe(), wanted }
+        let ring = self.ring.lock();
+        let next = ring.first + ring.events.len() as u64;
+        let asked = last_seen.map_or(next, |id| if id < next { id + 1 } else { 0 });
+        Subscription {
+            ring: self.ring.clone(),
+            next_id: self.next_id.subscribe(),
+            wanted: asked.max(ring.resumable),
+            skipped: asked < ring.resumable,
+        }
+    }
+
+    /// After an erasure: whoever resumes from before now is told that they have missed events.
+    pub fn forget_history(&self) {
+        let mut ring = self.ring.lock();
+        ring.resumable = ring.first + ring.events.len() as u64;
     }
 }
 
@@ -114,6 +130,9 @@ impl Subscription {
 
     /// Cancel-safe.
     pub async fn next(&mut self) -> Delivery {
+        if std::mem::take(&mut self.skipped) {
+            return Delivery::Missed;
+        }
         let id = self.wanted;
         if self.next_id.wait_for(|next| *next > id).await.is_err() {
             std::future::pending::<()>().await;

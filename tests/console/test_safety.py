@@ -99,3 +99,15 @@ def test_a_read_token_is_asked_for_and_the_stream_survives_a_restart(start_colle
     collector.flush()
     expect(region(page, "Agents")).to_contain_text("first")
     assert all(url.startswith(collector.api) and token not in url for url in asked)
+
+
+def test_a_hold_asks_for_the_read_token(start_collector, page):
+    collector = start_collector({"auth": {"read_token": "let-me-read"}})
+    hold_id = hold_a_push(collector, "e" * 32, "pusher", "in confidence")
+    page.goto(f"{collector.api}/approvals/{hold_id}")
+    form = page.get_by_role("dialog")
+    expect(form).to_be_visible()
+    assert "in confidence" not in page.content()
+    form.get_by_label("Read token").fill("let-me-read")
+    press(form, "Continue")
+    expect(region(page, "Arguments")).to_contain_text("in confidence")

@@ -7,7 +7,7 @@ use axum::routing::{MethodRouter, get};
 use crate::collector::Shared;
 
 /// The script finds the view for each: see console/src/shell/routes.tsx.
-const PAGES: [&str; 12] = [
+const PAGES: [&str; 13] = [
     "/",
     "/runs",
     "/runs/{trace_id}",
@@ -19,6 +19,7 @@ const PAGES: [&str; 12] = [
     "/patterns",
     "/patterns/{id}",
     "/behaviours",
+    "/tuning",
     "/licences",
 ];
 

@@ -79,7 +79,8 @@ struct Waiting {
     wait: Option<f64>,
 }
 
-/// One hold, for the agent that waits on it or for a reader.
+/// One hold, for a reader or for the agent that waits on it. Whoever may not read gets the decision
+/// without the call and its findings.
 #[utoipa::path(
     get,
     path = "/api/v1/holds/{hold_id}",
@@ -98,7 +99,8 @@ async fn get_hold(
         return Ok(Json(control.look(&id).await?));
     }
     agent?;
-    Ok(Json(control.wait(&id, waiting.wait, &collector.stopping).await?))
+    let reply = control.wait(&id, waiting.wait, &collector.stopping).await?;
+    Ok(Json(if reader.is_ok() { reply } else { reply.for_agent() }))
 }
 
 /// Allows or denies a held call. The first decision wins. 202 means that it is recorded, and that

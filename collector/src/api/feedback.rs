@@ -5,16 +5,18 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use prost::Message;
 use serde::{Deserialize, Serialize};
+use spanwarden_core::detect::tuning::Ignore;
 use spanwarden_core::dialect;
 use spanwarden_core::model::{RunSummary, Source, SpanId, TraceId};
 use spanwarden_core::otlp::{LogRecord, Origin, Resource, Value, pair, text_pair};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::runs::find_run;
-use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, Routes, Segment};
+use super::loaded_run::find_run;
+use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, Routes, Segment, ignores};
 use crate::clock;
 use crate::collector::Shared;
+use crate::ignores::Scope;
 use crate::journal::{Entry, Record};
 use crate::store::reviews::{Review, Verdict};
 use crate::wire::{Envelope, Request, Signal};
@@ -116,6 +118,23 @@ pub struct NewReview {
     pub verdict: Verdict,
     pub note: Option<String>,
     pub by: Option<String>,
+    /// Also ignores its like from now on.
+    pub ignore: Option<IgnoreLike>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IgnoreLike {
+    pub scope: Scope,
+    /// Such as `7d`, or `forever`; 30 days unless given.
+    pub duration: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Reviewed {
+    #[serde(flatten)]
+    pub review: Review,
+    pub ignore: Option<Ignore>,
 }
 
 /// Acknowledges a finding, marks it false, or takes that back. The run is judged again.
@@ -124,28 +143,45 @@ pub struct NewReview {
     path = "/api/v1/runs/{trace_id}/findings/{finding_id}/review",
     params(("trace_id" = String, Path), ("finding_id" = String, Path)),
     request_body = NewReview,
-    responses((status = OK, body = Review), (status = NOT_FOUND))
+    responses((status = OK, body = Reviewed), (status = NOT_FOUND))
 )]
 async fn review(
     _: CanOperate,
     State(collector): State<Shared>,
     Segment((id, finding_id)): Segment<(TraceId, SpanId)>,
     Body(new): Body<NewReview>,
-) -> ApiResult<Json<Review>> {
+) -> ApiResult<Json<Reviewed>> {
     check_length(new.note.iter().chain(&new.by))?;
-    if find_run(&collector, id).await?.findings.iter().all(|finding| finding.id != finding_id) {
+    let run = find_run(&collector, id).await?;
+    let Some(finding) = run.findings.iter().find(|finding| finding.id == finding_id) else {
         return Err(ApiError::not_found(format!("run {id} has no finding {finding_id}")));
-    }
+    };
+    let note = collector.tuning.get().masker.mask("", &new.note.unwrap_or_default()).into_owned();
+    let by = new.by.unwrap_or_else(|| "operator".into());
+    let ignore = match new.ignore {
+        None => None,
+        Some(_) if new.verdict == Verdict::Open => {
+            return Err(ApiError::bad_request("a finding that is opened again cannot be ignored"));
+        }
+        Some(like) => {
+            let ignore = Ignore {
+                expires_at: ignores::expiry(like.duration.as_deref())?,
+                reason: note.clone(),
+                by: by.clone(),
+                ..like.scope.around(finding, &run).map_err(ApiError::bad_request)?
+            };
+            Some(ignores::keep(&collector, ignore, Some(id)).await?)
+        }
+    };
+    drop(run);
     let earlier = collector.store.reviews(id).await?;
     let was_false =
         earlier.iter().any(|it| it.finding_id == finding_id && it.verdict == Verdict::False);
-    let note = collector.tuning.get().masker.mask("", &new.note.unwrap_or_default()).into_owned();
-    let by = new.by.unwrap_or_else(|| "operator".into());
     let review = Review { finding_id, verdict: new.verdict, note, by, time: clock::now() };
     collector.store.add_review(id, &review).await?;
     if was_false || review.verdict == Verdict::False {
         collector.pipeline.store().await?;
         collector.pipeline.rescan(&[id], false).await?;
     }
-    Ok(Json(review))
+    Ok(Json(Reviewed { review, ignore }))
 }

@@ -11,7 +11,10 @@ mod error;
 mod events;
 mod feedback;
 mod fix;
+pub mod ignores;
 mod inspection;
+mod loaded_run;
+pub mod normal;
 mod overview;
 mod patterns;
 mod query;
@@ -33,7 +36,7 @@ pub use access::{CanIngest, CanOperate, CanRead};
 pub use control::{ControlList, DecisionList, HoldList};
 pub use drift::Drifts;
 pub use error::{ApiError, ApiResult, Body, Params, Segment};
-pub use feedback::NewReview;
+pub use feedback::{IgnoreLike, NewReview, Reviewed};
 pub use runs::{RescanReply, RescanRequest, RunPage};
 pub use sql::Table;
 pub use transfer::{EraseRequest, Erased, ImportReply};
@@ -69,6 +72,8 @@ pub fn router(collector: Shared) -> Router {
         .merge(events::routes())
         .merge(sql::routes())
         .merge(feedback::routes())
+        .merge(ignores::routes())
+        .merge(normal::routes())
         .merge(overview::routes())
         .merge(transfer::routes())
         .split_for_parts();

@@ -9,6 +9,7 @@ use spanwarden_core::model::TraceId;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
+use super::loaded_run::find_run;
 use super::{ApiError, ApiResult, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
 use crate::replay::record::{Expecting, record};
@@ -42,8 +43,7 @@ async fn get_recording(
     Segment(id): Segment<TraceId>,
     Params(wanted): Params<Wanted>,
 ) -> ApiResult<impl IntoResponse> {
-    let run = collector.pipeline.run(id).await?;
-    let run = run.ok_or_else(|| ApiError::not_found(format!("there is no run {id}")))?;
+    let run = find_run(&collector, id).await?;
     let write = move || {
         let recording = record(&run, wanted.expect.unwrap_or_default())?;
         Ok((recording.file_name(), recording.to_text().map_err(|error| error.to_string())?))

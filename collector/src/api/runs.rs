@@ -13,6 +13,7 @@ use spanwarden_core::model::{Run, RunSummary, SpanId, TraceId};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
+use super::loaded_run::find_run;
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment, query};
 use crate::collector::Shared;
 use crate::control::{Entry, EntryFilter};
@@ -84,14 +85,6 @@ async fn list_runs(
     Ok(Json(page(&collector, &filter, paging.cursor.as_deref(), limit.min(MAX_PAGE)).await?))
 }
 
-pub(super) async fn find_run(collector: &Shared, id: TraceId) -> ApiResult<Arc<Run>> {
-    collector
-        .pipeline
-        .run(id)
-        .await?
-        .ok_or_else(|| ApiError::not_found(format!("there is no run {id}")))
-}
-
 #[derive(Serialize, ToSchema)]
 struct RunView {
     #[serde(flatten)]
@@ -121,10 +114,9 @@ async fn get_run(
         collector.control.decisions(&of_run)
     );
     // An open run is shown from memory while ClickHouse is away.
-    let run = RunView { run: run?, reviews: reviews.unwrap_or_default(), decisions };
-    let encoding = tokio::task::spawn_blocking(move || serde_json::to_vec(&run));
-    let json = encoding.await.map_err(anyhow::Error::from)?.map_err(anyhow::Error::from)?;
-    Ok(([(CONTENT_TYPE, "application/json")], json))
+    let (loaded, reviews) = (run?, reviews.unwrap_or_default());
+    let view = RunView { run: loaded.run.clone(), reviews, decisions };
+    Ok(([(CONTENT_TYPE, "application/json")], loaded.send(view).await?))
 }
 
 #[derive(Serialize, ToSchema)]

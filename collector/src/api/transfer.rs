@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::TraceId;
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, Sender};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -23,6 +25,10 @@ use crate::store::erase::Subject;
 use crate::store::export::Export;
 use crate::store::runs::{Condition, Cursor, RunFilter};
 use crate::wire::{Envelope, Request, Signal};
+
+/// Each holds a whole trace in memory.
+const MAX_EXPORTS: usize = 4;
+static EXPORTS: Semaphore = Semaphore::const_new(MAX_EXPORTS);
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -84,6 +90,10 @@ async fn export(
     }
     let condition = filter.condition().map_err(ApiError::bad_request)?;
     collector.store.query("SELECT 1").execute().await?;
+    let turn = EXPORTS.try_acquire().map_err(|_| {
+        let message = format!("{MAX_EXPORTS} exports are under way; try again when one has ended");
+        ApiError::new(StatusCode::TOO_MANY_REQUESTS, message)
+    })?;
     let (out, mut requests) = mpsc::channel(2);
     let signals = wanted.signal.map_or(Signal::ALL.to_vec(), |signal| vec![signal]);
     let reading = tokio::spawn(read(collector.store.clone(), condition, signals, out));
@@ -100,7 +110,10 @@ async fn export(
         move |request| async move { tokio::task::spawn_blocking(move || encode(request)).await? },
     );
     // A failure breaks the response off, so that no client takes a part for the whole.
-    let outcome = stream::once(async { reading.await?.map(|()| Bytes::new()) });
+    let outcome = stream::once(async move {
+        let _turn = turn;
+        reading.await?.map(|()| Bytes::new())
+    });
     let content_type = if wanted.protobuf { "application/x-protobuf" } else { "application/jsonl" };
     Ok(([(CONTENT_TYPE, content_type)], axum::body::Body::from_stream(encoded.chain(outcome))))
 }
@@ -186,29 +199,15 @@ async fn erase(
     State(collector): State<Shared>,
     Body(EraseRequest { subject, dry_run }): Body<EraseRequest>,
 ) -> ApiResult<Json<Erased>> {
-    if subject.is_blank() {
+    // An empty label would match everything that has none.
+    if subject.value().trim().is_empty() {
         return Err(ApiError::bad_request("the subject is empty"));
     }
     if !dry_run {
         operator?;
     }
     // In a task, so that a client which gives up does not stop it half-way.
-    let work = async move {
-        collector.store.query("SELECT 1").execute().await?;
-        collector.pipeline.store().await?;
-        let ids = collector.store.traces_of(&subject).await?;
-        if dry_run {
-            return collector.store.erase(&subject, &ids, true).await;
-        }
-        collector.pipeline.forget(ids.clone()).await?;
-        collector.control.forget(&ids).await?;
-        collector.learner.runs_changed();
-        let (_no_pass, patterns) = crate::learn::erase::forget(&collector, &ids).await?;
-        crate::alert::operate::forget(&collector, &ids, &patterns).await?;
-        let rows = collector.store.erase(&subject, &ids, false).await;
-        collector.learner.runs_changed();
-        rows
-    };
+    let work = async move { crate::erase::erase(&collector, &subject, dry_run).await };
     let rows = tokio::spawn(work).await.map_err(anyhow::Error::from)??;
     Ok(Json(Erased { dry_run, rows }))
 }

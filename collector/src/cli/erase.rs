@@ -4,13 +4,13 @@ use anyhow::Context;
 
 use super::client::Client;
 use super::terminal::{self as term, say};
-use crate::api::{EraseRequest, Erased};
+use crate::api::{DecisionList, EraseRequest, Erased};
 use crate::store::erase::Subject;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Whose {
-    /// A run's id, or enough of its start
+    /// A run's id, enough of its start, or the name that the gate was given for it
     #[arg(long)]
     run: Option<String>,
     /// A conversation or session id
@@ -39,7 +39,7 @@ impl Erase {
     pub async fn run(self) -> anyhow::Result<()> {
         let Whose { run, conversation, user, tenant } = self.whose;
         let subject = match run {
-            Some(prefix) => Some(Subject::Run(self.client.resolve(&prefix).await?)),
+            Some(given) => Some(Subject::Run(run_id(&self.client, given).await?)),
             None => conversation
                 .map(Subject::Conversation)
                 .or(user.map(Subject::User))
@@ -66,4 +66,16 @@ impl Erase {
         say!("{}", if erased.dry_run { "These would be erased. Nothing was." } else { "Erased." });
         Ok(())
     }
+}
+
+/// A run that sends no telemetry is known only by its decisions.
+async fn run_id(client: &Client, given: String) -> anyhow::Result<String> {
+    if !given.is_empty() {
+        let asked: DecisionList =
+            client.get("decisions", &[("run_id", given.as_str()), ("limit", "1")]).await?;
+        if !asked.decisions.is_empty() {
+            return Ok(given);
+        }
+    }
+    Ok(client.resolve(&given).await?.to_string())
 }

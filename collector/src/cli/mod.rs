@@ -13,10 +13,12 @@ mod fix;
 mod grafana;
 mod holds;
 mod hook;
+mod ignores;
 mod import;
 mod inspect;
 mod layout;
 mod mcp;
+mod normal;
 mod orders;
 mod patterns;
 mod replay;
@@ -116,6 +118,10 @@ enum Command {
     Rules(rules::Rules),
     /// Acknowledge a finding, or mark it false
     Review(review::Review),
+    /// List what is ignored and what might be, add an ignore, or undo one
+    Ignores(ignores::Ignores),
+    /// Show an agent's usual tools, hosts, recipients and texts, or reset them
+    Normal(normal::Normal),
     /// Apply today's rules and prices to stored runs
     Rescan(runs::Rescan),
     /// Install the dashboards in Grafana
@@ -192,6 +198,8 @@ impl Command {
             Self::Explain(command) => command.run(),
             Self::Rules(command) => command.run(),
             Self::Review(command) => command.run().await,
+            Self::Ignores(command) => command.run().await,
+            Self::Normal(command) => command.run().await,
             Self::Rescan(command) => command.run().await,
             Self::Grafana(command) => command.run().await,
             Self::Alerts(command) => command.run().await,

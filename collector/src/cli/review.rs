@@ -6,7 +6,8 @@ use spanwarden_core::model::Finding;
 
 use super::client::Client;
 use super::terminal::{self as term, line, say};
-use crate::api::NewReview;
+use crate::api::{IgnoreLike, NewReview, Reviewed};
+use crate::ignores::Scope;
 use crate::store::reviews::{self, Verdict};
 
 #[derive(clap::Args)]
@@ -20,6 +21,12 @@ pub struct Review {
     /// Why
     #[arg(long)]
     note: Option<String>,
+    /// Also ignore its like in future, this widely
+    #[arg(long, value_name = "SCOPE")]
+    ignore: Option<Scope>,
+    /// For how long to ignore it, such as 7d or forever [default: 30d]
+    #[arg(long = "for", value_name = "DURATION", requires = "ignore")]
+    duration: Option<String>,
     /// Who says so
     #[arg(long, env = "USER")]
     by: Option<String>,
@@ -32,13 +39,17 @@ impl Review {
         let run = self.client.run(&self.run).await?;
         let finding = choose(&run.findings, &self.finding)?;
         let path = format!("runs/{}/findings/{}/review", run.summary.trace_id, finding.id);
-        let body = NewReview { verdict: self.verdict, note: self.note, by: self.by };
+        let ignore = self.ignore.map(|scope| IgnoreLike { scope, duration: self.duration });
+        let body = NewReview { verdict: self.verdict, note: self.note, by: self.by, ignore };
         let request = self.client.request(Method::PUT, &path)?.json(&body);
-        let review: reviews::Review = self.client.call(request).await?;
+        let done: Reviewed = self.client.call(request).await?;
         if self.client.json {
-            return term::print_json(&review);
+            return term::print_json(&done);
         }
-        say!("{}: {}", line(&finding.rule, 80), describe(&review));
+        say!("{}: {}", line(&finding.rule, 80), describe(&done.review));
+        if let Some(ignore) = &done.ignore {
+            say!("Ignoring {}", super::ignores::describe(ignore));
+        }
         Ok(())
     }
 }

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use spanwarden_core::detect::Judge;
+use spanwarden_core::detect::settings::Settings;
+use spanwarden_core::detect::tuning::Ignore;
 use spanwarden_core::mask::Masker;
 use spanwarden_core::price::Prices;
 use tokio::sync::watch;
@@ -33,8 +35,8 @@ const POLL: Duration = Duration::from_millis(500);
 pub struct Tuning {
     pub config: Config,
     pub judge: Judge,
-    pub prices: Prices,
-    pub masker: Masker,
+    pub prices: Arc<Prices>,
+    pub masker: Arc<Masker>,
     /// A run that says it is demo data is believed if it arrived before this second.
     pub demo_until: u32,
 }
@@ -51,9 +53,21 @@ impl Tuning {
         let masker = Masker::new(key, &config.masking).map_err(|found| problems.extend(found));
         match (judge, prices, masker) {
             (Ok(judge), Ok(prices), Ok(masker)) if problems.is_empty() => {
+                let (prices, masker) = (Arc::new(prices), Arc::new(masker));
                 Ok(Self { config, judge, prices, masker, demo_until: 0 })
             }
             _ => Err(anyhow!("{}", problems.join("\n"))),
+        }
+    }
+
+    fn with_ignores(&self, ignores: Vec<Ignore>) -> Self {
+        let settings = Settings { ignores, ..self.judge.settings().clone() };
+        Self {
+            config: self.config.clone(),
+            judge: Judge::new(settings).expect("the same settings compiled before"),
+            prices: self.prices.clone(),
+            masker: self.masker.clone(),
+            demo_until: self.demo_until,
         }
     }
 }
@@ -68,6 +82,19 @@ impl Live {
 
     pub fn get(&self) -> Arc<Tuning> {
         self.0.borrow().clone()
+    }
+
+    /// They are no part of the file, and outlast its reloading.
+    pub fn set_ignores(&self, ignores: Vec<Ignore>) {
+        if self.get().judge.settings().ignores != ignores {
+            self.0.send_modify(|tuning| *tuning = Arc::new(tuning.with_ignores(ignores)));
+        }
+    }
+
+    fn replace(&self, new: &Tuning) {
+        self.0.send_modify(|old| {
+            *old = Arc::new(new.with_ignores(old.judge.settings().ignores.clone()));
+        });
     }
 
     /// Reloads whenever the file's bytes change, which also catches the swapped links of a
@@ -88,9 +115,9 @@ impl Live {
             // An editor may be half-way through writing, so the file must first hold still.
             if current == previous && current != applied {
                 applied.clone_from(&current);
-                let outcome = load().map(|tuning| self.0.send_replace(Arc::new(tuning)));
+                let outcome = load().map(|tuning| self.replace(&tuning));
                 let problem = match outcome {
-                    Ok(_) => {
+                    Ok(()) => {
                         tracing::info!("reloaded {}", path.display());
                         awaiting_restart(&at_start, &fixed_sections(&path))
                     }

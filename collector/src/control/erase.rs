@@ -8,10 +8,6 @@ use super::steps::trace_of;
 use super::{Control, Hold};
 
 impl Control {
-    pub async fn forget(&self, ids: &[TraceId]) -> anyhow::Result<()> {
-        self.erase(&ids.iter().map(TraceId::to_string).collect::<Vec<_>>(), None).await
-    }
-
     /// Drops the memory, holds and orders of the runs and of the conversation. A hold that still
     /// waits is denied. Afterwards ClickHouse has all of their rows, and gets no more.
     pub async fn erase(

@@ -34,6 +34,7 @@ pub use ask::{Answer, CallResult, Question};
 pub use hold::{Hold, HoldFilter, HoldReply, HoldState, Ruling};
 pub use log::{Entry, EntryFilter};
 pub use orders::{Action, Order, OrderRequest};
+pub use steps::trace_of;
 
 use crate::config::Tuning;
 use crate::pipeline::{Parts, Pipeline};

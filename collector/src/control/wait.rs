@@ -14,6 +14,20 @@ const MAX_WAIT_SECONDS: f64 = 60.0;
 /// How often another collector's hold is read again.
 const POLL: Duration = Duration::from_millis(500);
 
+impl HoldReply {
+    /// Only what an agent needs to go on. A hold's id is in links and notifications, so to know it
+    /// is no right to read the call.
+    pub fn for_agent(mut self) -> Self {
+        let hold = &mut self.hold;
+        if !hold.arguments_changed {
+            hold.arguments = Arc::default();
+        }
+        (hold.original_arguments, hold.diff, hold.reasoning) = (None, None, None);
+        (hold.reasons, hold.findings) = (Vec::new(), Vec::new());
+        self
+    }
+}
+
 impl Control {
     /// The hold as it stands, for showing.
     pub async fn look(&self, id: &str) -> Result<HoldReply, Refusal> {

@@ -304,6 +304,8 @@ async fn run_on_clickhouse(
     collector.status.set_clickhouse_up(true);
     tokio::spawn(crate::learn::follow(collector.clone()));
     tokio::spawn(crate::learn::inspection::follow(collector.clone()));
+    tokio::spawn(crate::erase::follow(collector.clone()));
+    crate::ignores::start(store, &collector.tuning).await;
     baselines.refresh(store).await;
     tokio::spawn(baselines.follow(store.clone()));
     tokio::spawn(store.clone().watch_health());

@@ -21,6 +21,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0008_inspection.sql"),
     include_str!("migrations/0009_gate_conversations.sql"),
     include_str!("migrations/0010_turns.sql"),
+    include_str!("migrations/0011_operators.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced

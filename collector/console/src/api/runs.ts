@@ -54,6 +54,7 @@ export interface RunSummary extends Usage {
   tool_calls: number;
   tool_errors: number;
   risk: number | null;
+  cost_partial: boolean;
   unassessed_steps: number;
   health: number;
   flags: string[];
@@ -82,6 +83,7 @@ export interface Step extends Usage {
   reasoning: string | null;
   user_messages: string[];
   denied: boolean;
+  cost_reported: boolean;
   error: boolean;
   error_type: string | null;
   error_message: string | null;
@@ -111,6 +113,7 @@ export interface Finding {
   severity: Severity;
   risk: number | null;
   steps: string[];
+  earlier_steps: { trace_id: string; step_id: string }[];
   evidence: string;
   message: string;
   hint: string;
@@ -136,7 +139,7 @@ export interface Run extends RunSummary {
   decisions: Decision[];
   health_parts: { name: string; score: number; reason: string }[];
   waste: Waste;
-  touched: { files: string[]; hosts: string[]; tables: string[] };
+  touched: { files: string[]; hosts: string[]; tables: string[]; recipients: string[] };
   evaluations: {
     name: string;
     score: number | null;

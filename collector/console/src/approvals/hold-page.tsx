@@ -131,9 +131,13 @@ function HeldCall({ hold }: { hold: Hold }) {
 }
 
 export function HoldPage({ id }: { id: string }) {
-  const reply = useApi<Hold>(`/holds/${id}`, { on: named("hold"), everyMs: 5000 });
+  // The hold's own route also answers agents, so it would never ask for the read token.
+  const reply = useApi<{ holds: Hold[] }>(href("/holds", { id }), {
+    on: named("hold"),
+    everyMs: 5000,
+  });
   const orders = useOrders();
-  const hold = reply.data;
+  const hold = reply.data?.holds.find((it) => it.hold_id === id);
   const waiting = hold?.decision === "hold";
   return (
     <Page
@@ -141,7 +145,15 @@ export function HoldPage({ id }: { id: string }) {
       parent={{ title: "Approvals", href: "/approvals" }}
       actions={hold && waiting && <OrderButtons target={{ run_id: hold.run_id }} orders={orders} />}
     >
-      <Loaded reply={reply}>{(hold) => <HeldCall hold={hold} />}</Loaded>
+      <Loaded reply={reply}>
+        {() =>
+          hold ? (
+            <HeldCall hold={hold} />
+          ) : (
+            <Callout tone="critical">There is no such hold.</Callout>
+          )
+        }
+      </Loaded>
     </Page>
   );
 }

@@ -1,81 +1,16 @@
-import { useState } from "preact/hooks";
-import { operate } from "../api/client";
-import type { Finding, Verdict, Waste } from "../api/runs";
+import type { Finding, Waste } from "../api/runs";
 import { duration, money, plural, short, words } from "../format";
 import { href, setQuery } from "../router";
 import { Badge, riskLevel } from "../ui/badges";
-import { Action, Dialog } from "../ui/controls";
 import { Passage, Sentence } from "../ui/text";
-import { Ago } from "../ui/time";
 import type { Entry, Outline } from "./outline";
+import { Reviewing } from "./reviewing";
 
 const SHOWN_STEPS = 6;
 
 export function wasted({ steps, tokens, cost_usd, duration_ms }: Waste): string {
   const price = cost_usd === null ? "an unknown cost" : money(cost_usd);
   return `${plural(steps, "step")}, ${short(tokens)} tokens, ${duration(duration_ms)} and ${price}`;
-}
-
-function Reviewing({ outline: { run }, finding }: { outline: Outline; finding: Finding }) {
-  const [disputing, setDisputing] = useState(false);
-  const review = run.reviews.find((it) => it.finding_id === finding.id && it.verdict !== "open");
-  const judge = (verdict: Verdict, note?: string) =>
-    operate("PUT", `/runs/${run.trace_id}/findings/${finding.id}/review`, (by) => ({
-      verdict,
-      note,
-      by,
-    }));
-  if (review) {
-    return (
-      <div class="line wrap">
-        <span class="grow muted">
-          {review.verdict === "false" ? "Marked as false" : "Acknowledged"} by{" "}
-          {review.by || "an operator"} <Ago time={review.time} />
-          {review.note && `: ${review.note}`}
-        </span>
-        <Action look="quiet" run={() => judge("open")}>
-          Reopen
-        </Action>
-      </div>
-    );
-  }
-  const dispute = (field: (name: string) => string) => judge("false", field("note"));
-  return (
-    <div class="line review">
-      <a
-        class="grow mono faint"
-        title="Other runs with this rule"
-        href={href("/runs", { rule: finding.rule })}
-      >
-        {finding.rule}
-      </a>
-      <Action look="quiet" run={() => judge("acknowledged")}>
-        Acknowledge
-      </Action>
-      <button type="button" class="quiet" onClick={() => setDisputing(true)}>
-        False alarm
-      </button>
-      {disputing && (
-        <Dialog
-          title="Mark as a false alarm"
-          onClose={() => setDisputing(false)}
-          submit={{ label: "Mark as false", run: dispute }}
-        >
-          <p>
-            <Sentence text={finding.message} />
-          </p>
-          <p class="muted">
-            It stays on this run, and no longer counts towards its flags, risk or health. The rule
-            goes on judging other runs.
-          </p>
-          <label>
-            Why is it wrong? (optional)
-            <textarea name="note" rows={3} />
-          </label>
-        </Dialog>
-      )}
-    </div>
-  );
 }
 
 interface Props {
@@ -114,6 +49,11 @@ export function FindingCard({ outline, finding, beside, marked }: Props) {
         {others.length > SHOWN_STEPS && (
           <span class="faint">and {others.length - SHOWN_STEPS} more</span>
         )}
+        {finding.earlier_steps.map(({ trace_id, step_id }) => (
+          <a key={trace_id + step_id} href={href(`/runs/${trace_id}`, { step: step_id })}>
+            a step of an earlier turn
+          </a>
+        ))}
       </div>
       <p>
         <Sentence text={finding.message} />
@@ -125,7 +65,7 @@ export function FindingCard({ outline, finding, beside, marked }: Props) {
           Hint for the model: <Sentence text={finding.hint} />
         </p>
       )}
-      <Reviewing outline={outline} finding={finding} />
+      <Reviewing run={outline.run} finding={finding} />
     </article>
   );
 }

@@ -10,6 +10,7 @@ import { PatternsPage } from "../learn/patterns-page";
 import { RunView } from "../run/run-view";
 import { ConversationsPage } from "../runs/conversations-page";
 import { RunsPage } from "../runs/runs-page";
+import { TuningPage } from "../tuning/tuning-page";
 import type { IconName } from "../ui/icon";
 import { Empty, Page } from "../ui/page";
 import { LicencesPage } from "./licences-page";
@@ -55,6 +56,7 @@ export const DESTINATIONS: Destination[] = [
     Item: PatternPage,
   },
   { path: "/behaviours", title: "Behaviours", icon: "behaviour", key: "b", List: BehavioursPage },
+  { path: "/tuning", title: "Tuning", icon: "tuning", key: "t", List: TuningPage },
 ];
 
 export function destinationOf(path: string): Destination | undefined {

@@ -1,7 +1,10 @@
 //! What is usual for an agent, and runs that are far from it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::normal::{self, Normal};
 use super::rule::Rule;
 use crate::model::{Finding, FindingKind, Outcome, RunSummary, Severity};
 
@@ -19,6 +22,8 @@ pub struct Baseline {
     pub cost_usd: Option<Usual>,
     pub seconds: Option<Usual>,
     pub tool_errors: Option<Usual>,
+    #[serde(skip)]
+    pub normal: Option<Arc<Normal>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,7 +83,7 @@ static MEASURES: [Measure; 5] = [
 ];
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    MEASURES.iter().map(|measure| &measure.rule)
+    MEASURES.iter().map(|measure| &measure.rule).chain(normal::rules())
 }
 
 impl Baseline {
@@ -102,7 +107,7 @@ impl Baseline {
                 p90: values[runs * 9 / 10],
             })
         });
-        Self { steps, tokens, cost_usd, seconds, tool_errors }
+        Self { steps, tokens, cost_usd, seconds, tool_errors, normal: None }
     }
 
     pub(super) fn outliers(&self, run: &RunSummary) -> impl Iterator<Item = Finding> {

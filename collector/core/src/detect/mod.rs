@@ -11,6 +11,7 @@ pub mod fingerprint;
 mod health;
 pub mod injection;
 pub mod loops;
+pub mod normal;
 pub(crate) mod pattern;
 mod quality;
 pub mod risk;
@@ -109,6 +110,7 @@ impl Judge {
         run.findings.extend(budget::detect(run, &self.settings.budgets(&run.summary.agent)));
         if let Some(baseline) = context.baseline {
             run.findings.extend(baseline.outliers(&budget::without_waits(run)));
+            baseline.normal.iter().for_each(|normal| normal.apply(run));
         }
         crate::gate::record::adopt(run, at_the_gate, &self.settings);
         self.tuning.apply(run, &self.settings, context.now);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::tuning::glob::matches;
-use super::tuning::{Override, UserRule};
+use super::tuning::{Ignore, Override, UserRule};
 use crate::model::ToolKind;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -22,6 +22,9 @@ pub struct Settings {
     pub rules: Vec<UserRule>,
     /// Changes to any rule. The first that matches a finding applies.
     pub overrides: Vec<Override>,
+    /// Made by operators, and no part of the config file.
+    #[serde(skip)]
+    pub ignores: Vec<Ignore>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

@@ -3,6 +3,7 @@
 mod condition;
 mod expiry;
 pub mod glob;
+mod ignore;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use foldhash::HashMap;
 use serde_json::Value;
 
+pub use ignore::{Ignore, IgnoredCall};
 pub use settings::{Override, Patterns, UserRule};
 
 use super::risk::{self, History, arguments};
@@ -53,7 +55,8 @@ impl Tuning {
 
     /// Adds the findings of users' rules to a run, then applies the overrides to all its findings.
     pub(super) fn apply(&self, run: &mut Run, settings: &Settings, now: Time) {
-        if settings.rules.is_empty() && settings.overrides.is_empty() {
+        if settings.rules.is_empty() && settings.overrides.is_empty() && settings.ignores.is_empty()
+        {
             return;
         }
         for step in run.steps.iter().filter(|step| step.is_tool()) {
@@ -99,7 +102,7 @@ impl Tuning {
         findings.collect()
     }
 
-    /// Applies the first override that matches. Returns whether the finding stays.
+    /// Applies an ignore, else the first override that matches. Returns whether the finding stays.
     fn adjust(
         &self,
         finding: &mut Finding,
@@ -108,6 +111,11 @@ impl Tuning {
         settings: &Settings,
         now: Time,
     ) -> bool {
+        let mut ignores = settings.ignores.iter().filter(|ignore| ignore.is_in_force(now));
+        if let Some(ignore) = ignores.find(|ignore| ignore.covers(finding, step, run)) {
+            ignore.quieten(finding);
+            return true;
+        }
         let all = settings.overrides.iter().zip(&self.expiries);
         let mut current = all.filter(|(_, expiry)| expiry.is_none_or(|expiry| now < expiry));
         let Some((change, _)) = current.find(|(it, _)| covers(it, finding, step, run)) else {
