@@ -9,13 +9,16 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Parts;
 use super::conversations::{ALWAYS, Basis, Place, Share, Turns};
-use super::open::{Closing, OpenRuns, SHARE};
+use super::open::{Closing, OpenRuns, SHARE, conversations_bytes};
 use super::open_trace::OpenTrace;
 use super::trace::Gap;
 use crate::config::Tuning;
 
 /// How long a conversation that other collectors may add to is trusted for live verdicts.
 const FRESH: Duration = Duration::from_secs(1);
+
+/// Each may read and leave a memory of 256 KiB, however small it is itself.
+const TURNS_AT_ONCE: usize = 128;
 
 /// Traces, each with whether it is still running.
 type Hosts = Vec<(TraceId, bool)>;
@@ -37,8 +40,13 @@ impl OpenRuns {
             let since = Instant::now().checked_sub(FRESH).filter(|_| store.is_shared());
             let mut hosts = Hosts::new();
             while !places.is_empty() {
-                let covered = self.conversations.cover(&store, &mut places, since).await?;
-                hosts.extend(self.judge_turns(&covered, tuning).await?);
+                let mut covered = self.conversations.cover(&store, &mut places, since).await?;
+                covered.sort_unstable_by_key(|it| (it.conversation, it.start, it.id));
+                for places in covered.chunks(TURNS_AT_ONCE) {
+                    hosts.extend(self.judge_turns(places, tuning).await?);
+                    let to = Some(&store).filter(|_| !self.is_trial);
+                    self.conversations.spill(to, conversations_bytes(tuning)).await;
+                }
             }
             hosts.sort_unstable();
             hosts.dedup_by_key(|(id, _)| *id);
@@ -240,6 +248,7 @@ fn judge_in_order(
         let turn = &mut turns.all[at];
         if (turn.basis, turn.running) != (basis, running) || turn.batch == batch {
             (turn.basis, turn.running, turn.batch) = (basis, running, batch);
+            open.changed_turn = true;
             aftermath.bytes += size_of::<Basis>() + memory.len();
         }
         turn.memory = Some(memory);

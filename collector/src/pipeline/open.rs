@@ -24,9 +24,12 @@ const BACKLOG_REST_FACTOR: u32 = 8;
 const FINISHED_BYTES: usize = 8 << 20;
 /// Runs differ a hundredfold in cost, so a thread takes only this many at a time.
 pub(super) const SHARE: usize = 4;
-/// Conversations may hold this part of `limits.open_runs_memory`, beside the runs.
-const CONVERSATIONS_PART: u64 = 16;
 const CORRECTIONS_AT_ONCE: usize = 256;
+
+/// What conversations may hold, beside the open runs.
+pub(super) fn conversations_bytes(tuning: &Tuning) -> usize {
+    (tuning.config.limits.open_runs_memory.0 / 16) as usize
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Closing {
@@ -50,6 +53,8 @@ pub struct Closed {
 
 pub struct OpenRuns {
     pub(super) parts: Parts,
+    /// Its verdicts are only looked at, and nothing may be stored.
+    pub is_trial: bool,
     latest: Latest,
     pub(super) traces: HashMap<TraceId, Box<OpenTrace>>,
     pub conversations: Conversations,
@@ -69,6 +74,7 @@ impl OpenRuns {
         let seen = Seen::default();
         Self {
             parts,
+            is_trial: false,
             latest,
             traces: HashMap::default(),
             conversations: Conversations::new(seen.clone()),
@@ -396,8 +402,7 @@ impl OpenRuns {
 
     pub fn note_written(&mut self) {
         self.seen.note_stored(std::mem::take(&mut self.writing).iter().flat_map(Sheet::ids));
-        let memory = self.parts.tuning.get().config.limits.open_runs_memory.0;
-        self.conversations.drop_stored((memory / CONVERSATIONS_PART) as usize);
+        self.conversations.drop_stored(conversations_bytes(&self.parts.tuning.get()));
     }
 
     /// Lets go of closed runs, except those whose rows are still to be written.

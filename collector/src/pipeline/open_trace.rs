@@ -39,6 +39,8 @@ pub struct OpenTrace {
     pub unsaved: bool,
     pub latest: Option<Arc<Run>>,
     pub place: Option<Place>,
+    /// Judging it changed what its conversation holds of it.
+    pub changed_turn: bool,
     /// Its items are counted in another run, so nothing is told of its own.
     pub is_guest: bool,
     /// One for each of the trace's guests, in the same order.
@@ -73,6 +75,7 @@ impl OpenTrace {
             unsaved: false,
             latest: None,
             place: None,
+            changed_turn: false,
             is_guest: false,
             shares: Vec::new(),
             share_bytes: 0,

@@ -53,6 +53,7 @@ async fn try_out(parts: Parts, ids: &[TraceId]) -> anyhow::Result<(Rescanned, Ve
     stored.sort_by_key(|run| run.summary.start_time);
     let mut rest: &[TraceId] = &stored.iter().map(|run| run.summary.trace_id).collect::<Vec<_>>();
     let (mut stored, mut runs) = (stored.into_iter(), OpenRuns::new(parts, Latest::default()));
+    runs.is_trial = true;
     let (mut result, mut changed) = (Rescanned::default(), Vec::new());
     while !rest.is_empty() {
         let loaded;
@@ -68,13 +69,14 @@ async fn try_out(parts: Parts, ids: &[TraceId]) -> anyhow::Result<(Rescanned, Ve
             result.scanned += 1;
             let id = before.summary.trace_id;
             let open = runs.traces.remove(&id).filter(|open| open.is_whole());
-            let Some((after, place)) = open.and_then(|open| Some((open.latest?, open.place)))
+            let Some((after, changed_turn)) =
+                open.and_then(|open| Some((open.latest?, open.changed_turn)))
             else {
                 result.skipped += 1;
                 continue;
             };
             let change = compare(before, &after);
-            if change.is_some() || place.is_some_and(|it| runs.conversations.is_unsaved(&it)) {
+            if change.is_some() || changed_turn {
                 changed.push(id);
             }
             result.changes.extend(change);

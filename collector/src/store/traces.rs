@@ -157,18 +157,19 @@ impl Store {
     }
 
     async fn load_up_to(&self, ids: &[TraceId], max_bytes: u64) -> anyhow::Result<(Traces, bool)> {
-        // Read first, so that every item that a revision counts is there to be read after it.
+        // Read in the reverse of the order of writing, so that what a row refers to is found.
         let runs = self.load_rows("run_rows FINAL", "trace_id", ids, max_bytes, RunRow::bytes);
         let runs = runs.await?;
-        let text_bytes = |row: &ContentRow| row.text.len();
-        let (content, spans, logs, dismissed) = tokio::try_join!(
-            self.load_rows("content_rows", "trace_id", ids, max_bytes, text_bytes),
+        let (spans, logs, dismissed) = tokio::try_join!(
             self.load_rows("span_rows", "trace_id", ids, max_bytes, SpanRow::bytes),
             self.load_rows("log_rows", "home", ids, max_bytes, LogRow::bytes),
             self.query(include_str!("queries/dismissed_findings.sql"))
                 .param("ids", ids)
                 .fetch_all::<(String, String)>(),
         )?;
+        let text_bytes = |row: &ContentRow| row.text.len();
+        let content =
+            self.load_rows("content_rows", "trace_id", ids, max_bytes, text_bytes).await?;
         let whole = runs.1 && content.1 && spans.1 && logs.1;
         let mut traces = Traces::new();
         for row in content.0 {

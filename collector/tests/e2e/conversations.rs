@@ -198,3 +198,37 @@ fn one_service_neither_hides_nor_erases_the_run_of_another() {
     collector.cli(&["erase", "--user", "theirs", "--token", &collector.operator_token()]);
     assert_eq!(counted(&collector, "s"), [ours]);
 }
+
+#[test]
+fn an_upgrade_goes_on_hiding_only_the_events_that_their_own_service_traced() {
+    let mut collector = Collector::start();
+    collector.as_writer(
+        "INSERT INTO run_rows (arrived, trace_id, derived, service, conversation_id, duration) \
+         VALUES (now(), 'traced', false, 'a', 's', 9), (now(), 'its events', true, 'a', 's', 9), \
+         (now(), 'other events', true, 'b', 's', 9)",
+    );
+    collector
+        .as_writer("ALTER TABLE migrations DELETE WHERE version >= 10 SETTINGS mutations_sync = 2");
+    collector.stop();
+    collector.launch();
+    collector.flush();
+    let listed = collector.scalar("SELECT arraySort(groupArray(trace_id)) FROM runs");
+    assert_eq!(listed, json!(["other events", "traced"]));
+}
+
+#[test]
+fn a_long_conversation_that_comes_at_once_is_judged_in_little_memory() {
+    let collector = Collector::with_config("limits: {open_runs_memory: 2MiB}");
+    let turn = |number: u64, step: fn(Script) -> Script| {
+        let mut script = Script::new("a", number.into());
+        script.start += number * SECOND;
+        step(script).end().with("session.id", "long")
+    };
+    let mut turns = vec![turn(1, read_order)];
+    turns.extend((2..300).map(|number| turn(number, |it| it.llm("gpt-4o", 10, 1))));
+    turns.push(turn(300, obey_order));
+    collector.send_spans("a", turns.iter().flat_map(|turn| turn.spans.clone()).collect());
+    collector.flush();
+    assert_eq!(hijacked_by(&collector, &turns[299]), Some(turns[0].id()));
+    assert_eq!(collector.scalar("SELECT count() FROM turn_rows FINAL WHERE memory != ''"), 300);
+}

@@ -14,7 +14,7 @@ pub use turns::{ALWAYS, Basis, Extent, Share, Turn, Turns};
 use super::seen::Seen;
 use crate::clock;
 use crate::store::rows::TurnRow;
-use crate::store::{Batch, Rows, Store};
+use crate::store::{Batch, Rows, Sheet, Store};
 
 /// How many turns are read on each side of the one that is judged.
 const NEIGHBOURS: usize = 512;
@@ -180,19 +180,48 @@ impl Conversations {
         self.unsaved_bytes += bytes;
     }
 
-    /// Whether the trace's turn differs from its stored row.
-    pub fn is_unsaved(&self, place: &Place) -> bool {
-        let turns = self.held.get(&place.conversation).map_or(&[][..], |held| &held.turns.all);
-        turns.iter().any(|turn| turn.id == place.id && turn.batch > self.saved)
+    /// Makes room in the middle of a round, if the memories that wait for its batch are over
+    /// `max_bytes`. They are written to the store at once, or dropped if none is given.
+    pub async fn spill(&mut self, store: Option<&Store>, max_bytes: usize) {
+        if self.unsaved_bytes <= max_bytes {
+            return;
+        }
+        let mut rows = Batch::new();
+        self.add_rows(&rows);
+        if let Some(store) = store {
+            let sheets = rows.take();
+            for error in store.write(&sheets).await {
+                tracing::error!("conversations' memories were not stored: {error:#}");
+            }
+            self.seen.note_stored(sheets.iter().flat_map(Sheet::ids));
+        }
+        let (batch, mut room) = (self.batch(), max_bytes);
+        for held in self.held.values_mut() {
+            for (age, turn) in held.turns.all.iter_mut().rev().enumerate() {
+                turn.batch = if turn.batch == batch { 0 } else { turn.batch };
+                let bytes = turn.memory.as_deref().map_or(0, str::len);
+                match room.checked_sub(bytes).filter(|_| age < AT_HAND) {
+                    Some(left) => room = left,
+                    None if turn.batch <= self.stored => turn.memory = None,
+                    None => {}
+                }
+            }
+        }
     }
 
     /// Adds a row for each turn that has changed. The batch must be written next.
     pub fn save(&mut self, batch: &Batch) {
-        (self.saved, self.unsaved_bytes) = (self.batch(), 0);
+        self.add_rows(batch);
+        self.saved += 1;
+    }
+
+    fn add_rows(&mut self, batch: &Batch) {
+        let number = self.batch();
+        self.unsaved_bytes = 0;
         let now = clock::now().0;
         for conversation in self.unsaved.drain() {
             let Some(held) = self.held.get_mut(&conversation) else { continue };
-            let changed = held.turns.all.iter_mut().filter(|turn| turn.batch == self.saved);
+            let changed = held.turns.all.iter_mut().filter(|turn| turn.batch == number);
             let row = |turn: &mut Turn| {
                 turn.revision = now.max(turn.revision + 1);
                 row_of(conversation, turn)
