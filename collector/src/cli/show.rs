@@ -115,9 +115,13 @@ impl Printer<'_> {
         );
         let risk = if it.risk.is_some() { term::risk(it.risk) } else { "not assessed".into() };
         say!("risk {risk} · health {}  {}", term::health(it.health), term::flags(it));
+        let host = run.host.clone().unwrap_or_default();
+        let folder = run.folder.clone().unwrap_or_default();
         let labels = [
             ("environment", &it.environment),
             ("user", &it.user),
+            ("host", &host),
+            ("folder", &folder),
             ("tenant", &it.tenant),
             ("conversation", &it.conversation_id),
         ];

@@ -139,6 +139,10 @@ struct Detail<'a> {
     /// By finding.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     earlier_steps: BTreeMap<SpanId, Vec<StepRef>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folder: Option<String>,
 }
 
 pub(super) fn micros(time: Duration) -> u64 {
@@ -176,6 +180,8 @@ impl RunRow {
             evaluations: Cow::Borrowed(&run.evaluations),
             notices: Cow::Borrowed(&run.notices),
             earlier_steps: citing.map(|it| (it.id, it.earlier_steps.clone())).collect(),
+            host: run.host.clone(),
+            folder: run.folder.clone(),
         };
         Self {
             arrived,
@@ -317,6 +323,8 @@ impl RunRow {
             touched: detail.touched.into_owned(),
             evaluations: detail.evaluations.into_owned(),
             notices: detail.notices.into_owned(),
+            host: detail.host,
+            folder: detail.folder,
             ..Run::default()
         })
     }
