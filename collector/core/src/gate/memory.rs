@@ -49,6 +49,7 @@ pub struct Memory {
     taken: HashSet<SpanId>,
     /// A hash of the user's latest words, as a client gave them.
     user_message: Option<u64>,
+    knows_results: bool,
     knows_task: bool,
     knows_prompt: bool,
 }
@@ -147,6 +148,10 @@ impl Memory {
     ) {
         self.calls.make(index, calls::print(call));
         recall.risk.absorb(call, &assessed.findings, &assessed.effects);
+        // A client may report no results, and a file of secrets has been read all the same.
+        if !self.knows_results {
+            recall.conversation.record(call);
+        }
     }
 }
 
@@ -244,6 +249,7 @@ impl Gate<'_> {
     }
 
     fn take_call(&self, memory: &mut Memory, recall: &mut Recall, mut step: Step) {
+        memory.knows_results = true;
         let print = calls::print(&step);
         let tie = memory.calls.tie(&step, print);
         let result_bytes = step.result.as_deref().map_or(0, str::len);
