@@ -6,11 +6,12 @@ Every command that they run is harmless. Two are held or denied by rules of this
 import getpass
 import json
 import socket
+import subprocess
 
 import pytest
 
 from coding_agents import ClaudeCode, Codex, GeminiCli, Opencode, finish
-from collector_process import Collector, eventually
+from collector_process import BINARY, Collector, eventually
 from scripted_model import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Call, ScriptedModel
 
 AGENTS = [ClaudeCode, Codex, GeminiCli, Opencode]
@@ -119,8 +120,14 @@ def decisions(run):
     ]
 
 
+def checkups(agent):
+    """`doctor` fails for what is not ours to test here, such as a disk that is nearly full."""
+    doctor = agent.start(str(BINARY), "doctor", "--json", stderr=subprocess.DEVNULL)
+    return json.loads(finish(doctor, must_succeed=False))["coding_agents"]
+
+
 def checkup(agent):
-    [found] = json.loads(agent.spanwarden("doctor", "--json"))["coding_agents"]
+    [found] = checkups(agent)
     return found
 
 
@@ -174,7 +181,7 @@ def test_a_prompt_is_one_run_and_a_hold_waits_for_a_person(collector, install, k
     left = agent.settings.read_text()
     # Codex has added its record of trust.
     assert left.startswith(agent.own_settings()) and "otlp" not in left
-    assert json.loads(agent.spanwarden("doctor", "--json"))["coding_agents"] == []
+    assert checkups(agent) == []
 
 
 @pytest.mark.parametrize("kind", AGENTS, ids=by_name)

@@ -41,6 +41,8 @@ impl<'a> Handler<'a> {
     pub fn new(host: Host, options: &'a Options, event: &'a Event) -> Self {
         let teller = Teller {
             agent: options.agent(host),
+            // Only Claude Code can be told another name for its service.
+            service: if host == Host::ClaudeCode { options.agent(host) } else { host.name() },
             session: event.session().unwrap_or_default(),
             user: options.user.as_deref(),
         };

@@ -22,6 +22,8 @@ const SCOPE: &str = "spanwarden.hook";
 /// Whose spans these are.
 pub struct Teller<'a> {
     pub agent: &'a str,
+    /// That of the host's own telemetry, since only one service's traces are joined.
+    pub service: &'a str,
     pub session: &'a str,
     pub user: Option<&'a str>,
 }
@@ -146,7 +148,7 @@ impl Teller<'_> {
 
     fn resource(&self, turn: &Turn) -> Resource {
         let attributes = present([
-            ("service.name", Some(self.agent.to_owned())),
+            ("service.name", Some(self.service.to_owned())),
             ("host.name", whoami::hostname().ok()),
             ("process.working_directory", turn.folder.clone()),
         ]);
