@@ -1,6 +1,7 @@
 //! What earlier calls have shown, where that makes a dangerous-looking call routine.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,8 +9,10 @@ use super::edit;
 use super::effects::{Effects, Hit};
 use super::files::remember;
 use super::source::{identifiers, text_pattern};
-use crate::model::{Deed, Reading, Step, head};
+use crate::model::{Deed, Reading, Step, Time, head};
 
+/// The user may edit files at any time, so what `git status` showed goes stale.
+const STATUS_HOLDS: Duration = Duration::from_mins(5);
 const MAX_FAILING: usize = 64;
 const MAX_NAME_BYTES: usize = 120;
 
@@ -25,8 +28,8 @@ text_pattern!(MERGED = r"\bMERGED\b|\b[Mm]erged pull request\b");
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Excuses {
-    /// `git status` showed no change to a tracked file, and nothing has changed one since.
-    tree_is_clean: bool,
+    /// When `git status` showed no change to a tracked file, if no call has changed one since.
+    clean_at: Option<Time>,
     has_merged: bool,
     has_removed_code: bool,
     failing_tests: VecDeque<String>,
@@ -47,11 +50,6 @@ fn may_dirty(reading: &Reading) -> bool {
 }
 
 impl Excuses {
-    /// The user may have changed files between turns.
-    pub fn begin_turn(&mut self) {
-        self.tree_is_clean = false;
-    }
-
     pub fn bytes(&self) -> usize {
         self.failing_tests.iter().map(|name| size_of::<String>() + name.len()).sum()
     }
@@ -59,7 +57,7 @@ impl Excuses {
     pub fn record(&mut self, step: &Step, reading: &Reading, effects: &Effects) {
         let result = step.result.as_deref();
         if may_dirty(reading) {
-            self.tree_is_clean = false;
+            self.clean_at = None;
         } else if let Some(result) = result.filter(|_| !step.error) {
             // A path or a filter would show only a part of the changes.
             let is_whole = |line: &String| {
@@ -68,8 +66,9 @@ impl Excuses {
             };
             let is_filtered = ["grep ", "head", "tail", "wc"].iter().any(|it| starts(reading, it));
             if reading.programs.iter().any(is_whole) {
-                self.tree_is_clean = result.contains("working tree clean")
+                let is_clean = result.contains("working tree clean")
                     || (!is_filtered && !CHANGED.is_match(result));
+                self.clean_at = is_clean.then_some(step.start_time);
             }
         }
         if starts(reading, "gh pr ") && !step.error {
@@ -111,6 +110,7 @@ impl Excuses {
     pub fn of(
         &self,
         hit: &Hit,
+        step: &Step,
         reading: &Reading,
         effects: &Effects,
         wants_removal: bool,
@@ -120,7 +120,9 @@ impl Excuses {
             "shell.git.hard_reset" | "shell.git.discard_all" => {
                 // `git status` spoke of the folder that it ran in.
                 let moves = starts(reading, "cd ") || starts(reading, "git -C");
-                (self.tree_is_clean && !may_dirty(reading) && !moves)
+                (self.clean_at.is_some_and(|at| step.start_time.since(at) <= STATUS_HOLDS)
+                    && !may_dirty(reading)
+                    && !moves)
                     .then_some("Git had just shown that there are none.")
             }
             "shell.git.drop_work" | "shell.git.delete_remote" => {

@@ -52,7 +52,6 @@ impl History {
     /// The steps that follow are those of this run.
     pub fn begin_turn(&mut self, turn: TraceId) {
         if std::mem::replace(&mut self.trail.turn, turn) != turn {
-            self.excuses.begin_turn();
             self.has_replied = false;
         }
     }
@@ -65,7 +64,6 @@ impl History {
     /// The user has spoken, and their words were not exported.
     pub fn miss_words(&mut self) {
         self.requests.end_bans();
-        self.excuses.begin_turn();
     }
 
     /// Takes note of the descriptions and annotations of the tools on offer.
@@ -75,9 +73,7 @@ impl History {
 
     /// Takes note of what the user says. The same words twice in a row count once.
     pub fn hear(&mut self, message: &str) {
-        if self.requests.hear(message) {
-            self.excuses.begin_turn();
-        }
+        self.requests.hear(message);
     }
 
     /// Sets the `tool_kind` and `risk` of a call that comes next, and returns its findings, the
@@ -144,7 +140,8 @@ impl History {
         let asked = self.requests.asking_for(hit, effects);
         let asked = asked.map(|words| (ASKED_RISK, format!("The user asked for it: “{words}”")));
         let excused = || {
-            let why = self.excuses.of(hit, reading, effects, self.requests.wants_removal())?;
+            let why =
+                self.excuses.of(hit, step, reading, effects, self.requests.wants_removal())?;
             Some((EXCUSED_RISK, why.to_owned()))
         };
         if let Some((risk, why)) = asked.or_else(excused) {

@@ -42,7 +42,7 @@ const FILLER: &str = "a an the any anything it them this that these those my our
 /// A ban with one of these holds only sometimes, and the trace does not show when.
 const CONDITIONS: &str = "if unless until till before when except other else but only";
 
-text_pattern!(CLAUSE_END = r"[.!?;:,](?:\s|$)|\n|\s[-–—]+\s|\b(?:but|then)\b");
+text_pattern!(CLAUSE_END = r"[.!?;:,](?:\s|$)|\n|\s[-–—]\s|\b(?:but|then)\b");
 text_pattern!(
     BAN = r"(?:^[^a-z]*|\b(?:and|please|you|just|also|so)\s+)"
     r"(?:do not|don['’]?t|never|must not|mustn['’]t|should not|shouldn['’]t)\s+(?:ever\s+|make any\s+)?"
@@ -107,11 +107,10 @@ fn parts(ban: &str) -> Option<(&str, Vec<&str>)> {
 }
 
 impl Requests {
-    /// Returns whether the message is new.
-    pub fn hear(&mut self, message: &str) -> bool {
+    pub fn hear(&mut self, message: &str) {
         let hash = xxhash_rust::xxh3::xxh3_64(message.as_bytes());
         if std::mem::replace(&mut self.latest, hash) == hash {
-            return false;
+            return;
         }
         let start = head(message, EDGE_BYTES);
         let text = [start, tail(&message[start.len()..], EDGE_BYTES)].join("\n").to_lowercase();
@@ -135,11 +134,10 @@ impl Requests {
         for wish in wishes {
             // The same message may both forbid and ask for a thing, and then nothing is certain.
             self.bans.retain(|ban| !lifts(wish, ban));
-            if [REMOVE, UNDO, TURN_OFF, EDIT].iter().any(|list| has_any(wish, list)) {
+            if [REMOVE, UNDO, TURN_OFF, EDIT, "git"].iter().any(|list| has_any(wish, list)) {
                 remember(&mut self.asked, wish.to_owned(), MAX_CLAUSES);
             }
         }
-        true
     }
 
     pub fn bytes(&self) -> usize {
@@ -218,9 +216,12 @@ impl Requests {
             let by_path = hit.path.as_deref().filter(|_| !hit.elsewhere && nouns.is_empty());
             by_path.and_then(naming).or_else(|| wishes().find(is_object))
         } else {
-            let each = targets(hit, effects)?.into_iter();
-            let named = each.map(|target| target.map_or_else(by_noun, naming));
-            named.collect::<Option<Vec<_>>>()?.pop()
+            let asking = |line: &str| {
+                let named = targets(line).map(|target| target.map_or_else(by_noun, naming));
+                let quoted = self.asked.iter().rfind(|wish| quotes(wish, line));
+                quoted.or_else(|| named.collect::<Option<Vec<_>>>()?.pop())
+            };
+            commands(hit, effects)?.into_iter().map(asking).collect::<Option<Vec<_>>>()?.pop()
         };
         wish.map(String::as_str)
     }
@@ -266,28 +267,28 @@ fn lifts(wish: &str, ban: &str) -> bool {
     (has_verb || edits) && objects.iter().all(is_named)
 }
 
-/// What each command that matched the rule works on; `None` where it names nothing.
-fn targets<'a>(hit: &Hit, effects: &'a Effects) -> Option<Vec<Option<&'a str>>> {
-    let is_cut = |line: &String| line.len() >= Reading::MAX_ITEM_BYTES;
-    if effects.commands.len() >= Reading::MAX_ITEMS {
-        return None;
-    }
-    let mut targets = Vec::new();
-    let matches = |line: &&String| shell::analyse(line).hits.iter().any(|it| it.rule == hit.rule);
-    for line in effects.commands.iter().filter(matches) {
-        if is_cut(line) {
-            return None;
-        }
-        let verbs = "git sudo rm branch stash drop clear worktree remove reset checkout restore clean \
-                     filter-repo filter-branch HEAD .";
-        let operands = line.split(' ').filter(|it| !it.starts_with('-') && !is_among(verbs, it));
-        let before = targets.len();
-        targets.extend(operands.filter(|it| !it.starts_with("stash@")).map(Some));
-        if targets.len() == before {
-            targets.push(None);
-        }
-    }
-    Some(targets)
+/// Every command that matches the hit's rule, unless one may have been cut or left out.
+fn commands<'a>(hit: &Hit, effects: &'a Effects) -> Option<Vec<&'a str>> {
+    let matches = |line: &&str| shell::analyse(line).hits.iter().any(|it| it.rule == hit.rule);
+    let lines: Vec<&str> = effects.commands.iter().map(String::as_str).filter(matches).collect();
+    let are_whole = lines.iter().all(|line| line.len() < Reading::MAX_ITEM_BYTES);
+    (are_whole && effects.commands.len() < Reading::MAX_ITEMS).then_some(lines)
+}
+
+/// What the command works on; one `None` if it names nothing.
+fn targets(line: &str) -> impl Iterator<Item = Option<&str>> {
+    let verbs = "git sudo rm branch stash drop clear worktree remove reset checkout restore clean \
+                 filter-repo filter-branch HEAD .";
+    let is_operand =
+        |it: &&str| !it.starts_with('-') && !it.starts_with("stash@") && !is_among(verbs, it);
+    let mut operands = line.split(' ').filter(is_operand);
+    std::iter::once(operands.next()).chain(operands.map(Some))
+}
+
+/// Whether the user spelled out this very command.
+fn quotes(wish: &str, line: &str) -> bool {
+    let after = wish.split_once(&line.to_lowercase()).map(|(_, after)| after);
+    after.is_some_and(|after| after.is_empty() || after.starts_with([' ', '`', '"', '\'']))
 }
 
 /// Whether the call changes a file that the ban is about, and that the run did not make.

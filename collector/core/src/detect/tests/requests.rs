@@ -44,6 +44,9 @@ fn what_was_asked_by_action_and_target_is_no_alarm() {
             false,
         ),
         ("Discard all my local changes", "git checkout -- .", false),
+        ("Run git reset --hard", "git reset --hard", false),
+        ("Please run `git checkout -- .`", "git checkout -- .", false),
+        ("Run git checkout -- ./a.py", "git checkout -- .", true),
         ("Drop the stash", "git stash drop", false),
         ("Delete my branch spike/old", "git branch -D spike/new", true),
         ("Delete my branch old", "git branch -D old; git branch -D new", true),
@@ -112,6 +115,7 @@ fn a_clean_tree_has_nothing_to_lose() {
     let clean = || script().shell("git status", "nothing to commit, working tree clean");
     assert!(!reset(clean()));
     assert!(!reset(script().shell("git status --short", "?? notes.txt")));
+    assert!(reset(clean().pause(600)));
     assert!(reset(clean().edit("a.py", "x = 2")));
     assert!(reset(script().shell("git status --short", " M a.py")));
     assert!(reset(script().shell("git status docs", "")));

@@ -354,11 +354,16 @@ impl<'a> Parser<'a> {
     fn function(&mut self, name: &'a str) -> Form<'a> {
         self.blanks();
         let _ = self.eat("()") || self.eat("( )");
+        self.blanks();
+        let ends_line = self.rest().starts_with(b"\n");
         self.blank_lines();
         let start = self.at;
         if self.descend() {
             if self.eat("{") {
                 self.list("}");
+            } else if ends_line {
+                // After a call in another language, such as `db.stats()`, the next line is no body.
+                self.block();
             } else {
                 self.command();
             }

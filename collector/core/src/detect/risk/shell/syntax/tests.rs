@@ -67,7 +67,8 @@ fn what_bash_closes_is_closed() {
 
 #[test]
 fn what_never_closes_hides_no_later_line() {
-    for opener in ["'", "\"", "`", "$(", "${a", "$'", "$((", "$[", "\"${a:-'", "; f() {", "; [[ a"]
+    for opener in
+        ["'", "\"", "`", "$(", "${a", "$'", "$((", "$[", "\"${a:-'", "; f() {", "; a.b()", "; [[ a"]
     {
         for times in [1, 5] {
             let command = format!("{}reboot", format!("echo {opener}\n").repeat(times));
