@@ -4,24 +4,13 @@ use serde_json::Value;
 
 use super::pattern::pattern;
 use super::risk;
-use super::risk::arguments::{COMMAND, field};
 use super::settings::Settings;
-use crate::model::{Deed, Reading, Step, ToolKind, head};
+use crate::model::{Deed, Reading, Step, StepKind, ToolKind, head};
 
-/// A command line is read this far; what follows is mostly a file's content.
-const COMMAND_BYTES: usize = 300;
 /// A longer result is content, not a status.
 const STATUS_BYTES: usize = 600;
 const SHOWN_BYTES: usize = 120;
 
-pattern! { WAIT_NAME = r"(?i)(^|[_.-])(sleep|wait|delay|pause)([_.-]|$)" }
-pattern! {
-    WAIT_COMMAND = r"(^|[;&|]|\bdo\x20)\s*(sleep|wait|watch|Start-Sleep|kubectl\x20wait|gh\x20run\x20watch)\b"
-}
-pattern! { STATUS_NAME = r"(?i)status|poll|progress|health|heartbeat|(check|get)_?(job|build|task|run|operation)" }
-pattern! {
-    STATUS_COMMAND = r"\b(status|squeue|qstat|pgrep|jobs|kubectl\x20get|docker\x20(ps|logs)|gh\x20(run|pr\x20checks)|healthz?)\b|^(ps|tail)\x20"
-}
 pattern! {
     UNDER_WAY = r#"(?i)
       \b(status|state|phase)\W{1,6}(running|pending|queued|in.progress|processing|waiting|starting|building|provisioning)\b
@@ -31,44 +20,6 @@ pattern! {
 }
 pattern! {
     SETTLED = r"(?i)\b(done|completed?|succeeded|finished|failed|cancell?ed|delivered|shipped|not\x20found)\b"
-}
-
-/// The start of a command line, or of a list of words such as `["bash", "-c", LINE]`.
-fn line(command: &Value) -> Option<&str> {
-    let line = match command.as_array().map(Vec::as_slice) {
-        Some([_, flag, line]) if *flag == "-c" || *flag == "-lc" => line,
-        Some([program, ..]) => program,
-        _ => command,
-    };
-    line.as_str().map(|line| head(line.trim_start(), COMMAND_BYTES))
-}
-
-fn command(arguments: &Value) -> Option<&str> {
-    line(field(arguments, COMMAND).unwrap_or(arguments))
-}
-
-/// Whether the call only lets time pass, or does so first.
-fn is_wait(tool: &str, arguments: &Value) -> bool {
-    WAIT_NAME.is_match(tool.as_bytes())
-        || command(arguments).is_some_and(|line| WAIT_COMMAND.is_match(line.as_bytes()))
-}
-
-/// Whether the call waits for, or asks after, work that is still under way. `result` is what it
-/// answered, now or last time.
-pub fn is_poll(settings: &Settings, tool: &str, arguments: &Value, result: Option<&str>) -> bool {
-    if let Some(polling) = settings.tool(tool).and_then(|tool| tool.polling) {
-        return polling;
-    }
-    let result = result.unwrap_or_default().as_bytes();
-    if is_wait(tool, arguments) || (result.len() <= STATUS_BYTES && UNDER_WAY.is_match(result)) {
-        return true;
-    }
-    let asks = STATUS_NAME.is_match(tool.as_bytes())
-        || command(arguments).is_some_and(|line| {
-            STATUS_COMMAND.is_match(line.as_bytes()) && !line.contains("git status")
-        });
-    let is_record = result.len() > STATUS_BYTES && result.starts_with(b"{");
-    asks && !is_record && !SETTLED.is_match(&result[..result.len().min(STATUS_BYTES)])
 }
 
 /// Whether the call waits for, or asks after, work that is still under way. `result` is what it
@@ -135,9 +86,7 @@ impl Role {
 
 /// Whether the step is a model's reply that asks for no call, and so ends its turn.
 pub(super) fn is_reply(step: &Step) -> bool {
-    step.kind == crate::model::StepKind::Llm
-        && step.requested_calls == 0
-        && step.result.as_deref() != Some("")
+    step.kind == StepKind::Llm && step.requested_calls == 0 && step.result.as_deref() != Some("")
 }
 
 /// A call on one short line, for evidence.
