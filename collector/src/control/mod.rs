@@ -44,7 +44,7 @@ use crate::{clock, data_dir};
 const MAX_NAME_BYTES: usize = 512;
 const MAX_MESSAGE_BYTES: usize = 8 << 10;
 /// The version of the files in the `control` folder.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {

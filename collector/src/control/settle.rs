@@ -160,7 +160,10 @@ impl Control {
 
     async fn settle(&self, record: &Record, ending: Ending) -> Result<Hold, Refusal> {
         let hold = self.end(record, ending).await?;
-        self.add_to_run(&hold.run_id, &steps::of_settled(&hold, record.call)).await;
+        // A hold of format 1 is no step of its stored run, which must open as it was.
+        if record.version > 1 {
+            self.add_to_run(&hold.run_id, &steps::of_settled(&hold, record.call)).await;
+        }
         Ok(hold)
     }
 
