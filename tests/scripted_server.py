@@ -10,6 +10,30 @@ DENY = {**ALLOW, "decision": "deny", "hint": "Not on main."}
 HANG_UP = object()
 
 
+def completion(model, tokens, *, text=None, calls=()):
+    prompt, cached, output, reasoning = tokens
+    asked = [
+        {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
+        for id, name, given in calls
+    ]
+    message = {"role": "assistant", "content": text, "tool_calls": asked or None}
+    reason = "tool_calls" if calls else "stop"
+    return {
+        "id": f"chatcmpl-{prompt}",
+        "object": "chat.completion",
+        "created": 1,
+        "model": model,
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+        "usage": {
+            "prompt_tokens": prompt,
+            "completion_tokens": output,
+            "total_tokens": prompt + output,
+            "prompt_tokens_details": {"cached_tokens": cached},
+            "completion_tokens_details": {"reasoning_tokens": reasoning},
+        },
+    }
+
+
 class Handler(BaseHTTPRequestHandler):
     def answer(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))

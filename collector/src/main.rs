@@ -13,6 +13,7 @@ mod demo;
 mod drift;
 mod erase;
 mod events;
+mod feedback;
 mod fix;
 mod forward;
 mod grafana;

@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from . import links
+from . import feedback, links
 from . import measures as m
 from .board import board, compare
 from .panels import Column, compared, listing, measured, number
@@ -39,6 +39,7 @@ def build() -> Dashboard:
                 compared(m.RUN_COUNT, stacked=True),
                 compared(m.TOOL_FAILURES),
             ],
+            "Feedback": feedback.panels(),
             "Latency": [compared(measure, span=8) for measure in (m.MEAN, m.MEDIAN, m.P95)],
             "Tokens and cost": [
                 compared(m.TOKENS, stacked=True),

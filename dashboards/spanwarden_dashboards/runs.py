@@ -6,7 +6,7 @@ from . import links
 from . import measures as m
 from .board import board, choice, textbox
 from .panels import Column, bars, listing
-from .sql import ERRORS, FINDINGS, PATHS, RUNS, STEPS, choose, lean, over_time, typed
+from .sql import ERRORS, EVALUATIONS, FINDINGS, PATHS, RUNS, STEPS, choose, lean, over_time, typed
 
 MAX_RUNS = 500
 OUTCOMES = {"success": "green", "error": "red", "incomplete": "orange", "running": "blue"}
@@ -23,6 +23,8 @@ THROUGH = {
     "finding": (FINDINGS, f"kind = {VALUE} AND severity != 'info'"),
     "rule": (FINDINGS, f"rule = {VALUE}"),
     "pattern": (ERRORS, f"pattern_id = {VALUE}"),
+    "evaluation": (EVALUATIONS, f"name = {VALUE}"),
+    "failed_evaluation": (EVALUATIONS, f"name = {VALUE} AND failed"),
     "path": (PATHS, f"path_id = {VALUE}"),
 }
 ORDERS = {

@@ -105,6 +105,7 @@ FINDINGS = View(
     ),
 )
 ERRORS = View("errors", "run_start_time")
+EVALUATIONS = View("evaluations", "run_start_time")
 PATHS = View("run_paths", "start_time")
 
 UNFILTERED = " AND ".join(

@@ -15,7 +15,7 @@ pub enum Unit {
     Number,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Measure {
     pub name: String,
     pub unit: Unit,
@@ -25,7 +25,7 @@ pub struct Measure {
     /// A sum, which is 0 where there are no runs.
     pub is_total: bool,
     /// The filter of the runs API that shows the runs which made it bad.
-    pub culprits: Option<(&'static str, &'static str)>,
+    pub culprits: Option<(&'static str, String)>,
 }
 
 pub static MEASURES: LazyLock<Vec<Measure>> = LazyLock::new(|| {
@@ -40,9 +40,8 @@ pub static MEASURES: LazyLock<Vec<Measure>> = LazyLock::new(|| {
     };
     let total =
         |name, unit, sql, help| Measure { is_total: true, ..measure(name, unit, sql, help) };
-    let share = |name: &str, sql: &str, help: &str, filter| Measure {
-        culprits: Some(filter),
-        ..measure(name, Share, sql, help)
+    let share = |name: &str, sql: &str, help: &str, (filter, value): (&'static str, &str)| {
+        Measure { culprits: Some((filter, value.into())), ..measure(name, Share, sql, help) }
     };
     let of_ended = |outcome| {
         format!("countIf(outcome = '{outcome}') / countIf(outcome IN ('success', 'error'))")
@@ -84,6 +83,18 @@ pub static MEASURES: LazyLock<Vec<Measure>> = LazyLock::new(|| {
             "sum(tool_errors) / sum(tool_calls)",
             "Share of tool calls that failed",
         ),
+        measure(
+            "cache_share",
+            Share,
+            "sum(cached_input_tokens) / sum(input_tokens)",
+            "Share of input tokens read from the cache",
+        ),
+        share(
+            "failed_evaluation_share",
+            r#"avgIf(position(detail, '"name":"evaluation","score":0.25,"reason"') > 0, position(detail, '"evaluations":[{') > 0)"#,
+            "Share of evaluated runs that failed an evaluation",
+            ("failed_evaluation", "any"),
+        ),
         measure("max_risk", Number, "max(risk)", "The highest risk of a step"),
         share(
             "flagged_share",
@@ -102,6 +113,30 @@ pub static MEASURES: LazyLock<Vec<Measure>> = LazyLock::new(|| {
     }));
     all
 });
+
+impl Measure {
+    /// `evaluation.NAME.failure_rate` or `evaluation.NAME.score`, over the runs that have it.
+    fn of_evaluation(name: &str) -> Option<Self> {
+        let (evaluation, figure) = name.strip_prefix("evaluation.")?.rsplit_once('.')?;
+        let latest = format!(
+            "arrayLast(it -> JSONExtractString(it, 'name') = unhex('{}'), JSONExtractArrayRaw(detail, 'evaluations'))",
+            hex::encode(evaluation)
+        );
+        let (unit, key, filter) = match figure {
+            "failure_rate" => (Unit::Share, "'failed', 'Nullable(Bool)'", "failed_evaluation"),
+            "score" => (Unit::Number, "'score', 'Nullable(Float64)'", "evaluation"),
+            _ => return None,
+        };
+        Some(Self {
+            name: name.to_owned(),
+            unit,
+            sql: format!("avg(JSONExtract({latest}, {key}))"),
+            help: String::new(),
+            is_total: false,
+            culprits: Some((filter, evaluation.to_owned())),
+        })
+    }
+}
 
 impl Unit {
     pub fn show(self, value: f64) -> String {
@@ -139,7 +174,7 @@ impl Unit {
 /// A rule's `expr`, such as `success_rate < 90%`.
 #[derive(Debug)]
 pub struct Comparison {
-    pub measure: &'static Measure,
+    pub measure: Measure,
     operator: &'static str,
     limit: f64,
 }
@@ -189,10 +224,13 @@ impl FromStr for Comparison {
         let operator = operator.ok_or_else(malformed)?;
         let (name, limit) = (name.trim(), rest[operator.len()..].trim());
         let measure = MEASURES.iter().find(|measure| measure.name.eq_ignore_ascii_case(name));
-        let measure = measure.ok_or_else(|| {
-            let names: Vec<&str> = MEASURES.iter().map(|measure| measure.name.as_str()).collect();
-            format!("there is no measure {name:?}; there are {}", names.join(", "))
-        })?;
+        let measure =
+            measure.cloned().or_else(|| Measure::of_evaluation(name)).ok_or_else(|| {
+                let names: Vec<&str> =
+                    MEASURES.iter().map(|measure| measure.name.as_str()).collect();
+                let of_one = "evaluation.NAME.failure_rate and evaluation.NAME.score";
+                format!("there is no measure {name:?}; there are {}, {of_one}", names.join(", "))
+            })?;
         let limit = (measure.unit.read(limit))
             .map_err(|wanted| format!("{name} is compared with {wanted}, not {limit:?}"))?;
         Ok(Self { measure, operator, limit })

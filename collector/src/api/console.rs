@@ -7,11 +7,14 @@ use axum::routing::{MethodRouter, get};
 use crate::collector::Shared;
 
 /// The script finds the view for each: see console/src/shell/routes.tsx.
-const PAGES: [&str; 13] = [
+const PAGES: [&str; 16] = [
     "/",
     "/runs",
     "/runs/{trace_id}",
     "/conversations",
+    "/conversations/{id}",
+    "/cost",
+    "/judges",
     "/approvals",
     "/approvals/{hold_id}",
     "/alerts",
@@ -25,7 +28,7 @@ const PAGES: [&str; 13] = [
 
 /// Nothing inline, nothing from elsewhere, no text turned into markup, and no framing, by which
 /// another site could steer an operator's click.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
     font-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 

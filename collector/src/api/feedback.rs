@@ -3,23 +3,18 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use prost::Message;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::detect::tuning::Ignore;
-use spanwarden_core::dialect;
-use spanwarden_core::model::{RunSummary, Source, SpanId, TraceId};
-use spanwarden_core::otlp::{LogRecord, Origin, Resource, Value, pair, text_pair};
+use spanwarden_core::model::{Evaluation, Labeller, SpanId, TraceId};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::loaded_run::find_run;
 use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, Routes, Segment, ignores};
-use crate::clock;
 use crate::collector::Shared;
 use crate::ignores::Scope;
-use crate::journal::{Entry, Record};
 use crate::store::reviews::{Review, Verdict};
-use crate::wire::{Envelope, Request, Signal};
+use crate::{clock, feedback};
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 
@@ -42,6 +37,8 @@ struct NewEvaluation {
     /// Such as `pass` or `fail`.
     label: Option<String>,
     explanation: Option<String>,
+    /// The person whose score it is. This needs the operator token.
+    by: Option<String>,
 }
 
 /// Attaches a real outcome or score to a run, as a `gen_ai.evaluation.result` event would.
@@ -54,18 +51,27 @@ struct NewEvaluation {
 )]
 async fn evaluate(
     _: CanIngest,
+    operator: ApiResult<CanOperate>,
     State(collector): State<Shared>,
     Segment(id): Segment<TraceId>,
-    Body(evaluation): Body<NewEvaluation>,
+    Body(NewEvaluation { name, score, label, explanation, by }): Body<NewEvaluation>,
 ) -> ApiResult<Json<serde_json::Value>> {
-    if evaluation.name.trim().is_empty()
-        || (evaluation.score.is_none() && evaluation.label.is_none())
-    {
-        return Err(ApiError::bad_request("an evaluation needs a name, and a score or a label"));
-    }
-    check_length(
-        [&evaluation.name].into_iter().chain(&evaluation.label).chain(&evaluation.explanation),
-    )?;
+    let labelled_by = match by {
+        Some(_) => operator.map(|_| Labeller::Person)?,
+        None => Labeller::Program,
+    };
+    let time = clock::now();
+    let evaluation = Evaluation {
+        name,
+        score,
+        label,
+        explanation,
+        time,
+        labelled_by,
+        by,
+        ..Evaluation::default()
+    };
+    feedback::check(&evaluation).map_err(ApiError::bad_request)?;
     // The run may have been acknowledged only a moment ago.
     let run = match find_run(&collector, id).await {
         Ok(run) => run,
@@ -74,42 +80,9 @@ async fn evaluate(
             find_run(&collector, id).await?
         }
     };
-    let appended = collector.journal.append(as_log(&run.summary, evaluation)?, None).await;
-    appended.map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
+    let attached = feedback::attach(&collector.journal, &run.summary, evaluation).await;
+    attached.map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
     Ok(Json(serde_json::json!({})))
-}
-
-fn as_log(run: &RunSummary, evaluation: NewEvaluation) -> anyhow::Result<Record> {
-    let arrived = clock::now();
-    let attributes = [
-        Some(text_pair("gen_ai.evaluation.name", evaluation.name)),
-        evaluation
-            .score
-            .map(|score| pair("gen_ai.evaluation.score.value", Value::DoubleValue(score))),
-        evaluation.label.map(|label| text_pair("gen_ai.evaluation.score.label", label)),
-        evaluation.explanation.map(|text| text_pair("gen_ai.evaluation.explanation", text)),
-    ];
-    let log = LogRecord {
-        time_unix_nano: arrived.0,
-        trace_id: run.trace_id.0.into(),
-        event_name: dialect::EVALUATION.into(),
-        attributes: attributes.into_iter().flatten().collect(),
-        ..LogRecord::default()
-    };
-    let resource = Resource {
-        attributes: vec![text_pair("service.name", &run.service)],
-        ..Resource::default()
-    };
-    let mut envelope = Envelope::default();
-    envelope.add(
-        Origin { resource: Some(resource), ..Origin::default() },
-        vec![log.encode_to_vec().into()],
-    );
-    let protobuf = envelope.encode_to_vec();
-    let request = Request::decode(Signal::Logs, &protobuf)?;
-    let entry =
-        Entry { request, arrived, imported: run.source == Source::Import, bytes: protobuf.len() };
-    Ok(Record::new(&entry, &protobuf)?)
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

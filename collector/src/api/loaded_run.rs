@@ -52,20 +52,31 @@ pub(super) async fn find_run(collector: &Shared, id: TraceId) -> ApiResult<Loade
     if let Some(run) = collector.pipeline.live_run(id) {
         return Ok(LoadedRun { run, size: Size::Shared });
     }
-    let turn = ORDINARY.acquire().await.map_err(anyhow::Error::from)?;
-    let weighing = collector.store.query(include_str!("queries/run_bytes.sql")).param("id", id);
-    let size = if weighing.fetch_one::<u64>().await? > LARGE_BYTES {
-        drop(turn);
-        Size::Large { _turn: LARGE.acquire().await.map_err(anyhow::Error::from)? }
-    } else {
-        Size::Ordinary { _turn: turn }
-    };
+    let size = wait_for_turn(collector, id).await?;
     let run = collector.pipeline.run(id).await?;
     let run = run.ok_or_else(|| ApiError::not_found(format!("there is no run {id}")))?;
     Ok(LoadedRun { run, size })
 }
 
+async fn wait_for_turn(collector: &Shared, id: TraceId) -> anyhow::Result<Size> {
+    let turn = ORDINARY.acquire().await?;
+    let weighing = collector.store.query(include_str!("queries/run_bytes.sql")).param("id", id);
+    if weighing.fetch_one::<u64>().await? <= LARGE_BYTES {
+        return Ok(Size::Ordinary { _turn: turn });
+    }
+    drop(turn);
+    Ok(Size::Large { _turn: LARGE.acquire().await? })
+}
+
 impl LoadedRun {
+    /// For a request that will also read the run's rows, which the pipeline does not share.
+    pub async fn in_turn(mut self, collector: &Shared) -> ApiResult<Self> {
+        if matches!(self.size, Size::Shared) {
+            self.size = wait_for_turn(collector, self.summary.trace_id).await?;
+        }
+        Ok(self)
+    }
+
     /// `view` as JSON. That of a run which may be large is made only as fast as it is taken.
     pub async fn send(self, view: impl Serialize + Send + 'static) -> anyhow::Result<Body> {
         if matches!(self.size, Size::Ordinary { .. }) {

@@ -5,6 +5,7 @@ pub mod alerts;
 mod behaviours;
 mod console;
 mod control;
+pub mod cost;
 mod dashboards;
 mod drift;
 mod error;
@@ -13,6 +14,7 @@ mod feedback;
 mod fix;
 pub mod ignores;
 mod inspection;
+pub mod judges;
 mod loaded_run;
 pub mod normal;
 mod overview;
@@ -21,7 +23,9 @@ mod query;
 mod replay;
 mod runs;
 mod sql;
+pub mod steps;
 mod system;
+pub mod transcript;
 mod transfer;
 
 use axum::Router;
@@ -61,6 +65,10 @@ pub fn router(collector: Shared) -> Router {
         .merge(system::routes())
         .merge(dashboards::routes())
         .merge(runs::routes())
+        .merge(steps::routes())
+        .merge(transcript::routes())
+        .merge(cost::routes())
+        .merge(judges::routes())
         .merge(alerts::routes())
         .merge(patterns::routes())
         .merge(inspection::routes())

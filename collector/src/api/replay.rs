@@ -12,6 +12,7 @@ use utoipa_axum::routes;
 use super::loaded_run::find_run;
 use super::{ApiError, ApiResult, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
+use crate::replay::Recording;
 use crate::replay::record::{Expecting, record};
 
 pub fn routes() -> Routes {
@@ -43,9 +44,12 @@ async fn get_recording(
     Segment(id): Segment<TraceId>,
     Params(wanted): Params<Wanted>,
 ) -> ApiResult<impl IntoResponse> {
+    // A request holds one run at a time, so this one is let go of while its history is read.
+    let summary = find_run(&collector, id).await?.summary.clone();
+    let history = super::transcript::history(&collector, &summary).await?;
     let run = find_run(&collector, id).await?;
     let write = move || {
-        let recording = record(&run, wanted.expect.unwrap_or_default())?;
+        let recording = Recording { history, ..record(&run, wanted.expect.unwrap_or_default())? };
         Ok((recording.file_name(), recording.to_text().map_err(|error| error.to_string())?))
     };
     let written: Result<_, String> =

@@ -1,5 +1,6 @@
 //! Runs: listing, reading and rescanning.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -18,8 +19,10 @@ use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segm
 use crate::collector::Shared;
 use crate::control::{Entry, EntryFilter};
 use crate::pipeline::Rescanned;
+use crate::store::attributes::MAX_COLUMNS;
+use crate::store::listing::{Cursor, Sort};
 use crate::store::reviews::Review;
-use crate::store::runs::{Cursor, RunFilter};
+use crate::store::runs::RunFilter;
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
@@ -39,34 +42,41 @@ struct Paging {
     limit: Option<String>,
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
+    #[param(inline)]
+    sort: Option<Sort>,
+    /// Up to 8 attributes to give the values of, with commas between them; `tags` is a run's tags.
+    columns: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct RunPage {
     pub runs: Vec<RunSummary>,
     /// Null on the last page.
     pub next_cursor: Option<String>,
+    /// With `q`: by trace id, the text where it was found.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub matches: BTreeMap<String, String>,
+    /// With `columns`: by trace id, the values of each.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub columns: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 async fn page(
     collector: &Shared,
     filter: &RunFilter,
-    cursor: Option<&str>,
+    (sort, cursor): (Sort, Option<&str>),
     limit: usize,
 ) -> ApiResult<RunPage> {
     let condition = filter.condition().map_err(ApiError::bad_request)?;
-    let after = cursor.filter(|text| !text.is_empty()).map(Cursor::parse);
-    let after = after
-        .map(|it| it.ok_or_else(|| ApiError::bad_request("cursor: not one that this API gave")))
-        .transpose()?;
-    let mut runs = collector.store.list_runs(&condition, after, limit + 1).await?;
-    let more = runs.len() > limit;
-    runs.truncate(limit);
-    let next_cursor = runs.last().filter(|_| more).map(|run| Cursor::after(run).to_string());
-    Ok(RunPage { runs, next_cursor })
+    let after = Cursor::given(cursor).map_err(ApiError::bad_request)?;
+    let (runs, next) = match filter.q.as_deref() {
+        None | Some("") => collector.store.page(&condition, sort, after, limit).await?,
+        Some(_) => collector.store.search((filter, &condition), sort, after, limit).await?,
+    };
+    Ok(RunPage { runs, next_cursor: next.map(|it| it.to_string()), ..RunPage::default() })
 }
 
-/// Run summaries, newest first.
+/// Run summaries, newest first unless `sort` says otherwise.
 #[utoipa::path(get, path = "/api/v1/runs", params(RunFilter, Paging), responses((status = OK, body = RunPage)))]
 async fn list_runs(
     _: CanRead,
@@ -82,7 +92,21 @@ async fn list_runs(
             .filter(|n| *n > 0)
             .ok_or_else(|| ApiError::bad_request("limit: expected 1 to 1000"))?,
     };
-    Ok(Json(page(&collector, &filter, paging.cursor.as_deref(), limit.min(MAX_PAGE)).await?))
+    let keys = paging.columns.as_deref().unwrap_or_default().split(',').map(str::trim);
+    let keys: Vec<&str> = keys.filter(|key| !key.is_empty()).collect();
+    if keys.len() > MAX_COLUMNS {
+        return Err(ApiError::bad_request(format!("columns: at most {MAX_COLUMNS}")));
+    }
+    let place = (paging.sort.unwrap_or_default(), paging.cursor.as_deref());
+    let mut page = page(&collector, &filter, place, limit.min(MAX_PAGE)).await?;
+    let ids: Vec<TraceId> = page.runs.iter().map(|run| run.trace_id).collect();
+    if let Some(text) = filter.q.as_deref().filter(|text| !text.is_empty() && !ids.is_empty()) {
+        page.matches = collector.store.excerpts(text, &ids).await?;
+    }
+    if !keys.is_empty() && !ids.is_empty() {
+        page.columns = collector.store.attribute_columns(&keys, &ids).await?;
+    }
+    Ok(Json(page))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -156,11 +180,9 @@ pub struct RescanRequest {
     pub cursor: Option<String>,
 }
 
-/// `RunFilter` cannot refuse unknown names itself, since it shares query strings with other types.
 fn known_filters<'de, D: Deserializer<'de>>(input: D) -> Result<RunFilter, D::Error> {
     let given = serde_json::Map::deserialize(input)?;
-    let known: Vec<String> =
-        RunFilter::into_params(|| None).into_iter().map(|it| it.name).collect();
+    let known = RunFilter::names();
     given.keys().try_for_each(|name| query::check(name, &known)).map_err(D::Error::custom)?;
     serde_json::from_value(given.into()).map_err(D::Error::custom)
 }
@@ -184,7 +206,8 @@ async fn rescan(
     if !request.dry_run {
         operator?;
     }
-    let runs = page(&collector, &request.filter, request.cursor.as_deref(), MAX_PAGE / 2).await?;
+    let place = (Sort::Newest, request.cursor.as_deref());
+    let runs = page(&collector, &request.filter, place, MAX_PAGE / 2).await?;
     let ids: Vec<TraceId> = runs.runs.iter().map(|run| run.trace_id).collect();
     let page = collector.pipeline.rescan(&ids, request.dry_run).await?;
     Ok(Json(RescanReply { page, next_cursor: runs.next_cursor }))

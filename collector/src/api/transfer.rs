@@ -23,7 +23,8 @@ use crate::receive;
 use crate::store::Store;
 use crate::store::erase::Subject;
 use crate::store::export::Export;
-use crate::store::runs::{Condition, Cursor, RunFilter};
+use crate::store::listing::Sort;
+use crate::store::runs::{Condition, RunFilter};
 use crate::wire::{Envelope, Request, Signal};
 
 /// Each holds a whole trace in memory.
@@ -138,13 +139,15 @@ async fn read(
     }
     let mut after = None;
     loop {
-        let page = store.list_runs(&runs, after, 1000).await?;
-        let Some(last) = page.last() else { return Ok(()) };
-        after = Some(Cursor::after(last));
+        let (page, next) = store.page(&runs, Sort::Newest, after, 1000).await?;
         let ids: Vec<TraceId> = page.iter().map(|run| run.trace_id).collect();
         for export in exports() {
             export.traces(&ids).await?;
         }
+        if next.is_none() {
+            return Ok(());
+        }
+        after = next;
     }
 }
 

@@ -4,6 +4,8 @@ mod alerts;
 mod behaviours;
 mod client;
 mod connect;
+mod conversation;
+mod cost;
 mod doctor;
 mod drift;
 mod erase;
@@ -16,11 +18,13 @@ mod hook;
 mod ignores;
 mod import;
 mod inspect;
+mod judges;
 mod layout;
 mod mcp;
 mod normal;
 mod orders;
 mod patterns;
+mod prompt;
 mod replay;
 mod review;
 mod rules;
@@ -59,6 +63,14 @@ enum Command {
     Runs(runs::List),
     /// Show a run as a tree, with its findings
     Show(show::Show),
+    /// Show what one model call was given, and what it replied
+    Prompt(prompt::Prompt),
+    /// Show a conversation, turn by turn
+    Conversation(conversation::Conversation),
+    /// Split a change of cost into its causes
+    Cost(cost::Cost),
+    /// List the questions that a model answers about runs, or try one
+    Judges(judges::Judges),
     /// Follow runs and findings as they happen
     Tail(tail::Tail),
     /// List the calls that wait for a person, or show one
@@ -169,6 +181,10 @@ impl Command {
             Self::Serve(flags) => serve::run(flags).await,
             Self::Runs(command) => command.run().await,
             Self::Show(command) => command.run().await,
+            Self::Prompt(command) => command.run().await,
+            Self::Conversation(command) => command.run().await,
+            Self::Cost(command) => command.run().await,
+            Self::Judges(command) => command.run().await,
             Self::Tail(command) => command.run().await,
             Self::Holds(command) => command.run().await,
             Self::Approve(command) => command.run().await,

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use reqwest::Method;
 
 use super::client::Client;
 use super::terminal::{self as term, DIM, Failed, GREEN, RED, line, paint, plain, say};
 use crate::config::{Config, Tuning};
-use crate::replay::record::{self, Expecting};
+use crate::replay::record::Expecting;
 use crate::replay::suite::{self, PassRate, Plan};
 use crate::replay::{Agent, Fault, Recording, Verdict, junit};
 
@@ -39,8 +40,10 @@ impl Record {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut recordings = Vec::new();
         for id in &self.runs {
-            let run = self.client.run(id).await?;
-            recordings.push(record::record(&run, self.expect).map_err(anyhow::Error::msg)?);
+            let path = format!("runs/{}/recording", self.client.resolve(id).await?);
+            let request =
+                self.client.request(Method::GET, &path)?.query(&[("expect", self.expect)]);
+            recordings.push(Recording::parse(&self.client.send(request).await?.text().await?)?);
         }
         let to_stdout = self.output == Path::new("-");
         let is_file = self.output.extension().is_some() && !self.output.is_dir();

@@ -12,6 +12,7 @@ use super::layout;
 use super::terminal::{self as term, DIM, GREEN, RED, line, paint, say};
 use crate::api::{RescanReply, RescanRequest, RunPage};
 use crate::pipeline::{Change, Rescanned};
+use crate::store::listing::Sort;
 use crate::store::runs::RunFilter;
 
 const HEADER: [&str; 12] = [
@@ -29,6 +30,9 @@ pub struct List {
     /// How many runs
     #[arg(long, short = 'n', default_value = "20")]
     limit: NonZeroUsize,
+    /// Which come first
+    #[arg(long, default_value = "newest")]
+    sort: Sort,
     #[command(flatten)]
     filter: RunFilter,
     #[command(flatten)]
@@ -36,15 +40,21 @@ pub struct List {
 }
 
 /// Up to `limit` runs, over as many pages as that takes.
-pub async fn fetch(client: &Client, filter: &RunFilter, limit: usize) -> anyhow::Result<RunPage> {
-    let mut all = RunPage { runs: Vec::new(), next_cursor: Some(String::new()) };
+async fn fetch(
+    client: &Client,
+    filter: &RunFilter,
+    sort: Sort,
+    limit: usize,
+) -> anyhow::Result<RunPage> {
+    let mut all = RunPage { next_cursor: Some(String::new()), ..RunPage::default() };
     while all.runs.len() < limit
         && let Some(cursor) = all.next_cursor
     {
         let paging = [("cursor", cursor), ("limit", (limit - all.runs.len()).to_string())];
         let request = client.request(Method::GET, "runs")?.query(filter).query(&paging);
-        let page: RunPage = client.call(request).await?;
+        let page: RunPage = client.call(request.query(&[("sort", sort)])).await?;
         all.runs.extend(page.runs);
+        all.matches.extend(page.matches);
         all.next_cursor = page.next_cursor;
     }
     Ok(all)
@@ -52,7 +62,7 @@ pub async fn fetch(client: &Client, filter: &RunFilter, limit: usize) -> anyhow:
 
 impl List {
     pub async fn run(self) -> anyhow::Result<()> {
-        let page = fetch(&self.client, &self.filter, self.limit.get()).await?;
+        let page = fetch(&self.client, &self.filter, self.sort, self.limit.get()).await?;
         if self.client.json {
             return term::print_json(&page);
         }
@@ -66,11 +76,16 @@ impl List {
         }
         let header = HEADER.map(|name| paint(DIM, name)).to_vec();
         let rows = std::iter::once(header).chain(page.runs.iter().map(row)).collect();
-        for line in layout::table(&fit(rows, term::room()), usize::MAX) {
-            say!("{line}");
+        let lines = layout::table(&fit(rows, term::room()), usize::MAX);
+        let found = page.runs.iter().map(|run| page.matches.get(&run.trace_id.to_string()));
+        for (text, found) in lines.into_iter().zip([None].into_iter().chain(found)) {
+            say!("{text}");
+            if let Some(found) = found {
+                say!("  {}", paint(DIM, line(found, 160)));
+            }
         }
         if page.next_cursor.is_some() && std::io::stdout().is_terminal() {
-            say!("{}", paint(DIM, "There are older ones; -n shows more."));
+            say!("{}", paint(DIM, "There are more; -n shows more."));
         }
         Ok(())
     }

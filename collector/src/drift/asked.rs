@@ -109,7 +109,7 @@ pub fn show_period(period: &Range<Time>) -> String {
     format!("{start}..{end}")
 }
 
-fn parse_period(name: &str, text: &str, now: Time) -> Result<Range<Time>, String> {
+pub fn parse_period(name: &str, text: &str, now: Time) -> Result<Range<Time>, String> {
     let (from, to) = text.split_once("..").ok_or_else(|| {
         format!("{name}: expected FROM..TO, such as 7d..1d or 2026-03-01..now, not {text:?}")
     })?;

@@ -4,5 +4,5 @@ mod asked;
 mod sample;
 mod watch;
 
-pub use asked::{Comparison, Question, Side, answer};
+pub use asked::{Comparison, Question, Side, answer, parse_period};
 pub use watch::{Drifted, Watch, watch};

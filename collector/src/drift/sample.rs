@@ -24,6 +24,10 @@ struct SampledRun {
     step_count: u32,
     input_tokens: u64,
     output_tokens: u64,
+    cached_input_tokens: u64,
+    cost_usd: Option<f64>,
+    health: f64,
+    evaluations: String,
     flags: Vec<String>,
     first_steps: Vec<(String, String, bool, u64, u32, String)>,
 }
@@ -45,6 +49,10 @@ impl SampledRun {
             step_count: self.step_count,
             input_tokens: self.input_tokens,
             output_tokens: self.output_tokens,
+            cached_input_tokens: self.cached_input_tokens,
+            cost_usd: self.cost_usd,
+            health: self.health,
+            evaluations: serde_json::from_str(&self.evaluations).unwrap_or_default(),
             flags: self.flags,
             steps: steps.collect(),
         })

@@ -1,5 +1,6 @@
 SELECT
-    toBool(outcome = 'error') AS failed, duration, step_count, input_tokens, output_tokens, flags,
+    toBool(outcome = 'error') AS failed, duration, step_count, input_tokens, output_tokens,
+    cached_input_tokens, cost_usd, health, JSONExtractRaw(detail, 'evaluations') AS evaluations, flags,
     arraySlice(
         arrayZip(steps.kind, steps.name, steps.error, steps.duration, steps.result_bytes, steps.shape), 1, 1000
     ) AS first_steps

@@ -15,6 +15,7 @@ use crate::collector::Collector;
 use crate::learn::{behaviours, patterns};
 use crate::replay::Recording;
 use crate::replay::record::{self, Expecting};
+use crate::store::listing::Sort;
 use crate::store::runs::RunFilter;
 
 const MAX_RECORDINGS: usize = 3;
@@ -214,7 +215,7 @@ async fn borrow_results(collector: &Collector, recording: &mut Recording) -> any
             ..RunFilter::default()
         };
         let condition = filter.condition().map_err(anyhow::Error::msg)?;
-        let runs = collector.store.list_runs(&condition, None, 50).await?;
+        let (runs, _) = collector.store.page(&condition, Sort::Newest, None, 50).await?;
         if let Some(clean) = runs.iter().find(|run| run.tool_errors == 0 && run.flags.is_empty())
             && let Some(other) = collector.pipeline.run(clean.trace_id).await?
         {

@@ -53,6 +53,13 @@ pub const TOOLS: &[Tool] = &[
             ("rule", Role::Query, "Runs with a finding of this rule."),
             ("tool", Role::Query, "Runs that called this tool."),
             ("q", Role::Query, "Text anywhere in the run."),
+            ("conversation", Role::Query, "A conversation or session id."),
+            (
+                "failed_evaluation",
+                Role::Query,
+                "Runs that failed the evaluation of this name, or any.",
+            ),
+            ("sort", Role::Query, "newest (the default), oldest, cost, duration, risk or health."),
             SINCE,
             LIMIT,
             ("cursor", Role::Query, "The next_cursor of the page before."),
@@ -75,6 +82,40 @@ pub const TOOLS: &[Tool] = &[
             let at = step_index(arguments, "step");
             Ok(run["steps"].get_mut(at).context("the run has no such step")?.take())
         },
+    },
+    Tool {
+        name: "get_prompt",
+        about: "What one model call was given and replied, or the documents that a retrieval found.",
+        path: "runs/{id}/steps/{step_id}/prompt",
+        parameters: &[RUN, ("step_id", Role::Path, "The step's id in get_run.")],
+        shape: |prompt, _| Ok(prompt),
+    },
+    Tool {
+        name: "get_conversation",
+        about: "Twenty turns of a conversation: what was said, the calls, findings, cost and feedback.",
+        path: "transcript",
+        parameters: &[
+            ("conversation", Role::Query, "A run's conversation_id. Required."),
+            ("cursor", Role::Query, "The next_cursor of the page before."),
+        ],
+        shape: |page, _| Ok(page),
+    },
+    Tool {
+        name: "explain_cost",
+        about: "A change of cost in US dollars, split into runs, calls, prompts, replies, cache and prices.",
+        path: "cost",
+        parameters: &[
+            AGENT,
+            ("by", Role::Query, "time (the default), version, prompt_version or model."),
+            (
+                "baseline",
+                Role::Query,
+                "The earlier value, or FROM..TO. By default the week before.",
+            ),
+            ("candidate", Role::Query, "The later value, or FROM..TO. By default 7d..now."),
+            ("group", Role::Query, "agent (the default), model, user or tenant."),
+        ],
+        shape: |report, _| Ok(without(report, &["baseline", "candidate"])),
     },
     Tool {
         name: "get_findings",
@@ -161,7 +202,7 @@ impl Tool {
                     let id = text()?;
                     let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
                     ensure!(is_id, "{name}: expected an id in hex digits");
-                    lookup.path = self.path.replace("{id}", id);
+                    lookup.path = lookup.path.replace(&format!("{{{name}}}"), id);
                 }
                 Role::Query if given.is_none() => {}
                 Role::Query => lookup.query.push((name.into(), text()?.into())),

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use prost::Message;
 use serde_json::json;
 
-use super::{ExportResponse, Receiver, Refusal, Upload, compression};
+use super::{ExportResponse, Receiver, Refusal, Upload, compression, langfuse};
 use crate::wire::{Encoding, Rejected, Signal, WireError};
 
 /// Langfuse's SDKs add this to the host that they are given.
@@ -21,6 +21,9 @@ pub fn router(receiver: Arc<Receiver>) -> Router {
 }
 
 async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Response {
+    if langfuse::route(request.uri().path()).is_some() {
+        return langfuse::answer(&receiver, request).await;
+    }
     if request.method() != Method::POST {
         let help =
             "This is Spanwarden's OTLP/HTTP port. POST to /v1/traces, /v1/logs or /v1/metrics.\n";
@@ -128,7 +131,7 @@ fn status_of(refusal: &Refusal) -> StatusCode {
     }
 }
 
-fn refused(encoding: Encoding, refusal: &Refusal) -> Response {
+pub(super) fn refused(encoding: Encoding, refusal: &Refusal) -> Response {
     let status = status_of(refusal);
     let body = tonic_types::Status {
         code: refusal.code().into(),

@@ -2,6 +2,7 @@
 
 pub mod grpc;
 pub mod http;
+mod langfuse;
 
 use std::sync::Arc;
 use std::time::Duration;

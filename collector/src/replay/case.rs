@@ -113,6 +113,9 @@ impl Case {
         let (task, file) = (&self.recording.task, scratch.join("task.txt"));
         std::fs::write(&file, task)?;
         command.env("SPANWARDEN_TASK_FILE", file);
+        let history = scratch.join("history.json");
+        std::fs::write(&history, serde_json::to_vec(&self.recording.history)?)?;
+        command.env("SPANWARDEN_HISTORY_FILE", history);
         command.env("SPANWARDEN_RECORDING", std::path::absolute(&self.path)?);
         if task.len() <= MAX_TASK_VARIABLE_BYTES && !task.contains('\0') {
             command.env("SPANWARDEN_TASK", task);

@@ -19,7 +19,7 @@ mod telemetry;
 
 pub use case::{Agent, Verdict};
 pub use player::Fault;
-pub use recording::Recording;
+pub use recording::{Recording, Said};
 
 #[cfg(test)]
 mod tests;

@@ -20,7 +20,17 @@ const HEADROOM: f64 = 1.5;
 const STAND_IN_RESULT: &str = "ok";
 
 /// What a new recording's expectations describe.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    utoipa::ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Expecting {
     /// What happened, step for step

@@ -45,11 +45,21 @@ mapping! {
         notes: Vec<String>,
         /// The recorded model is what went wrong, so only a real one can pass.
         live_only: bool,
+        /// The turns of the conversation before this one.
+        history: Vec<Said>,
         task: String,
         expect: Expect,
         stand_ins: StandIns,
         system_prompt: String,
         steps: Vec<Recorded>,
+    }
+}
+
+mapping! {
+    Said {
+        /// `user` or `assistant`.
+        role: String,
+        content: String,
     }
 }
 

@@ -22,6 +22,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0009_gate_conversations.sql"),
     include_str!("migrations/0010_turns.sql"),
     include_str!("migrations/0011_operators.sql"),
+    include_str!("migrations/0012_evaluations.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced

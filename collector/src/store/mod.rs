@@ -1,15 +1,19 @@
 //! ClickHouse: the one storage path, whether the engine is embedded or a server.
 
+pub mod attributes;
 mod batch;
 mod cluster;
 pub mod engine;
 pub mod erase;
 pub mod export;
+pub mod items;
+pub mod listing;
 mod migrate;
 mod parts;
 pub mod reviews;
 pub mod rows;
 pub mod runs;
+mod search;
 mod traces;
 mod turns;
 mod untrusted;

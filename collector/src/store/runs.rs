@@ -6,12 +6,15 @@ use anyhow::Context;
 use clickhouse::Row;
 use clickhouse::query::Query;
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::{FindingKind, Outcome, Run, RunSummary, Source, Time, TraceId};
+use spanwarden_core::model::{FindingKind, Outcome, Run, Source, Time, TraceId};
 use utoipa::IntoParams;
 
 use super::rows::RunRow;
-use super::{Store, select};
+use super::{Store, attributes, search};
 use crate::clock;
+
+/// A run's items arrive after it starts, unless its agent's clock is ahead.
+const CLOCK_AHEAD: Duration = Duration::from_hours(24);
 
 /// Which runs. An empty value is no filter.
 #[derive(
@@ -23,6 +26,9 @@ pub struct RunFilter {
     /// Runs of this agent
     #[arg(long)]
     pub agent: Option<String>,
+    /// Runs of this service
+    #[arg(long)]
+    pub service: Option<String>,
     /// Runs of this version of the agent
     #[arg(long = "agent-version", id = "agent_version", value_name = "VERSION")]
     pub version: Option<String>,
@@ -62,6 +68,18 @@ pub struct RunFilter {
     /// Runs that called this tool
     #[arg(long)]
     pub tool: Option<String>,
+    /// Runs with this tag
+    #[arg(long)]
+    pub tag: Option<String>,
+    /// Runs in which a span, an event or their resource has this attribute
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub attribute: Option<String>,
+    /// Runs with an evaluation of this name, or `any`
+    #[arg(long, value_name = "NAME")]
+    pub evaluation: Option<String>,
+    /// Runs that failed the evaluation of this name, or `any`
+    #[arg(long, value_name = "NAME")]
+    pub failed_evaluation: Option<String>,
     /// At least this risk, 0 to 100
     #[arg(long)]
     pub min_risk: Option<String>,
@@ -77,7 +95,7 @@ pub struct RunFilter {
     /// The start of a trace id
     #[arg(skip)]
     pub id: Option<String>,
-    /// Text anywhere in the run's messages, arguments or results, in any letter case
+    /// Text anywhere in the run's messages, arguments, results or errors, in any letter case
     #[arg(long = "search", short = 'q', value_name = "TEXT")]
     pub q: Option<String>,
 }
@@ -114,6 +132,12 @@ fn number(text: &str, highest: f64) -> Result<String, String> {
 }
 
 impl RunFilter {
+    /// The names of the filters. The type cannot refuse others itself, since it shares query
+    /// strings with other types.
+    pub fn names() -> Vec<String> {
+        Self::into_params(|| None).into_iter().map(|it| it.name).collect()
+    }
+
     /// The error names the filter that cannot be read.
     pub fn condition(&self) -> Result<Condition, String> {
         type Check = fn(&str) -> Result<String, String>;
@@ -123,7 +147,27 @@ impl RunFilter {
             let kinds = FindingKind::ALL.iter().map(|kind| kind.as_str());
             one_of(text, &kinds.chain(["any"]).collect::<Vec<_>>())
         };
-        let filters: [(&'static str, &Option<String>, Check, &str); 20] = [
+        let pair: Check = |text| match text.split_once('=') {
+            Some((key, value)) if !value.is_empty() => Ok(format!("{}={value}", key.trim())),
+            _ => Err(format!("{text:?} is not KEY=VALUE")),
+        };
+        let evaluated = |name: &str, more: &str| {
+            let is_named = format!("({{{name}: String}} = 'any' OR name = {{{name}: String}})");
+            format!("trace_id IN (SELECT trace_id FROM evaluations WHERE {is_named}{more})")
+        };
+        let matches = search::matches_sql("arrived >= {arrived: UInt32}");
+        let searched = include_str!("queries/search_runs.sql").replace("/* matches */", &matches);
+        let filters: &[(&'static str, &Option<String>, Check, &str)] = &[
+            ("service", &self.service, text, "service = {service: String}"),
+            ("tag", &self.tag, text, &attributes::tag_condition()),
+            ("attribute", &self.attribute, pair, &attributes::attribute_condition()),
+            ("evaluation", &self.evaluation, text, &evaluated("evaluation", "")),
+            (
+                "failed_evaluation",
+                &self.failed_evaluation,
+                text,
+                &evaluated("failed_evaluation", " AND failed"),
+            ),
             ("agent", &self.agent, text, "agent = {agent: String}"),
             ("version", &self.version, text, "version = {version: String}"),
             (
@@ -183,16 +227,24 @@ impl RunFilter {
                 |text| Ok(text.to_ascii_lowercase()),
                 "startsWith(trace_id, {id: String})",
             ),
-            ("q", &self.q, text, include_str!("queries/search_runs.sql")),
+            ("q", &self.q, text, &searched),
         ];
         let mut condition = Condition { sql: "true".into(), values: Vec::new() };
-        for (name, given, check, sql) in filters {
+        for &(name, given, check, sql) in filters {
             if let Some(given) = given.as_deref().filter(|given| !given.is_empty()) {
                 condition
                     .values
                     .push((name, check(given).map_err(|error| format!("{name}: {error}"))?));
                 condition.sql += &format!(" AND ({sql})");
             }
+        }
+        if let Some(text) = self.q.as_deref().filter(|text| !text.is_empty()) {
+            condition.values.extend(search::needle(text)?);
+        }
+        if condition.sql.contains("{arrived: UInt32}") {
+            let since = self.since.as_deref().and_then(|text| parse_time(text).ok());
+            let arrived = since.unwrap_or_default().minus(CLOCK_AHEAD).0 / 1_000_000_000;
+            condition.values.push(("arrived", arrived.min(u32::MAX.into()).to_string()));
         }
         Ok(condition)
     }
@@ -208,52 +260,7 @@ impl Condition {
     }
 }
 
-/// The last run of a page, after which the next page starts.
-#[derive(Clone, Copy)]
-pub struct Cursor {
-    start_time: Time,
-    trace_id: TraceId,
-}
-
-impl Cursor {
-    pub fn after(run: &RunSummary) -> Self {
-        Self { start_time: run.start_time, trace_id: run.trace_id }
-    }
-
-    pub fn parse(text: &str) -> Option<Self> {
-        let (time, id) = text.split_once('-')?;
-        Some(Self {
-            start_time: Time(time.parse::<i64>().ok()?.try_into().ok()?),
-            trace_id: id.parse().ok()?,
-        })
-    }
-}
-
-impl std::fmt::Display for Cursor {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}-{}", self.start_time.0, self.trace_id)
-    }
-}
-
 impl Store {
-    /// Newest first.
-    pub async fn list_runs(
-        &self,
-        condition: &Condition,
-        after: Option<Cursor>,
-        limit: usize,
-    ) -> anyhow::Result<Vec<RunSummary>> {
-        let sql = include_str!("queries/list_runs.sql").replace("/* condition */", &condition.sql);
-        let (time, id) = after
-            .map_or((i64::MAX as u64, TraceId::default()), |it| (it.start_time.0, it.trace_id));
-        let query = self
-            .query(&sql)
-            .param("before_time", time)
-            .param("before_id", id)
-            .param("limit", limit);
-        select(condition.bind(query)).await
-    }
-
     /// The latest revisions, with verdicts and without texts, in no order.
     pub async fn stored_runs(&self, ids: &[TraceId]) -> anyhow::Result<Vec<Run>> {
         let sql = include_str!("queries/stored_runs.sql")

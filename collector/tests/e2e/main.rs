@@ -10,6 +10,8 @@ mod demo;
 mod engine;
 mod erasing;
 mod faults;
+mod feedback;
+mod finding;
 mod formats;
 mod gate;
 mod harness;

@@ -63,6 +63,8 @@ export interface RunSummary extends Usage {
 export interface RunPage {
   runs: RunSummary[];
   next_cursor: string | null;
+  matches?: Record<string, string>;
+  columns?: Record<string, Record<string, string>>;
 }
 
 export interface Step extends Usage {
@@ -128,7 +130,20 @@ export interface Review {
   time: string;
 }
 
+export interface Evaluation {
+  name: string;
+  score: number | null;
+  label: string | null;
+  explanation: string | null;
+  failed: boolean;
+  labelled_by: "program" | "person" | "model";
+  by: string | null;
+  step_id: string | null;
+}
+
 export interface Run extends RunSummary {
+  host: string | null;
+  folder: string | null;
   task: string | null;
   system_prompt: string | null;
   answer: string | null;
@@ -140,12 +155,7 @@ export interface Run extends RunSummary {
   health_parts: { name: string; score: number; reason: string }[];
   waste: Waste;
   touched: { files: string[]; hosts: string[]; tables: string[]; recipients: string[] };
-  evaluations: {
-    name: string;
-    score: number | null;
-    label: string | null;
-    explanation: string | null;
-  }[];
+  evaluations: Evaluation[];
   notices: { code: string; message: string }[];
 }
 

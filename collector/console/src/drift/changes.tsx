@@ -1,4 +1,4 @@
-import { count, duration, percent, words } from "../format";
+import { count, duration, money, percent, words } from "../format";
 import { Meter } from "../ui/badges";
 import { Sentence } from "../ui/text";
 
@@ -15,6 +15,8 @@ export interface Change {
 function amount(value: number, unit: string): string {
   if (unit === "share") return percent(value);
   if (unit === "milliseconds") return duration(value);
+  if (unit === "dollars") return money(value);
+  if (unit === "score") return value.toFixed(2);
   return unit === "per_run" ? `${value.toFixed(1)} a run` : `${count(value)} ${words(unit)}`;
 }
 

@@ -3,10 +3,12 @@ import type { Run } from "../api/runs";
 import { Decisions, isNotable } from "../approvals/decisions";
 import { count, exactTime, words } from "../format";
 import { href } from "../router";
+import { transcriptPath } from "../runs/transcript-page";
 import { Health } from "../ui/badges";
 import { Copy } from "../ui/controls";
 import { Callout, Facts, Section } from "../ui/page";
 import { Passage, Sentence } from "../ui/text";
+import { Evaluations, ScoreButton } from "./feedback";
 import { FindingCard, wasted } from "./finding-card";
 import { type Outline, worstFirst } from "./outline";
 import { tokenCounts } from "./step-details";
@@ -47,11 +49,15 @@ function Labels({ run }: { run: Run }) {
           Trace: <span class="mono">{run.trace_id}</span>,
           Started: exactTime(run.start_time),
           Service: run.service,
+          Machine: run.host,
+          Folder: run.folder,
           Version: link("version", run.version),
           Prompt: link("prompt_version", run.prompt_version),
           Model: link("model", run.model),
           Environment: link("environment", run.environment),
-          Conversation: link("conversation", run.conversation_id),
+          Conversation: run.conversation_id && (
+            <a href={transcriptPath(run.conversation_id)}>{run.conversation_id}</a>
+          ),
           User: link("user", run.user),
           Tenant: link("tenant", run.tenant),
           Calls: `${count(run.llm_calls)} to models, ${count(run.tool_calls)} to tools (${count(run.tool_errors)} failed)`,
@@ -127,18 +133,9 @@ export function RunDetails({ outline }: { outline: Outline }) {
           />
         </Section>
       )}
-      {run.evaluations.length > 0 && (
-        <Section title="Evaluations">
-          <Facts
-            rows={Object.fromEntries(
-              run.evaluations.map((it) => [
-                words(it.name),
-                [it.label, it.score, it.explanation].filter((part) => part !== null).join(" · "),
-              ]),
-            )}
-          />
-        </Section>
-      )}
+      <Section title="Evaluations" aside={<ScoreButton runId={run.trace_id} />}>
+        <Evaluations runId={run.trace_id} all={run.evaluations} />
+      </Section>
       <Labels run={run} />
       {run.system_prompt && (
         <details>

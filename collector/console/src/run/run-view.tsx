@@ -1,11 +1,12 @@
 import type { ComponentType } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Run } from "../api/runs";
+import type { Run, RunPage } from "../api/runs";
 import { useApi } from "../api/use-api";
 import { useHolds, WaitingLine } from "../approvals/waiting";
 import { count, duration, plural, short, spent } from "../format";
 import { useKeys } from "../keys";
 import { href, setQuery, useQuery } from "../router";
+import { lastList } from "../runs/runs-page";
 import { Flags, Health, OutcomeBadge, Risk, SourceBadge } from "../ui/badges";
 import { Tabs } from "../ui/controls";
 import { Empty, Facts, Loaded, Page } from "../ui/page";
@@ -117,8 +118,27 @@ function Workbench({ run }: { run: Run }) {
   );
 }
 
+/** The start of an id opens the one run that has it. */
 export function RunView({ id }: { id: string }) {
-  const traceId = id.toLowerCase();
+  const start = id.toLowerCase();
+  const reply = useApi<RunPage>(start.length < 32 ? href("/runs", { id: start, limit: 2 }) : null);
+  if (start.length >= 32) return <WholeRun traceId={start} />;
+  const [only, other] = reply.data?.runs ?? [];
+  if (reply.data && !other) return <WholeRun traceId={only?.trace_id ?? start} />;
+  return (
+    <Page title={start} parent={{ title: "Runs", href: lastList.get() }}>
+      <Loaded reply={reply}>
+        {() => (
+          <Empty icon="runs" title="Several runs' ids start like this">
+            <a href={href("/runs", { id: start })}>List them</a>
+          </Empty>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function WholeRun({ traceId }: { traceId: string }) {
   const reply = useApi<Run>(`/runs/${traceId}`, {
     on: ({ name, run }) => name === "hold" || run?.trace_id === traceId,
     everyMs: 10_000,
@@ -129,7 +149,7 @@ export function RunView({ id }: { id: string }) {
   return (
     <Page
       title={reply.data?.title || traceId}
-      parent={{ title: "Runs", href: "/runs" }}
+      parent={{ title: "Runs", href: lastList.get() }}
       actions={reply.data && <RunActions run={reply.data} />}
       fixed
     >

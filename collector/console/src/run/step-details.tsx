@@ -5,11 +5,14 @@ import { count, duration, exactTime, money, words } from "../format";
 import { href, setQuery } from "../router";
 import { Badge, Risk } from "../ui/badges";
 import { Copy, IconButton } from "../ui/controls";
+import { Fold } from "../ui/fold";
 import { Icon } from "../ui/icon";
 import { Callout, Facts, Section } from "../ui/page";
 import { Arguments, Diff, Passage, quotes } from "../ui/text";
 import { FindingCard } from "./finding-card";
 import { chiefFinding, type Entry, type Outline } from "./outline";
+import { Prompt } from "./prompt";
+import { Telemetry } from "./telemetry";
 
 const SHOWN_FINDINGS = 10;
 
@@ -158,6 +161,9 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
           )}
         </Section>
       )}
+      {(step.kind === "llm" || step.kind === "retrieval") && !step.running && (
+        <Prompt runId={outline.run.trace_id} step={step} />
+      )}
       {!diff && more}
       <Quality quality={step.quality} />
       <Section title="Details">
@@ -184,6 +190,9 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
           }}
         />
       </Section>
+      <Fold title="Raw telemetry">
+        <Telemetry runId={outline.run.trace_id} stepId={step.id} />
+      </Fold>
     </aside>
   );
 }

@@ -7,6 +7,7 @@ import { Empty, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
 import { Filters, useFilter } from "./filters";
 import { type Column, LinkTable } from "./link-table";
+import { transcriptPath } from "./transcript-page";
 
 interface Conversation {
   conversation_id: string;
@@ -66,7 +67,7 @@ export function ConversationsPage() {
             <LinkTable
               items={conversations}
               columns={COLUMNS}
-              linkOf={(it) => href("/runs", { conversation: it.conversation_id })}
+              linkOf={(it) => transcriptPath(it.conversation_id)}
             />
           ) : (
             <Empty icon="conversation" title="No conversations">

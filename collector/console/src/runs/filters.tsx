@@ -5,6 +5,7 @@ import { exactTime, words } from "../format";
 import { href, setQuery, useQuery } from "../router";
 import { Select } from "../ui/controls";
 import { Icon } from "../ui/icon";
+import { MoreFilters } from "./more-filters";
 
 const TYPING_MS = 300;
 const AGES = ["1h", "24h", "7d", "30d"];
@@ -17,7 +18,13 @@ const LINKED = [
   "tenant",
   "conversation",
   "source",
+  "service",
   "rule",
+  "pattern",
+  "tag",
+  "attribute",
+  "evaluation",
+  "failed_evaluation",
   "tool",
   "min_risk",
   "until",
@@ -47,7 +54,7 @@ function Search({ value = "" }: { value?: string }) {
         id="search"
         type="search"
         aria-label="Search"
-        placeholder="Search messages, arguments, results"
+        placeholder="Search messages, results, errors"
         value={typed ?? value}
         onInput={(event) => type(event.currentTarget.value)}
         onBlur={() => setTyped(null)}
@@ -75,7 +82,8 @@ function Chip({ name, value }: { name: string; value: string }) {
   );
 }
 
-export function Filters() {
+export function Filters({ columns }: { columns?: boolean }) {
+  const [asking, setAsking] = useState(false);
   const filter = useFilter();
   const labels = useApi<Labels>(href("/overview/labels", { agent: filter.agent }), {
     everyMs: 60_000,
@@ -107,6 +115,10 @@ export function Filters() {
       >
         {filter.max_health ? `Health below ${filter.max_health}` : "Unhealthy"}
       </button>
+      <button type="button" onClick={() => setAsking(true)}>
+        More…
+      </button>
+      {asking && <MoreFilters columns={columns} onClose={() => setAsking(false)} />}
       {chips.map((name) => filter[name] && <Chip key={name} name={name} value={filter[name]} />)}
       {Object.keys(filter).length > 0 && (
         <button

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { useKeys } from "../keys";
-import { navigate } from "../router";
+import { href, navigate, usePath, useQuery } from "../router";
 import { VirtualList } from "../ui/virtual-list";
 
 export interface Column<T> {
@@ -18,16 +18,28 @@ interface Props<T> {
   onNearEnd?: () => void;
 }
 
+/** The row by which a list was last left, to which going back returns. */
+let left: { list: string; link: string } | undefined;
+
 /** A long table whose rows are links, which `j`, `k` and Enter also follow. */
 export function LinkTable<T>({ items, columns, linkOf, onNearEnd }: Props<T>) {
   // By link and not by index, since new rows arrive at the top.
-  const [current, setCurrent] = useState<string>();
+  const here = href(usePath(), useQuery());
+  const [current, setCurrent] = useState(left?.list === here ? left.link : undefined);
+  const open = (link: string) => {
+    left = { list: here, link };
+  };
   const index = current ? items.findIndex((item) => linkOf(item) === current) : -1;
   const move = (by: number) => {
     const item = items[index + by];
     if (item) setCurrent(linkOf(item));
   };
-  useKeys({ j: () => move(1), k: () => move(-1), Enter: () => current && navigate(current) });
+  const enter = () => {
+    if (!current) return;
+    open(current);
+    navigate(current);
+  };
+  useKeys({ j: () => move(1), k: () => move(-1), Enter: enter });
   return (
     <div class="link-table">
       <div class="row head">
@@ -39,7 +51,13 @@ export function LinkTable<T>({ items, columns, linkOf, onNearEnd }: Props<T>) {
       </div>
       <VirtualList items={items} rowHeight={36} reveal={index} onNearEnd={onNearEnd}>
         {(item, at) => (
-          <a key={linkOf(item)} class="row" href={linkOf(item)} aria-current={at === index}>
+          <a
+            key={linkOf(item)}
+            class="row"
+            href={linkOf(item)}
+            aria-current={at === index}
+            onClick={() => open(linkOf(item))}
+          >
             {columns.map(({ title, look, cell }) => (
               <span key={title} class={look}>
                 {cell(item)}

@@ -1,28 +1,61 @@
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { RunPage, RunSummary } from "../api/runs";
 import { named, useApi } from "../api/use-api";
+import { Cell } from "../cell";
 import { count, duration, short, spent } from "../format";
-import { href, type Query } from "../router";
+import { href, setQuery, useQuery } from "../router";
 import { Flags, Health, OutcomeMark, Risk, SourceBadge } from "../ui/badges";
+import { Select } from "../ui/controls";
 import { Callout, Empty, Loaded, Page } from "../ui/page";
+import { Marked } from "../ui/text";
 import { Ago } from "../ui/time";
 import { Filters, useFilter } from "./filters";
 import { type Column, LinkTable } from "./link-table";
 
-const COLUMNS: Column<RunSummary>[] = [
-  {
+const SORTS = ["oldest", "cost", "duration", "risk", "health"];
+const OWN_LABELS = ["user", "tenant"] as const;
+
+/** The list as it was last shown, with its filters. */
+export const lastList = new Cell("/runs");
+/** Its pages, so that going back finds the same row. */
+let lastPages: { address: string; pages: RunPage } | undefined;
+
+function taskColumn({ matches }: RunPage, searched = ""): Column<RunSummary> {
+  return {
     title: "Task",
     look: "wide",
-    cell: (run) => (
-      <>
-        <OutcomeMark outcome={run.outcome} />
-        <span class={run.title ? "title" : "title mono muted"}>{run.title || run.trace_id}</span>
-        <SourceBadge source={run.source} />
-        <span class="grow" />
-        <Flags flags={run.flags.slice(0, 3)} />
-      </>
-    ),
-  },
+    cell: (run) => {
+      const found = matches?.[run.trace_id] ?? "";
+      const at = found.toLowerCase().indexOf(searched.toLowerCase());
+      const marks = at < 0 ? [] : [found.slice(at, at + searched.length)];
+      return (
+        <>
+          <OutcomeMark outcome={run.outcome} />
+          <span class={run.title ? "title" : "title mono muted"}>{run.title || run.trace_id}</span>
+          <SourceBadge source={run.source} />
+          <span class="found title muted">
+            {found !== run.title && <Marked text={found} marks={marks} />}
+          </span>
+          <Flags flags={run.flags.slice(0, 3)} />
+        </>
+      );
+    },
+  };
+}
+
+function addedColumn({ columns }: RunPage, name: string): Column<RunSummary> {
+  const own = OWN_LABELS.find((label) => label === name);
+  const cell = (run: RunSummary) => (own ? run[own] : columns?.[run.trace_id]?.[name]);
+  return { title: name, look: "name optional muted", cell };
+}
+
+function joined(earlier: RunPage, later: RunPage, runs: RunSummary[]): RunPage {
+  const matches = { ...earlier.matches, ...later.matches };
+  const columns = { ...later.columns, ...earlier.columns };
+  return { runs, next_cursor: later.next_cursor, matches, columns };
+}
+
+const COLUMNS: Column<RunSummary>[] = [
   {
     title: "Agent",
     look: "name",
@@ -56,10 +89,15 @@ function withFirstPage(known: RunPage | undefined, first: RunPage): RunPage {
   if (!known || join < 0 || !first.next_cursor) return first;
   const fresh = new Set(first.runs.map((run) => run.trace_id));
   const older = known.runs.slice(join).filter((run) => !fresh.has(run.trace_id));
-  return { runs: [...first.runs, ...older], next_cursor: known.next_cursor };
+  return joined(first, known, [...first.runs, ...older]);
 }
 
-function RunList({ filter }: { filter: Query }) {
+function RunList({ filter: chosen }: { filter: Record<string, string | undefined> }) {
+  const { sort, columns = "" } = useQuery();
+  const address = href("/runs", { ...chosen, sort, columns });
+  const added = [...new Set(columns.split(",").map((name) => name.trim()))].filter(Boolean);
+  const attributes = added.filter((name) => !OWN_LABELS.some((label) => label === name));
+  const filter = { ...chosen, sort, columns: attributes.join() };
   const [cursor, setCursor] = useState<string | null>(null);
   // While the person reads further down, new runs would push the rows away under their eyes.
   const [scrolled, setScrolled] = useState(false);
@@ -69,16 +107,21 @@ function RunList({ filter }: { filter: Query }) {
     everyMs: 20_000,
   });
   const next = useApi<RunPage>(cursor && href("/runs", { ...filter, cursor }));
-  const known = useRef<RunPage | undefined>(undefined);
+  const known = useRef(lastPages?.address === address ? lastPages.pages : undefined);
   known.current = useMemo(() => {
     const shown = known.current;
     if (next.data && shown?.next_cursor === cursor) {
-      return { runs: [...shown.runs, ...next.data.runs], next_cursor: next.data.next_cursor };
+      return joined(shown, next.data, [...shown.runs, ...next.data.runs]);
     }
     return first.data && !(scrolled && shown) ? withFirstPage(shown, first.data) : shown;
   }, [first.data, next.data, cursor, scrolled]);
 
-  const filtered = Object.keys(filter).length > 0;
+  useEffect(() => {
+    lastList.set(address);
+    lastPages = known.current && { address, pages: known.current };
+  });
+
+  const filtered = Object.keys(chosen).length > 0;
   return (
     <div
       class="fill"
@@ -87,13 +130,17 @@ function RunList({ filter }: { filter: Query }) {
       }
     >
       <Loaded reply={{ data: known.current, error: first.error }}>
-        {({ runs, next_cursor }) =>
-          runs.length ? (
+        {(page) =>
+          page.runs.length ? (
             <LinkTable
-              items={runs}
-              columns={COLUMNS}
+              items={page.runs}
+              columns={[
+                taskColumn(page, chosen.q),
+                ...added.map((name) => addedColumn(page, name)),
+                ...COLUMNS,
+              ]}
               linkOf={(run) => `/runs/${run.trace_id}`}
-              onNearEnd={() => setCursor(next_cursor)}
+              onNearEnd={() => setCursor(page.next_cursor)}
             />
           ) : (
             <Empty icon="runs" title={filtered ? "No run matches these filters" : "No runs yet"}>
@@ -115,10 +162,20 @@ function RunList({ filter }: { filter: Query }) {
 
 export function RunsPage() {
   const filter = useFilter();
+  const { sort, columns } = useQuery();
+  const order = (
+    <Select
+      label="Sort"
+      none="Newest first"
+      value={sort}
+      options={SORTS}
+      onChange={(sort) => setQuery({ sort })}
+    />
+  );
   return (
-    <Page title="Runs" fixed>
-      <Filters />
-      <RunList key={href("", filter)} filter={filter} />
+    <Page title="Runs" actions={order} fixed>
+      <Filters columns />
+      <RunList key={href("", { ...filter, sort, columns })} filter={filter} />
     </Page>
   );
 }

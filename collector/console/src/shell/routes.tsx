@@ -2,14 +2,17 @@ import type { ComponentType } from "preact";
 import { AlertsPage } from "../alerts/alerts-page";
 import { ApprovalsPage } from "../approvals/approvals-page";
 import { HoldPage } from "../approvals/hold-page";
+import { CostPage } from "../cost/cost-page";
 import { DriftPage } from "../drift/drift-page";
 import { HomePage } from "../home/home-page";
 import { BehavioursPage } from "../learn/behaviours-page";
+import { JudgesPage } from "../learn/judges-page";
 import { PatternPage } from "../learn/pattern-page";
 import { PatternsPage } from "../learn/patterns-page";
 import { RunView } from "../run/run-view";
 import { ConversationsPage } from "../runs/conversations-page";
 import { RunsPage } from "../runs/runs-page";
+import { TranscriptPage } from "../runs/transcript-page";
 import { TuningPage } from "../tuning/tuning-page";
 import type { IconName } from "../ui/icon";
 import { Empty, Page } from "../ui/page";
@@ -36,6 +39,7 @@ export const DESTINATIONS: Destination[] = [
     icon: "conversation",
     key: "c",
     List: ConversationsPage,
+    Item: TranscriptPage,
   },
   {
     path: "/approvals",
@@ -47,6 +51,7 @@ export const DESTINATIONS: Destination[] = [
   },
   { path: "/alerts", title: "Alerts", icon: "alert", key: "l", List: AlertsPage },
   { path: "/drift", title: "Drift", icon: "drift", key: "d", List: DriftPage },
+  { path: "/cost", title: "Cost", icon: "cost", key: "o", List: CostPage },
   {
     path: "/patterns",
     title: "Patterns",
@@ -56,6 +61,7 @@ export const DESTINATIONS: Destination[] = [
     Item: PatternPage,
   },
   { path: "/behaviours", title: "Behaviours", icon: "behaviour", key: "b", List: BehavioursPage },
+  { path: "/judges", title: "Judges", icon: "judge", key: "u", List: JudgesPage },
   { path: "/tuning", title: "Tuning", icon: "tuning", key: "t", List: TuningPage },
 ];
 

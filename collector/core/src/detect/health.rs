@@ -3,7 +3,7 @@
 //! A verdict, such as a loop or a failed evaluation, takes a run below 0.8 by itself. Signs of
 //! strain cost a little each time that they double, and rank the runs that have no verdict.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::call::Role;
 use super::facts::{self, Fact, Facts};
@@ -27,8 +27,6 @@ pattern! {
     GIVES_UP = r"(?i)\b(giv(e|ing)\x20up|gave\x20up
     | I\x20(could\x20not|couldn\W{1,3}t|was\x20(unable|not\x20able)\x20to|wasn\W{1,3}t\x20able\x20to|failed\x20to))\b"
 }
-pattern! { BAD_LABEL = r"(?i)^(fail(ed|ure)?|incorrect|wrong|bad|error|unresolved|rejected|irrelevant|not.relevant|hallucinated|toxic|unsafe|thumbs.?down)$" }
-pattern! { LOWER_IS_BETTER = r"(?i)toxic|hallucinat|bias|harm|error|risk|latency|cost|distance|violat|leak|refus" }
 
 fn part(name: &str, score: f64, reason: String) -> HealthPart {
     HealthPart { name: name.to_owned(), score, reason }
@@ -90,25 +88,8 @@ fn outcome(run: &Run) -> Option<HealthPart> {
     Some(part("outcome", score, reason))
 }
 
-fn has_failed(evaluation: &Evaluation) -> bool {
-    let inverted = LOWER_IS_BETTER.is_match(evaluation.name.as_bytes());
-    match evaluation.label.as_deref().map(str::trim).filter(|label| !label.is_empty()) {
-        Some(label) if ["false", "no"].iter().any(|no| label.eq_ignore_ascii_case(no)) => !inverted,
-        Some(label) => BAD_LABEL.is_match(label.as_bytes()),
-        None => !inverted && evaluation.score.is_some_and(|score| score < 0.5),
-    }
-}
-
-/// A later evaluation of the same name replaces an earlier one.
 fn evaluation(run: &Run) -> Option<HealthPart> {
-    let mut latest: HashMap<&str, &Evaluation> = HashMap::default();
-    for evaluation in &run.evaluations {
-        let kept = latest.entry(&evaluation.name).or_insert(evaluation);
-        if evaluation.time >= kept.time {
-            *kept = evaluation;
-        }
-    }
-    let failed = latest.into_values().filter(|it| has_failed(it)).min_by_key(|it| &it.name)?;
+    let failed = Evaluation::latest(&run.evaluations).into_iter().find(|it| it.has_failed())?;
     let why =
         failed.explanation.as_deref().map_or(".".to_owned(), |why| format!(": {}", head(why, 200)));
     Some(part("evaluation", 0.25, format!("The evaluation `{}` failed{why}", failed.name)))

@@ -302,24 +302,10 @@ impl Reader {
         if let Some(messages) = self.values.get(&key) {
             return messages.clone();
         }
-        let mut json = Json::Null;
-        for flat in group {
-            let wrappers = ["message", "message_content", "tool_call"];
-            let path = flat.path.split('.').filter(|name| !wrappers.contains(name));
-            let slot = path.take(MAX_PATH).fold(&mut json, |slot, name| {
-                if !slot.is_object() {
-                    *slot = Json::Null;
-                }
-                &mut slot[name]
-            });
-            *slot = content.json(flat.value);
-        }
-        if let Json::Object(map) = &mut json {
-            map.entry("role").or_insert(format!("{speaker:?}").into());
-        }
         let bytes =
             group.iter().filter_map(|flat| content.str(flat.value)).map(|text| text.len()).sum();
-        let messages = Messages::from(message::from_json(&with_lists(json), speaker));
+        let messages =
+            Messages::from(message::from_json(&nested(group, speaker, content), speaker));
         self.keep(&messages, bytes);
         self.values.insert(key, messages.clone());
         messages
@@ -396,8 +382,28 @@ impl Reader {
     }
 }
 
+/// One flattened message as the JSON that it was made from.
+pub fn nested(group: &[&Flat<'_>], speaker: Speaker, content: &Content) -> Json {
+    let mut json = Json::Null;
+    for flat in group {
+        let wrappers = ["message", "message_content", "tool_call"];
+        let path = flat.path.split('.').filter(|name| !wrappers.contains(name));
+        let slot = path.take(MAX_PATH).fold(&mut json, |slot, name| {
+            if !slot.is_object() {
+                *slot = Json::Null;
+            }
+            &mut slot[name]
+        });
+        *slot = content.json(flat.value);
+    }
+    if let Json::Object(map) = &mut json {
+        map.entry("role").or_insert(format!("{speaker:?}").into());
+    }
+    with_lists(json)
+}
+
 /// The flattened attributes of `family`, one group a message, in order.
-fn groups<'f, 'a>(fields: &'f Fields<'a>, family: Field) -> Vec<Vec<&'f Flat<'a>>> {
+pub fn groups<'f, 'a>(fields: &'f Fields<'a>, family: Field) -> Vec<Vec<&'f Flat<'a>>> {
     let mut flat: Vec<_> = fields.flat.iter().filter(|flat| flat.family == family).collect();
     flat.sort_by_key(|flat| flat.index);
     flat.chunk_by(|a, b| a.index == b.index).map(<[_]>::to_vec).collect()

@@ -7,7 +7,7 @@ use super::fields::{EVENT_NAMES, Fields};
 use super::moved;
 use super::role::Role;
 use super::turn::Sign;
-use crate::model::{Evaluation, Time, TraceId};
+use crate::model::{Evaluation, Labeller, Time, TraceId};
 use crate::otlp::{LogRecord, Origin, Value, find_str};
 
 pub const START: &str = "spanwarden.span.start";
@@ -169,5 +169,12 @@ pub fn evaluation(fields: &Fields<'_>, time: Time) -> Evaluation {
         label: word(Field::EvaluationLabel),
         explanation: word(Field::EvaluationExplanation),
         time,
+        failed: false,
+        labelled_by: word(Field::EvaluationLabeller)
+            .and_then(|it| Labeller::parse(&it))
+            .unwrap_or_default(),
+        by: word(Field::EvaluationAuthor),
+        step_id: word(Field::EvaluationStep).and_then(|id| id.parse().ok()),
     }
+    .weighed()
 }

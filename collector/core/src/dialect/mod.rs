@@ -19,6 +19,7 @@ mod item;
 mod message;
 mod moved;
 mod node;
+pub mod prompt;
 mod python;
 mod role;
 mod served;

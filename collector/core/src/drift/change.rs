@@ -11,13 +11,15 @@ use crate::model::{head, named_enum};
 const MAX_NAME_BYTES: usize = 80;
 
 named_enum! {
-    /// Shares (0 to 1) and counts a run are means over runs. The others are medians.
+    /// Shares (0 to 1), scores and counts a run are means over runs. The others are medians.
     Unit {
         Share = "share",
         PerRun = "per_run",
         Tokens = "tokens",
         Bytes = "bytes",
         Milliseconds = "milliseconds",
+        Dollars = "dollars",
+        Score = "score",
     }
 }
 
@@ -27,7 +29,9 @@ impl Unit {
         match measure {
             M::ToolCalls | M::ToolOrder | M::ToolErrors | M::ModelErrors | M::Steps => Self::PerRun,
             M::RunErrors | M::Findings | M::ArgumentShape | M::ReplyShape => Self::Share,
-            M::ParallelCalls | M::Narration => Self::Share,
+            M::ParallelCalls | M::Narration | M::FailedEvaluations | M::CacheShare => Self::Share,
+            M::Cost => Self::Dollars,
+            M::Scores | M::Health => Self::Score,
             M::InputTokens | M::OutputTokens => Self::Tokens,
             M::AnswerLength | M::ReplyLength => Self::Bytes,
             M::Duration | M::ModelLatency => Self::Milliseconds,
@@ -41,6 +45,9 @@ impl Unit {
             Self::PerRun => format!("{value:.1}"),
             Self::Milliseconds if value >= 1e3 => format!("{:.1} s", value / 1e3),
             Self::Milliseconds => format!("{value:.0} ms"),
+            Self::Dollars if value < 0.1 => format!("${value:.4}"),
+            Self::Dollars => format!("${value:.2}"),
+            Self::Score => format!("{value:.2}"),
             Self::Tokens | Self::Bytes => format!("{value:.0}"),
         }
     }
@@ -50,7 +57,7 @@ impl Unit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Change {
     pub measure: Measure,
-    /// The tool or the kind of finding, if the measure is about one.
+    /// The tool, the evaluation or the kind of finding, if the measure is about one.
     pub subject: Option<String>,
     pub baseline: f64,
     pub candidate: f64,
@@ -66,7 +73,9 @@ pub(super) fn effect(column: &Column<'_>) -> f64 {
     let measure = column.feature.measure;
     // It must pass both an amount and a share of the smaller figure.
     let (amount, share) = match (measure, Unit::of(measure)) {
-        (Measure::RunErrors | Measure::Findings, _) => (0.05, 0.5),
+        (Measure::RunErrors | Measure::Findings | Measure::FailedEvaluations, _) => (0.05, 0.5),
+        (_, Unit::Score) => (0.05, 0.1),
+        (_, Unit::Dollars) => (0.0001, 0.25),
         (Measure::ToolErrors | Measure::ModelErrors, _) => (0.1, 0.5),
         (_, Unit::Share) => (0.15, 0.0),
         (_, Unit::PerRun) => (0.2, 0.25),
@@ -141,6 +150,11 @@ fn words(feature: &Feature) -> (String, &'static str) {
     match feature.measure {
         Measure::RunErrors => plain("failures", " of runs"),
         Measure::Findings => (format!("the flag {subject}"), " of runs"),
+        Measure::FailedEvaluations => (format!("failing {subject}"), " of the runs that have it"),
+        Measure::Scores => (format!("the mean score of {subject}"), ""),
+        Measure::Health => plain("mean health", ""),
+        Measure::Cost => plain("median cost", " a run"),
+        Measure::CacheShare => plain("input read from the cache", ""),
         Measure::ToolCalls => (subject, " calls a run"),
         Measure::ToolErrors if feature.subject.is_empty() => plain("failed tool calls", " a run"),
         Measure::ToolErrors => (format!("failed calls to {subject}"), " a run"),

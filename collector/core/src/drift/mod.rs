@@ -18,6 +18,7 @@ pub use profile::{Measure, Profile, RunFacts, StepFacts};
 pub use selection::{By, Pick, Selection};
 pub use shape::shape;
 
+use self::permutation::LINGERING;
 use self::table::Table;
 
 /// The fewest runs on each side for a verdict.
@@ -42,7 +43,6 @@ pub struct Verdict {
 
 /// `level` is the chance of a false alarm to accept. The same samples give the same verdict.
 pub fn compare(baseline: &[&Profile], candidate: &[&Profile], level: f64) -> Verdict {
-    const LINGERING: f64 = 0.05;
     if baseline.len().min(candidate.len()) < MIN_RUNS {
         return Verdict::default();
     }

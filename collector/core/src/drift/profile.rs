@@ -2,12 +2,13 @@
 
 use foldhash::HashMap;
 
-use crate::model::{StepKind, named_enum};
+use crate::model::{Evaluation, StepKind, named_enum};
 
 named_enum! {
     /// In the order in which changes are told: causes before what follows from them.
     Measure {
         RunErrors = "run_errors",
+        FailedEvaluations = "failed_evaluations",
         Findings = "findings",
         ToolCalls = "tool_calls",
         ArgumentShape = "argument_shape",
@@ -22,6 +23,10 @@ named_enum! {
         ReplyLength = "reply_length",
         InputTokens = "input_tokens",
         OutputTokens = "output_tokens",
+        CacheShare = "cache_share",
+        Cost = "cost",
+        Scores = "scores",
+        Health = "health",
         Duration = "duration",
         ModelLatency = "model_latency",
     }
@@ -32,6 +37,10 @@ impl Measure {
     pub(super) fn is_headline(self) -> bool {
         use Measure::{AnswerLength, Duration, InputTokens, OutputTokens, RunErrors, Steps};
         matches!(self, RunErrors | Steps | AnswerLength | InputTokens | OutputTokens | Duration)
+            || matches!(
+                self,
+                Self::FailedEvaluations | Self::CacheShare | Self::Cost | Self::Health
+            )
     }
 }
 
@@ -42,6 +51,10 @@ pub struct RunFacts {
     pub step_count: u32,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    pub cached_input_tokens: u64,
+    pub cost_usd: Option<f64>,
+    pub health: f64,
+    pub evaluations: Vec<Evaluation>,
     pub flags: Vec<String>,
     pub steps: Vec<StepFacts>,
 }
@@ -60,7 +73,7 @@ pub struct StepFacts {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Feature {
     pub measure: Measure,
-    /// A tool or a kind of finding, if the measure is about one.
+    /// A tool, an evaluation or a kind of finding, if the measure is about one.
     pub subject: String,
     /// The next tool, or a shape's `key:form`.
     pub detail: String,
@@ -83,6 +96,11 @@ impl Profile {
         let wholes = totals(run).into_iter().chain(model_calls(&run.steps));
         values.extend(wholes.filter_map(|(measure, value)| Some(((measure, "", ""), value?))));
         values.extend(run.flags.iter().map(|flag| ((Measure::Findings, flag.as_str(), ""), 1.0)));
+        for it in Evaluation::latest(&run.evaluations) {
+            let name = it.name.as_str();
+            values.insert((Measure::FailedEvaluations, name, ""), it.has_failed().into());
+            values.extend(it.score.map(|score| ((Measure::Scores, name, ""), score)));
+        }
         add_calls(&run.steps, &mut values);
         let shaped = add_shapes(&run.steps, &mut values);
         let values = values.into_iter().map(|((measure, subject, detail), value)| {
@@ -97,13 +115,19 @@ fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
-fn totals(run: &RunFacts) -> [(Measure, Option<f64>); 5] {
+fn totals(run: &RunFacts) -> [(Measure, Option<f64>); 8] {
     let reported = |tokens: u64| (tokens > 0).then_some(tokens as f64);
     [
         (Measure::RunErrors, Some(run.failed.into())),
         (Measure::Steps, Some(run.step_count.into())),
         (Measure::InputTokens, reported(run.input_tokens)),
         (Measure::OutputTokens, reported(run.output_tokens)),
+        (
+            Measure::CacheShare,
+            reported(run.input_tokens).map(|all| run.cached_input_tokens as f64 / all),
+        ),
+        (Measure::Cost, run.cost_usd.filter(|cost| *cost > 0.0)),
+        (Measure::Health, Some(run.health)),
         (Measure::Duration, Some(run.duration_ms)),
     ]
 }

@@ -89,7 +89,9 @@ impl<'a> Column<'a> {
         }
         let typical = |sorted: &[f64]| match Unit::of(feature.measure) {
             _ if sorted.is_empty() => None,
-            Unit::Share | Unit::PerRun => Some(sorted.iter().sum::<f64>() / sorted.len() as f64),
+            Unit::Share | Unit::PerRun | Unit::Score => {
+                Some(sorted.iter().sum::<f64>() / sorted.len() as f64)
+            }
             _ => Some(sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])),
         };
         Some(Self {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::watch::{HISTORY, Plan, Tally, Trial, find};
 use super::*;
-use crate::model::{Step, StepKind, Time};
+use crate::model::{Evaluation, Step, StepKind, Time};
 
 const HOUR: u64 = 3_600_000_000_000;
 /// Leaves room for the history before it.
@@ -56,6 +56,49 @@ fn a_sure_but_small_difference_is_no_drift() {
     assert!(against(1_050).p_value.unwrap() < ASKED && !against(1_050).drifted());
     assert!(against(1_500).drifted());
     assert_eq!(against(1_500).steady[0].summary, "failures stayed at 0% of runs");
+}
+
+fn measures_moved(runs: usize, run: impl Fn(bool, usize) -> RunFacts) -> Vec<Measure> {
+    let sides =
+        [false, true].map(|new| Vec::from_iter((0..runs).map(|at| Profile::new(&run(new, at)))));
+    let verdict = compare(&Vec::from_iter(&sides[0]), &Vec::from_iter(&sides[1]), ASKED);
+    verdict.changes.iter().map(|change| change.measure).collect()
+}
+
+#[test]
+fn a_lost_cache_and_displeased_users_are_drift() {
+    let moved = measures_moved(40, |new, at| {
+        let label = if at < [2, 23][usize::from(new)] { "down" } else { "up" };
+        let thumb =
+            Evaluation { name: "thumbs".into(), label: Some(label.into()), ..Default::default() };
+        RunFacts {
+            input_tokens: 10_000,
+            cached_input_tokens: if new { 0 } else { 9_000 },
+            cost_usd: Some(if new { 0.05 } else { 0.01 }),
+            health: if thumb.has_failed() { 0.25 } else { 1.0 },
+            evaluations: vec![thumb],
+            ..RunFacts::default()
+        }
+    });
+    assert_eq!(
+        moved,
+        [Measure::FailedEvaluations, Measure::CacheShare, Measure::Cost, Measure::Health]
+    );
+}
+
+#[test]
+fn a_strong_change_hides_no_weaker_one() {
+    let moved = measures_moved(60, |new, at| {
+        let call = |name: &str, shape: &str| StepFacts {
+            name: name.into(),
+            shape: shape.into(),
+            ..Default::default()
+        };
+        let mut steps = vec![call("search", if new { "day:slash-date" } else { "day:iso-date" })];
+        steps.extend((new && at % 4 == 1).then(|| call("escalate", "")));
+        RunFacts { failed: new && at % 3 == 0, steps, ..RunFacts::default() }
+    });
+    assert_eq!(moved[..3], [Measure::RunErrors, Measure::ToolCalls, Measure::ArgumentShape]);
 }
 
 #[test]

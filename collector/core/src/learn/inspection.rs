@@ -3,6 +3,8 @@
 //! Telemetry in a prompt may give the model orders, so a reply is trusted no further than the
 //! telemetry is: it can label, and choose among what it was shown, and nothing else.
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -36,7 +38,7 @@ each with its number and a short reason; an empty list if every step was needed.
 
 /// A request to a model, and the JSON Schema of its reply.
 pub struct Question {
-    pub instructions: &'static str,
+    pub instructions: Cow<'static, str>,
     pub data: Value,
     pub schema: Value,
 }
@@ -66,24 +68,24 @@ pub struct UnneededStep {
     pub reason: String,
 }
 
-fn object(properties: Value) -> Value {
+pub(super) fn object(properties: Value) -> Value {
     let required: Vec<_> = properties.as_object().into_iter().flat_map(|it| it.keys()).collect();
     json!({"type": "object", "required": required, "additionalProperties": false, "properties": properties})
 }
 
-fn text_schema(max_chars: usize) -> Value {
+pub(super) fn text_schema(max_chars: usize) -> Value {
     json!({"type": "string", "maxLength": max_chars})
 }
 
 /// The reasons for refusing a reply never quote it.
-fn parse<T: DeserializeOwned>(reply: &str) -> Result<T, &'static str> {
+pub(super) fn parse<T: DeserializeOwned>(reply: &str) -> Result<T, &'static str> {
     serde_json::from_str(reply).map_err(|error| match error.is_data() {
         true => "the reply does not fit the schema",
         false => "the reply is not whole JSON",
     })
 }
 
-fn one_line(text: &str, max_chars: usize) -> Result<String, &'static str> {
+pub(super) fn one_line(text: &str, max_chars: usize) -> Result<String, &'static str> {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let is_fit =
         (1..=max_chars).contains(&line.chars().count()) && !line.contains(char::is_control);
@@ -98,7 +100,7 @@ pub fn ask_for_label(error: Case<'_>, others: &[Case<'_>]) -> Question {
     let about = json!({"tool": bucket.tool, "provider": bucket.provider, "type": bucket.error_type, "message": message});
     let number = json!({"type": "integer", "minimum": 1, "maximum": others.len().max(1)});
     Question {
-        instructions: LABELLING,
+        instructions: LABELLING.into(),
         data: json!({"error": about, "others": numbered.collect::<Vec<_>>()}),
         schema: object(json!({
             "name": text_schema(MAX_NAME_CHARS),
@@ -185,7 +187,7 @@ pub fn ask_for_review(run: &Run) -> Option<Question> {
         "reason": text_schema(MAX_TEXT_CHARS),
     }));
     (!steps.is_empty()).then(|| Question {
-        instructions: REVIEWING,
+        instructions: REVIEWING.into(),
         data: json!({
             "task": head(task, TASK_BYTES),
             "steps": (1..).zip(&steps).map(describe).collect::<Vec<_>>(),

@@ -8,9 +8,11 @@ pub mod advice;
 pub mod behaviour;
 mod category;
 mod cause;
+pub mod cost;
 pub mod error;
 pub mod experience;
 pub mod inspection;
+pub mod judge;
 pub mod pattern;
 mod template;
 #[cfg(test)]

@@ -1,17 +1,18 @@
 //! Runs, steps and findings. These types are also the JSON of the API.
 
+mod evaluation;
 mod finding;
 mod id;
 mod reading;
 mod run;
 mod step;
 
+pub use evaluation::{Evaluation, Labeller};
 pub use finding::{Finding, FindingKind, RiskLevel, Severity, StepRef};
 pub use id::{SpanId, Time, TraceId};
 pub use reading::{Deed, Deeds, Reading};
 pub use run::{
-    Evaluation, HealthPart, Notice, Outcome, Run, RunSummary, Source, ToolDefinition, Touched,
-    Waste,
+    HealthPart, Notice, Outcome, Run, RunSummary, Source, ToolDefinition, Touched, Waste,
 };
 pub use step::{Phase, Quality, Step, StepKind, ToolKind, ToolRequest, Usage};
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Finding, FindingKind, SpanId, Step, Text, Time, TraceId, Usage, named_enum};
+use super::{
+    Evaluation, Finding, FindingKind, SpanId, Step, Text, Time, TraceId, Usage, named_enum,
+};
 
 named_enum! {
     /// How the run ended, as the agent itself reported it.
@@ -150,16 +152,6 @@ pub struct Touched {
     /// The domains of the mail addresses and hosts that something was sent to.
     #[serde(default)]
     pub recipients: Vec<String>,
-}
-
-/// A real outcome or score, from `gen_ai.evaluation.result` or the API.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Evaluation {
-    pub name: String,
-    pub score: Option<f64>,
-    pub label: Option<String>,
-    pub explanation: Option<String>,
-    pub time: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

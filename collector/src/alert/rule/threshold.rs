@@ -51,7 +51,7 @@ impl Threshold {
             matchers.0.extend("source!=import".parse());
         }
         let ask = async |window, points| {
-            let (by, measures) = (&self.by, &[self.comparison.measure]);
+            let (by, measures) = (&self.by, &[&self.comparison.measure]);
             let limit = MAX_SAMPLES + 1;
             let question = Question { measures, by, matchers: &matchers, window, points, limit };
             let samples = series::ask(store, &question).await?;
@@ -102,7 +102,7 @@ impl Threshold {
     }
 
     fn judge(&self, groups: BTreeMap<Vec<String>, Option<Sample>>, now: Time) -> Reading {
-        let (measure, window) = (self.comparison.measure, show_time(self.window));
+        let (measure, window) = (&self.comparison.measure, show_time(self.window));
         let mut reading = Reading::default();
         for (group, sample) in groups {
             let runs = sample.as_ref().map_or(0, |sample| sample.run_count);
@@ -155,10 +155,9 @@ impl Threshold {
 
     fn path(&self, labels: &Labels, measured: bool, now: Time) -> String {
         let mut query = url::form_urlencoded::Serializer::new(String::new());
-        // The runs API has no filter on the service.
-        query.extend_pairs(labels.iter().filter(|(name, it)| *name != "service" && !it.is_empty()));
+        query.extend_pairs(labels.iter().filter(|(_, it)| !it.is_empty()));
         if measured {
-            query.extend_pairs(self.comparison.measure.culprits);
+            query.extend_pairs(&self.comparison.measure.culprits);
             // The filter is on a run's start, and the window on its end.
             let since = now.minus(self.window + Duration::from_mins(30));
             query.append_pair("since", &Time(since.0 - since.0 % 60_000_000_000).to_string());

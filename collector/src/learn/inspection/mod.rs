@@ -7,6 +7,8 @@
 //!   run; it changes no state, verdict or decision, and nothing that a person edited.
 
 mod endpoint;
+pub mod judges;
+mod ledger;
 mod round;
 mod settings;
 
@@ -52,7 +54,7 @@ pub struct Inspection {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ModelCall {
     pub time: Time,
-    /// `bucket` or `run`.
+    /// `bucket`, `run`, `judge:NAME`, or `trial:NAME` for a judge's dry run.
     pub kind: String,
     /// Its id.
     pub subject: String,
@@ -75,8 +77,9 @@ pub struct Review {
     pub verdict: Verdict,
 }
 
-async fn spending(store: &Store) -> anyhow::Result<Spending> {
-    Ok(select(store.query(include_str!("../queries/spending.sql")))
+/// Of a judge, or of inspection itself if `judge` is empty.
+async fn spending(store: &Store, judge: &str) -> anyhow::Result<Spending> {
+    Ok(select(store.query(include_str!("../queries/spending.sql")).param("judge", judge))
         .await?
         .pop()
         .unwrap_or_default())
@@ -86,7 +89,7 @@ async fn spending(store: &Store) -> anyhow::Result<Spending> {
 pub async fn report(collector: &Collector, run: &str) -> anyhow::Result<Inspection> {
     let store = &collector.store;
     let (spending, calls, reviews) = tokio::try_join!(
-        spending(store),
+        spending(store, ""),
         select(store.query(include_str!("../queries/calls.sql"))),
         select(
             store
@@ -116,6 +119,7 @@ pub async fn inspect_now(collector: Shared) -> ApiResult<Round> {
 
 /// Starts a round whenever `every` has passed since the last one, and since any collector's last call.
 pub async fn follow(collector: Shared) {
+    tokio::spawn(judges::follow(collector.clone()));
     let mut last = Time(0);
     loop {
         let every = collector.tuning.get().config.inspection.every;
@@ -123,7 +127,7 @@ pub async fn follow(collector: Shared) {
         if !collector.tuning.get().config.inspection.enabled {
             collector.status.report("inspection", None);
         } else if clock::now().since(last) >= every
-            && let Ok(spending) = spending(&collector.store).await
+            && let Ok(spending) = spending(&collector.store, "").await
         {
             last = last.max(spending.last_call.unwrap_or_default());
             if clock::now().since(last) >= every {

@@ -1,15 +1,15 @@
 //! One round of inspection: buckets first, then a sample of runs.
 
-use anyhow::bail;
 use clickhouse::Row;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::learn::Category;
-use spanwarden_core::learn::inspection::{self, Case, Label, Question};
+use spanwarden_core::learn::inspection::{self, Case, Label};
 use spanwarden_core::learn::pattern::{Author, Definition, MatchRule};
 use utoipa::ToSchema;
 
-use super::{Settings, endpoint};
+use super::Settings;
+use super::ledger::{Ledger, OutOfBudget, seconds_now};
 use crate::clock;
 use crate::collector::Collector;
 use crate::learn::pass::{self, Cause};
@@ -34,19 +34,6 @@ pub struct Round {
 }
 
 #[derive(Row, Serialize)]
-struct CallRow {
-    arrived: u32,
-    id: String,
-    revision: u8,
-    kind: String,
-    subject: String,
-    model: String,
-    tokens: u32,
-    outcome: String,
-    problem: String,
-}
-
-#[derive(Row, Serialize)]
 struct ReviewRow {
     arrived: u32,
     trace_id: String,
@@ -55,18 +42,16 @@ struct ReviewRow {
     verdict: String,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("the next call might exceed inspection.daily_tokens")]
-struct OutOfBudget;
-
 struct Inspector<'a> {
     collector: &'a Collector,
     settings: &'a Settings,
+    ledger: Ledger<'a>,
     round: Round,
 }
 
 pub async fn run(collector: &Collector, settings: &Settings) -> Round {
-    let mut inspector = Inspector { collector, settings, round: Round::default() };
+    let ledger = Ledger::new(&collector.store, settings, None);
+    let mut inspector = Inspector { collector, settings, ledger, round: Round::default() };
     let stop = async {
         inspector.label_buckets().await?;
         inspector.review_runs().await
@@ -74,11 +59,9 @@ pub async fn run(collector: &Collector, settings: &Settings) -> Round {
     let stop = stop.await.err();
     let problem = stop.as_ref().filter(|error| !error.is::<OutOfBudget>());
     collector.status.report("inspection", problem.map(|error| format!("{error:#}")));
-    Round { stopped: stop.map(|error| format!("{error:#}")), ..inspector.round }
-}
-
-fn seconds_now() -> u32 {
-    (clock::now().0 / 1_000_000_000) as u32
+    let Ledger { calls, tokens, rejected, .. } = inspector.ledger;
+    let stopped = stop.map(|error| format!("{error:#}"));
+    Round { calls, tokens, rejected, stopped, ..inspector.round }
 }
 
 fn case(tally: &Tally) -> Case<'_> {
@@ -86,50 +69,6 @@ fn case(tally: &Tally) -> Case<'_> {
 }
 
 impl Inspector<'_> {
-    /// `None` if `read` rejects the reply.
-    async fn ask<T>(
-        &mut self,
-        (kind, subject): (&str, &str),
-        question: &Question,
-        read: impl FnOnce(&str) -> Result<T, &'static str>,
-    ) -> anyhow::Result<Option<T>> {
-        let (store, settings) = (&self.collector.store, self.settings);
-        let request = endpoint::request(settings, question);
-        // No token is shorter than a byte.
-        let most = request.to_string().len() as u32 + settings.reply_tokens;
-        if super::spending(store).await?.tokens_spent + u64::from(most) > settings.daily_tokens {
-            bail!(OutOfBudget);
-        }
-        let (arrived, id) = (seconds_now(), crate::store::fresh_token());
-        let record = async |revision, tokens, outcome: &str, problem: &str| {
-            let (id, model) = (id.clone(), settings.model.clone());
-            let [kind, subject, outcome, problem] =
-                [kind, subject, outcome, problem].map(str::to_owned);
-            let row =
-                CallRow { arrived, id, revision, kind, subject, model, tokens, outcome, problem };
-            store.insert("inspection_rows", &[row], &crate::store::fresh_token()).await
-        };
-        record(0, most, "pending", "").await?;
-        self.round.calls += 1;
-        let reply = match endpoint::call(settings, &request).await {
-            Ok(reply) => reply,
-            Err(failure) => {
-                let tokens = if failure.may_be_billed { most } else { 0 };
-                self.round.tokens += u64::from(tokens);
-                record(1, tokens, "failed", &failure.cause).await?;
-                bail!("{}: {}", failure.cause, failure.detail);
-            }
-        };
-        let tokens = reply.tokens.map_or(most, |tokens| tokens.try_into().unwrap_or(u32::MAX));
-        self.round.tokens += u64::from(tokens);
-        let answer = read(&reply.text);
-        let problem = answer.as_ref().err().copied();
-        self.round.rejected += u32::from(problem.is_some());
-        record(1, tokens, problem.map_or("accepted", |_| "rejected"), problem.unwrap_or_default())
-            .await?;
-        Ok(answer.ok())
-    }
-
     /// Takes the buckets that no pattern explains, and those whose pattern has no category.
     async fn label_buckets(&mut self) -> anyhow::Result<()> {
         let store = &self.collector.store;
@@ -169,7 +108,7 @@ impl Inspector<'_> {
             let question = inspection::ask_for_label(case(tally), &others);
             let read =
                 |reply: &str| inspection::read_label(reply, case(tally), &others, &explained);
-            if let Some(label) = self.ask(("bucket", &tally.id), &question, read).await? {
+            if let Some(label) = self.ledger.ask(("bucket", &tally.id), &question, read).await? {
                 self.keep(label, tally, unlabelled.get(&*tally.assigned_to).copied()).await?;
             }
         }
@@ -213,7 +152,7 @@ impl Inspector<'_> {
             let Some(run) = self.collector.pipeline.run(id).await? else { continue };
             let Some(question) = inspection::ask_for_review(&run) else { continue };
             let read = |reply: &str| inspection::read_review(reply, &run);
-            let Some(verdict) = self.ask(("run", &trace_id), &question, read).await? else {
+            let Some(verdict) = self.ledger.ask(("run", &trace_id), &question, read).await? else {
                 continue;
             };
             // The run may have been erased during the call.

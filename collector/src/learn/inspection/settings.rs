@@ -1,9 +1,11 @@
 //! The config under `inspection:`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::judges::JudgeSettings;
 use crate::config::Secret;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -24,6 +26,7 @@ pub struct Settings {
     pub runs: usize,
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
+    pub judges: BTreeMap<String, JudgeSettings>,
 }
 
 impl Default for Settings {
@@ -39,6 +42,7 @@ impl Default for Settings {
             buckets: 10,
             runs: 3,
             timeout: Duration::from_mins(2),
+            judges: BTreeMap::new(),
         }
     }
 }
@@ -47,14 +51,15 @@ impl Settings {
     pub fn problems(&self) -> impl Iterator<Item = String> {
         let is_http =
             url::Url::parse(&self.url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        let is_used = self.enabled || self.judges.values().any(|judge| judge.enabled);
         let checks = [
             (
-                is_http || !self.enabled,
+                is_http || !is_used,
                 "url: expected the base of an OpenAI-compatible API, such as http://127.0.0.1:8080/v1",
             ),
             (
-                !self.model.trim().is_empty() || !self.enabled,
-                "model: needed, because inspection is enabled",
+                !self.model.trim().is_empty() || !is_used,
+                "model: needed, because inspection or a judge is enabled",
             ),
             (self.every >= Duration::from_secs(1), "every: must be at least 1s"),
             (self.timeout >= Duration::from_secs(1), "timeout: must be at least 1s"),
@@ -68,6 +73,8 @@ impl Settings {
         checks
             .into_iter()
             .filter(|(holds, _)| !holds)
-            .map(|(_, problem)| format!("inspection.{problem}"))
+            .map(|(_, problem)| problem.to_owned())
+            .chain(self.judges.iter().flat_map(|(name, judge)| judge.problems(name)))
+            .map(|problem| format!("inspection.{problem}"))
     }
 }

@@ -26,7 +26,7 @@ columns! {
         pub hash: u64,
         time: Nanos,
         trace_id: String,
-        span_id: u64,
+        pub span_id: u64,
         trace_flags: u8,
         severity_number: u8,
         severity_text: String,

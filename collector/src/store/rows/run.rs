@@ -321,7 +321,7 @@ impl RunRow {
             health_parts: detail.health_parts.into_owned(),
             waste: detail.waste,
             touched: detail.touched.into_owned(),
-            evaluations: detail.evaluations.into_owned(),
+            evaluations: detail.evaluations.iter().cloned().map(Evaluation::weighed).collect(),
             notices: detail.notices.into_owned(),
             host: detail.host,
             folder: detail.folder,

@@ -123,6 +123,7 @@ fn the_latest_evaluation_of_a_name_counts() {
                 label,
                 explanation: None,
                 time: Time(at),
+                ..Evaluation::default()
             });
         }
         health(script) >= 0.8

@@ -1,0 +1,88 @@
+//! What a program, a person or a model made of a run.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{SpanId, Time, named_enum};
+use crate::detect::pattern::pattern;
+
+pattern! {
+    BAD_LABEL = r"(?i)^(fail(ed|ure)?|incorrect|wrong|bad|poor|error|unresolved|rejected|irrelevant|not.relevant
+    | hallucinated|toxic|unsafe|(thumbs?.?)?down(vote)?|disliked?|negative|un(helpful|happy|satisfied)|dissatisfied
+    | not.helpful|\xF0\x9F\x91\x8E)$"
+}
+pattern! { GOOD_LABEL = r"(?i)^(pass(ed)?|ok|correct|good|success|resolved|accepted|relevant|safe|true|yes|(thumbs?.?)?up(vote)?|liked?|positive|helpful)$" }
+pattern! { LOWER_IS_BETTER = r"(?i)toxic|hallucinat|bias|harm|error|risk|latency|cost|distance|violat|leak|refus" }
+
+named_enum! {
+    #[derive(Default)]
+    Labeller {
+        /// Whatever sent it as telemetry or through the API.
+        #[default]
+        Program = "program",
+        Person = "person",
+        Model = "model",
+    }
+}
+
+/// A real outcome or score, from `gen_ai.evaluation.result`, Langfuse's SDKs, the API or a judge.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Evaluation {
+    pub name: String,
+    pub score: Option<f64>,
+    pub label: Option<String>,
+    pub explanation: Option<String>,
+    pub time: Time,
+    /// Whether its label or score counts against the run.
+    pub failed: bool,
+    pub labelled_by: Labeller,
+    /// The person's or the model's name.
+    pub by: Option<String>,
+    /// The step that it is about, if not the whole run.
+    pub step_id: Option<SpanId>,
+}
+
+impl Evaluation {
+    /// A label that is neither good nor bad leaves it to the score.
+    pub fn has_failed(&self) -> bool {
+        let inverted = LOWER_IS_BETTER.is_match(self.name.as_bytes());
+        match self.label.as_deref().unwrap_or_default().trim() {
+            label if ["false", "no"].iter().any(|no| label.eq_ignore_ascii_case(no)) => !inverted,
+            label if BAD_LABEL.is_match(label.as_bytes()) => true,
+            label if GOOD_LABEL.is_match(label.as_bytes()) => false,
+            _ => !inverted && self.score.is_some_and(|score| score < 0.5),
+        }
+    }
+
+    /// With `failed` filled in.
+    pub fn weighed(self) -> Self {
+        Self { failed: self.has_failed(), ..self }
+    }
+
+    /// The latest of each name, which replaces the earlier ones. By name.
+    pub fn latest(all: &[Self]) -> Vec<&Self> {
+        let mut latest: Vec<&Self> = all.iter().rev().collect();
+        latest.sort_by(|a, b| (&a.name, b.time).cmp(&(&b.name, a.time)));
+        latest.dedup_by(|a, b| a.name == b.name);
+        latest
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Evaluation;
+
+    #[test]
+    fn a_label_decides_where_it_is_known_and_else_the_score() {
+        let failed = |name: &str, score, label: &str| {
+            let label = Some(label.to_owned());
+            Evaluation { name: name.into(), score, label, ..Evaluation::default() }.has_failed()
+        };
+        for label in ["down", "Dislike", "negative", "thumbs_down", "👎", "meh"] {
+            assert!(failed("feedback", Some(0.0), label), "{label}");
+        }
+        assert!(failed("feedback", None, "down") && !failed("feedback", None, "meh"));
+        assert!(!failed("feedback", Some(0.0), "pass") && !failed("toxicity", Some(0.0), "low"));
+    }
+}

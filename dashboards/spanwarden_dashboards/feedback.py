@@ -1,0 +1,36 @@
+"""The overview's panels on evaluations."""
+
+from grafana_foundation_sdk.builders import table, timeseries
+
+from . import links
+from .measures import LOW_IS_GOOD
+from .panels import Column, lines, listing
+from .sql import EVALUATIONS, over_time
+
+
+def panels() -> list[table.Panel | timeseries.Panel]:
+    name = links.cell("Evaluation")
+    having = links.runs(by="evaluation", value=name)
+    failing = links.runs(by="failed_evaluation", value=name)
+    by_name = listing(
+        "Evaluations",
+        "Scores from programs, people and judges. The latest of each name on a run counts.",
+        [
+            Column("Evaluation", "name", link=having, width=220),
+            Column("By", "arrayStringConcat(arraySort(groupUniqArray(labelled_by)), ', ')"),
+            Column("Runs", "count()", "short", having),
+            Column("Failed", "avg(failed)", "percentunit", failing, LOW_IS_GOOD),
+            Column("Mean score", "round(avg(score), 2)", "none", having),
+        ],
+        f"{EVALUATIONS.rows()}\nGROUP BY name ORDER BY Runs DESC, name LIMIT 200",
+        span=12,
+        height=8,
+    )
+    failures = lines(
+        "Runs that failed an evaluation",
+        "Of the runs that have it, by the time that they started.",
+        "percentunit",
+        over_time(EVALUATIONS.time, "name", "avg(failed)", EVALUATIONS.rows()),
+        links.runs(by="failed_evaluation", value=links.SERIES),
+    )
+    return [by_name, failures]

@@ -1,0 +1,139 @@
+"""Prompts, transcripts, feedback, cost and judges, on a real framework's telemetry."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from collector_process import Collector
+from made_runs import send_run
+from operator_steps import dialog, go, press, region, sign_in
+from scripted_server import ScriptedServer, completion
+
+
+@pytest.fixture(scope="module")
+def model():
+    with ScriptedServer() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory, model):
+    """Version 2 has the same chat as version 1, without the cache."""
+    config = {"inspection": {"url": model.url, "model": "gpt-4o-mini"}}
+    with Collector(tmp_path_factory.mktemp("shop"), config) as collector:
+        for version, cached in [(1, 8000), (2, 0)]:
+            tokens = (10_000, cached, 20, 0)
+            replies = [
+                completion("gpt-4o", tokens, calls=[("c1", "find_order", {"customer": "Müller"})]),
+                completion("gpt-4o", tokens, text="A teapot."),
+                completion("gpt-4o", tokens, text="That is broken. I will send another."),
+            ]
+            model.answers = [it | {"id": f"reply-{version}-{n}"} for n, it in enumerate(replies)]
+            labels = f"service.name=shop,service.version={version},app.plan=plan-{version}"
+            agent = Path(__file__).with_name("chat_agent.py")
+            subprocess.run(
+                [sys.executable, agent, model.url, f"chat/{version}"],
+                env=collector.environment(OTEL_RESOURCE_ATTRIBUTES=labels),
+                check=True,
+                timeout=240,
+            )
+        collector.flush()
+        yield collector
+
+
+def test_a_transcript_leads_to_what_the_model_saw(shop, page):
+    page.goto(f"{shop.api}/conversations?version=1")
+    page.locator("a.row").click()
+    said = ["What did I order?", "A teapot.", "It came like this", "That is broken."]
+    expect(page.locator(".message")).to_contain_text(said)
+    page.get_by_text("1 call: find_order").click()
+    expect(page.get_by_role("link", name="find_order")).to_contain_text("Müller")
+
+    page.get_by_role("link", name="Open the run").last.click()
+    page.locator(".step-line").last.click()
+    new = region(page, "New since the previous call").or_(region(page, "Messages"))
+    expect(new).to_contain_text("It came like this")
+    expect(new.get_by_role("img")).to_have_js_property("naturalWidth", 64)
+    for title, text in [
+        ("System prompt", "Help with returns."),
+        ("1 tool offered", "find_order"),
+        ("Settings", "0.2"),
+        ("Raw telemetry", "plan-1"),
+    ]:
+        fold = page.locator("details", has_text=title).first
+        fold.locator("summary").first.click()
+        expect(fold).to_contain_text(text)
+
+    page.go_back()
+    page.get_by_role("link", name="Open the run").first.click()
+    page.locator(".step-line").last.click()
+    new = region(page, "New since the previous call")
+    expect(new).to_contain_text("Müller ordered a teapot")
+    expect(new).not_to_contain_text("What did I order?")
+    expect(page.get_by_text("1 message that the previous call had too")).to_be_visible()
+
+
+def test_a_score_is_a_filter_and_what_a_judge_is_held_against(shop, model, page):
+    page.goto(f"{shop.api}/conversations/chat%2F2")
+    turn = region(page, "It came like this")
+    press(turn, "Score…")
+    form = dialog(page, "Score this run")
+    form.get_by_label("How was it?").select_option("bad")
+    form.get_by_label("Comment").fill("Nothing was sent")
+    press(form, "Save the score")
+    sign_in(page)
+    expect(turn.locator(".evaluation")).to_contain_text(re.compile("review.*bad.*by on-call"))
+    shop.flush()
+
+    verdict = json.dumps({"reason": "No call sends one.", "answer": "yes", "step": 0})
+    model.answers = [completion("gpt-4o-mini", (500, 0, 20, 0), text=verdict)] * 4
+    go(page, "Judges")
+    press(region(page, "false_claim"), "Dry run")
+    expect(region(page, "false_claim")).to_contain_text("With people on 1 of 1 runs")
+
+    go(page, "Runs")
+    press(page, "More…")
+    page.get_by_label("Failed the evaluation").fill("review")
+    page.get_by_label("More columns").fill("app.plan")
+    press(page, "Apply")
+    expect(page.locator("a.row")).to_have_text([re.compile("It came like this.*plan-2")])
+
+
+def test_a_lost_cache_is_named_as_the_cause(shop, page):
+    page.goto(f"{shop.api}/cost?agent=returns-desk")
+    press(page, "Version")
+    page.get_by_label("Before").select_option("1")
+    page.get_by_label("After").select_option("2")
+    causes = region(page, "What changed the cost")
+    expect(causes.locator(".item", has_text="+$")).to_have_text(
+        [re.compile(r"Cache.*80% of input → 0% of input.*\+\$0.03")]
+    )
+    causes.get_by_role("link").last.click()
+    expect(page.locator("a.row")).to_have_text([re.compile("returns-desk 2")] * 2)
+
+
+def test_a_search_shows_its_match_and_back_returns_to_the_row(shop, page):
+    page.goto(f"{shop.api}/runs?q=müller ordered")
+    expect(page.locator("a.row mark").first).to_have_text("Müller ordered")
+
+    ids = [send_run(shop, "packer", f"Box {n}.", [("weigh", {}, "ok")]) for n in range(130)]
+    shop.flush()
+    page.goto(f"{shop.api}/runs?agent=packer&sort=oldest")
+    expect(page.locator("a.row").first).to_contain_text("Box 0.")
+    page.locator(".virtual").evaluate("list => list.scrollTo(0, 1e6)")
+    expect(page.locator(".virtual > div")).to_have_css("height", f"{130 * 36}px")
+    page.locator(".virtual").evaluate("list => list.scrollTo(0, 1e6)")
+    page.get_by_role("link", name="Box 125.").click()
+    expect(page.locator("a.crumb")).to_have_attribute("href", "/runs?agent=packer&sort=oldest")
+    page.go_back()
+    expect(page.locator("a.row[aria-current=true]")).to_contain_text("Box 125.")
+    expect(page.locator("a.row[aria-current=true]")).to_be_in_viewport()
+
+    page.goto(f"{shop.api}/runs/{ids[7][:10]}")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Box 7.")
