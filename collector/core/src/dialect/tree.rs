@@ -16,7 +16,7 @@ use super::twins::{self, is_same_call};
 use super::{bill, moved};
 use crate::model::{SpanId, Text};
 
-/// How long after a model call's end the event with its text may be written.
+/// How far from a model call's end the event with its text may be written.
 const REPLY_LAG: Duration = Duration::from_millis(250);
 
 /// One message that came as a log record about a span.
@@ -176,7 +176,8 @@ impl<'a> Tree<'a> {
     }
 
     /// Coding agents write a model call's request, and its reply's text, as events of their own.
-    /// The request goes with the call that begins closest to it, and the text with the latest.
+    /// The request goes with the call that begins closest to it, and the text with the one that
+    /// ends closest to it.
     fn gather_exchanges(&mut self) {
         let parts = self.with_role(Role::Request).chain(self.with_role(Role::Answer));
         let parts: Vec<_> = parts.collect();
@@ -198,9 +199,12 @@ impl<'a> Tree<'a> {
                 let open = around.take(2).filter(|call| self.nodes[*call].end >= time);
                 open.min_by_key(|call| self.nodes[*call].start.0.abs_diff(time.0))
             } else {
-                let has_just_ended =
-                    |call: &Node| call.start < call.end && time <= call.end.plus(REPLY_LAG);
-                around.take(1).find(|call| next > 0 && has_just_ended(&self.nodes[*call]))
+                let distance = |call: &usize| self.nodes[*call].end.0.abs_diff(time.0);
+                let nearest = around.take(2).min_by_key(distance);
+                nearest.filter(|call| {
+                    let Node { start, end, .. } = &*self.nodes[*call];
+                    start < end && Duration::from_nanos(distance(call)) <= REPLY_LAG
+                })
             };
             if let Some(call) = call {
                 self.fill(call, at);

@@ -315,3 +315,11 @@ fn advice_names_only_the_settings_that_are_off() {
             && !advice.contains("DETAILS")
     );
 }
+
+#[test]
+fn a_reply_written_just_before_its_span_is_not_the_earlier_calls() {
+    let call = |id, start| span(id, 1, (start, start + 1), "", json!({})).using(id, 1);
+    let said = log(1, 49, "codex.agent_response", json!({"response": "Done."}));
+    let run = run(&[call(2, 10), said, call(3, 50)]);
+    assert_eq!(json!([run.steps[0].result, run.steps[1].result]), json!([null, "Done."]));
+}
