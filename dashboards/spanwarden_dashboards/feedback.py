@@ -22,15 +22,16 @@ def panels() -> list[table.Panel | timeseries.Panel]:
             Column("Failed", "avg(failed)", "percentunit", failing, LOW_IS_GOOD),
             Column("Mean score", "round(avg(score), 2)", "none", having),
         ],
-        f"{EVALUATIONS.rows()}\nGROUP BY name ORDER BY Runs DESC, name LIMIT 200",
+        f"{EVALUATIONS.rows()}\nGROUP BY name ORDER BY Failed DESC, Runs DESC, name LIMIT 200",
         span=12,
         height=8,
     )
+    ever_failed = f"name IN (SELECT name {EVALUATIONS.rows('failed')})"
     failures = lines(
         "Runs that failed an evaluation",
-        "Of the runs that have it, by the time that they started.",
+        "Of the runs that have it, by their start. One that none failed is left out.",
         "percentunit",
-        over_time(EVALUATIONS.time, "name", "avg(failed)", EVALUATIONS.rows()),
+        over_time(EVALUATIONS.time, "name", "avg(failed)", EVALUATIONS.rows(ever_failed)),
         links.runs(by="failed_evaluation", value=links.SERIES),
     )
     return [by_name, failures]

@@ -123,7 +123,7 @@ async def read_over_mcp(collector, pattern_id, run_id):
             return text if result.is_error else json.loads(text)["untrusted_data"]
 
         tools = (await client.list_tools()).tools
-        assert len(tools) == 9 and all(tool.annotations.read_only_hint for tool in tools)
+        assert len(tools) == 12 and all(tool.annotations.read_only_hint for tool in tools)
         assert len((await call("list_runs", outcome="error", limit=2))["runs"]) == 2
         steps = (await call("get_run", id=run_id))["steps"]
         assert [(it["step"], it["name"]) for it in steps] == [(1, "gpt-4o"), (2, "lookup_order")]

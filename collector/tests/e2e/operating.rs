@@ -51,8 +51,8 @@ fn commands_show_runs_and_keep_telemetry_as_text() {
 
     let misspelt = json!({"dry_run": true, "filter": {"agnet": "x"}});
     for (request, said) in [
-        (collector.http.get(collector.url("runs?limit=&agnet=x")), "takes agent, version,"),
-        (collector.http.post(collector.url("rescan")).json(&misspelt), "takes agent, version,"),
+        (collector.http.get(collector.url("runs?limit=&agnet=x")), "takes agent, service,"),
+        (collector.http.post(collector.url("rescan")).json(&misspelt), "takes agent, service,"),
         (collector.http.get(collector.url("status?agnet=x")), "takes none"),
     ] {
         let reply = request.send().unwrap();

@@ -87,6 +87,14 @@ fn repeated_approvals_and_false_alarms_suggest_an_ignore_that_all_collectors_app
     assert!(!collector.try_cli(&["ignores", "add", "no.such", "--token", &token]).status.success());
 }
 
+fn outliers(run: &Value) -> Vec<String> {
+    let found = run["findings"].as_array().unwrap().iter().filter(|it| it["kind"] == "outlier");
+    let named = found.map(|it| format!("{} {}", it["rule"], it["severity"]).replace('"', ""));
+    let mut all: Vec<String> = named.collect();
+    all.sort();
+    all
+}
+
 #[test]
 fn first_uses_are_noted_and_can_alert_until_the_normal_is_reset() {
     let mut collector = Collector::prepare(
@@ -105,19 +113,18 @@ fn first_uses_are_noted_and_can_alert_until_the_normal_is_reset() {
     let shown = collector.cli(&["normal", "mailer"]);
     assert!(shown.contains("send_email") && shown.contains("example.com"), "{shown}");
 
-    assert!(rules_of(&collector.judge(&mailing(31, "sales@example.com").end())).is_empty());
+    assert!(outliers(&collector.judge(&mailing(31, "sales@example.com").end())).is_empty());
     let novel = |trace| {
         let script = mailing(trace, "x@example.org").tool("get_order", json!({"id": 1}), "open");
         script.tool("create_ticket", json!({"title": "Late"}), "made").end()
     };
     let first = collector.judge(&novel(32));
-    assert_eq!(rules_of(&first), ["outlier.new-recipient", "outlier.new-tool"]);
-    assert_eq!(first["findings"][1]["severity"], "info");
+    assert_eq!(outliers(&first), ["outlier.new-recipient warning", "outlier.new-tool info"]);
     eventually("the alert", || {
         collector.get("alerts").to_string().contains("FirstUse").then_some(())
     });
     collector.get("normals");
-    assert!(rules_of(&collector.judge(&novel(33))).is_empty());
+    assert!(outliers(&collector.judge(&novel(33))).is_empty());
     assert!(collector.cli(&["rescan", "--dry-run"]).contains("0 of 33"));
 
     collector.cli(&["erase", "--run", &novel(32).id(), "--token", &token]);
@@ -125,5 +132,5 @@ fn first_uses_are_noted_and_can_alert_until_the_normal_is_reset() {
     assert!(!collector.cli(&["normal"]).contains("example.org"));
     collector.cli(&["normal", "mailer", "--reset", "--token", &token]);
     assert_eq!(collector.get("normals")["normals"], json!([]));
-    assert!(rules_of(&collector.judge(&novel(34))).is_empty());
+    assert!(outliers(&collector.judge(&novel(34))).is_empty());
 }
