@@ -1,4 +1,4 @@
-import { askFor, type Login, logins } from "./tokens";
+import { askFor, type Login, locked, logins } from "./tokens";
 
 export class ApiError extends Error {
   /** 0 if the collector gave no answer. */
@@ -33,8 +33,8 @@ export async function read(path: string, init: RequestInit = {}): Promise<Respon
     const response = await send(path, login, init);
     if (response.status !== 401) return response;
     const replaced = logins.read.get() !== null && logins.read.get() !== login;
-    if (!replaced && !(await askFor("read", login !== null))) {
-      throw new ApiError(401, "This needs the read token. Reload the page to enter it.");
+    if (!replaced && (locked.get() || !(await askFor("read", login !== null)))) {
+      throw new ApiError(401, "This needs the read token.");
     }
   }
 }
@@ -48,8 +48,17 @@ export function parseExactly<T>(text: string): T {
   });
 }
 
+/** Parses JSON whose numbers must go back as they came: to a tool, `20.0` may not be `20`. */
+export function parseAsWritten<T>(text: string): T {
+  return JSON.parse(text, (_key, value, context?: { source?: string }) => {
+    const source = typeof value === "number" && context?.source;
+    return source && source !== String(value) && JSON.rawJSON ? JSON.rawJSON(source) : value;
+  });
+}
+
 export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
-  return parseExactly(await (await read(path, { signal })).text());
+  const parse = path.startsWith("/holds") ? parseAsWritten : parseExactly;
+  return parse(await (await read(path, { signal })).text());
 }
 
 /** Acts as the operator, whose token and name are asked for the first time. */

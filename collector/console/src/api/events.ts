@@ -2,6 +2,7 @@ import { createParser } from "eventsource-parser";
 import { Cell } from "../cell";
 import { ApiError, read } from "./client";
 import type { RunSummary } from "./runs";
+import { unlocked } from "./tokens";
 
 export interface Happening {
   /** The event's name. After `missed`, anything may have changed. */
@@ -46,8 +47,8 @@ async function keepReading(signal: AbortSignal): Promise<void> {
     const failure = await readStream(signal).catch((error: unknown) => error);
     if (signal.aborted) return;
     connection.set("away");
-    if (failure instanceof ApiError && failure.status === 401) return;
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    if (failure instanceof ApiError && failure.status === 401) await unlocked();
+    else await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
 }
 

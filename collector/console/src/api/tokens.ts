@@ -28,6 +28,22 @@ export const logins = { read: remembered("read"), operate: remembered("operate")
 /** What the token dialog is asking. */
 export const question = new Cell<Question | null>(null);
 
+/** The person declined to give the read token, so nothing asks again until they choose to. */
+export const locked = new Cell(false);
+
+/** Resolves once there is a read token to try. */
+export function unlocked(): Promise<void> {
+  return new Promise((resolve) => {
+    const watcher = () => {
+      if (locked.get()) return;
+      locked.watchers.delete(watcher);
+      resolve();
+    };
+    locked.watchers.add(watcher);
+    watcher();
+  });
+}
+
 const asking: Partial<Record<Role, Promise<Login | null>>> = {};
 
 /** Asks the person, once however many requests wait. Null if they decline. */
@@ -43,6 +59,7 @@ export function askFor(role: Role, refused: boolean): Promise<Login | null> {
         if (question.get() !== asked) return;
         delete asking[role];
         logins[role].set(login);
+        if (role === "read") locked.set(login === null);
         question.set(null);
         resolve(login);
       },

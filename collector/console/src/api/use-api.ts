@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { ApiError, get } from "./client";
 import { type Happening, listeners } from "./events";
+import { unlocked } from "./tokens";
 
 export interface Reply<T> {
   data?: T;
@@ -54,6 +55,7 @@ export function useApi<T>(path: string | null, refresh: Refresh<T> = {}): Reply<
       setState((old) => ({ path, data: old.path === path ? old.data : undefined, ...reply }));
       latest = reply.data;
       busy = false;
+      if (reply.error?.status === 401) void unlocked().then(load);
       const fairRest = (performance.now() - began) * (1 / BUSY_SHARE - 1);
       resting = setTimeout(
         wake,

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { parseExactly } from "../api/client";
+import { parseAsWritten } from "../api/client";
 import type { Hold } from "../api/control";
 import { Dialog } from "../ui/controls";
 import { shortFirst, visible } from "../ui/text";
@@ -26,7 +26,7 @@ function jsonOf({ text, plain }: Field): string {
 
 function parse(what: string, text: string): unknown {
   try {
-    return parseExactly(text);
+    return parseAsWritten(text);
   } catch (error) {
     throw new Error(`${what} is not JSON: ${error instanceof Error ? error.message : error}`);
   }

@@ -27,11 +27,10 @@ export function Decide({ hold }: { hold: Hold }) {
           value={message}
           onInput={(event) => setMessage(event.currentTarget.value)}
         />
-        <div class="line wrap">
+        <div class="decide">
           <Action look="danger" icon="error" run={() => decide("deny")}>
             Deny
           </Action>
-          <span class="grow" />
           <button type="button" onClick={() => setEditing(true)}>
             <Icon name="edit" />
             Change arguments

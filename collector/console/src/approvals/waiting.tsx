@@ -4,12 +4,18 @@ import { duration } from "../format";
 import { href, type Query } from "../router";
 import { Badge, Risk } from "../ui/badges";
 import { Icon } from "../ui/icon";
+import { Card } from "../ui/page";
 import { gist, Sentence } from "../ui/text";
 import { useNow } from "../ui/time";
 
 /** Another collector's holds cause no event here, so the list is also polled. */
 export function useHolds(filter: Query): Reply<{ holds: Hold[] }> {
   return useApi(href("/holds", filter), { on: named("hold"), everyMs: 10_000, evenIfHidden: true });
+}
+
+/** How many calls wait for a person's decision. */
+export function useAwaitingApproval(): number | undefined {
+  return useHolds({ state: "waiting" }).data?.holds.filter((hold) => !isPaused(hold)).length;
 }
 
 export function TimeLeft({ hold }: { hold: Hold }) {
@@ -41,5 +47,22 @@ export function WaitingLine({ hold }: { hold: Hold }) {
       <TimeLeft hold={hold} />
       <span class="call-to-action">Review</span>
     </a>
+  );
+}
+
+const SHOWN = 5;
+
+export function Waiting({ agent }: { agent?: string }) {
+  const holds = useHolds({ agent, state: "waiting" }).data?.holds ?? [];
+  if (holds.length === 0) return null;
+  return (
+    <Card
+      title="Waiting for approval"
+      aside={<a href="/approvals">{holds.length > SHOWN ? `All ${holds.length}` : "Approvals"}</a>}
+    >
+      {holds.slice(0, SHOWN).map((hold) => (
+        <WaitingLine key={hold.hold_id} hold={hold} />
+      ))}
+    </Card>
   );
 }

@@ -84,6 +84,49 @@ function Current({ agents }: { agents: string[] }) {
   );
 }
 
+function Period({
+  label,
+  value,
+  onChange,
+}: {
+  label: string;
+  value?: string | null;
+  onChange: (value: string) => void;
+}) {
+  return (
+    <input
+      aria-label={label}
+      title="FROM..TO, such as 7d..1d"
+      size={Math.max(10, value?.length ?? 0)}
+      defaultValue={value ?? ""}
+      onChange={(event) => onChange(event.currentTarget.value)}
+    />
+  );
+}
+
+/** The periods of a comparison that was refused, so that a typo can be mended. */
+function Periods() {
+  const query = useQuery();
+  return (
+    <Card title="Comparison">
+      <div class="stack">
+        <div class="line wrap sides">
+          {Object.entries({ baseline: "Baseline", candidate: "Candidate" }).map(([name, label]) => (
+            <div key={name} class="line">
+              <span class={`legend ${name === "baseline" ? "info" : "accent"}`}>{label}</span>
+              <Period
+                label={label}
+                value={query[name]}
+                onChange={(value) => setQuery({ [name]: value })}
+              />
+            </div>
+          ))}
+        </div>
+      </div>
+    </Card>
+  );
+}
+
 function SidePicker({
   name,
   comparison,
@@ -97,6 +140,7 @@ function SidePicker({
   // Both are kept, or the other side's default would move with this one.
   const onChange = (chosen: string) =>
     setQuery({
+      by,
       baseline: comparison.baseline.value,
       candidate: comparison.candidate.value,
       [name]: chosen,
@@ -111,13 +155,7 @@ function SidePicker({
         {label}
       </span>
       {by === "time" ? (
-        <input
-          aria-label={label}
-          title="FROM..TO, such as 7d..1d"
-          size={Math.max(10, value?.length ?? 0)}
-          defaultValue={value ?? ""}
-          onChange={(event) => onChange(event.currentTarget.value)}
-        />
+        <Period label={label} value={value} onChange={onChange} />
       ) : (
         <Select
           label={label}
@@ -224,6 +262,7 @@ export function DriftPage() {
       ) : (
         <Current agents={agents} />
       )}
+      {query.by === "time" && reply.error && <Periods />}
     </Page>
   );
 }

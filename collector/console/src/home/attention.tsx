@@ -1,7 +1,6 @@
 import { AlertLine, urgentFirst, useAlerts } from "../alerts/alert-list";
 import type { RunSummary } from "../api/runs";
 import { named, useApi } from "../api/use-api";
-import { useHolds, WaitingLine } from "../approvals/waiting";
 import { href, type Query } from "../router";
 import { Flags, Health, OutcomeMark, Risk, SourceBadge } from "../ui/badges";
 import { Card, Empty, Loaded } from "../ui/page";
@@ -26,21 +25,6 @@ function RunLine({ run }: { run: RunSummary }) {
 }
 
 const SHOWN = 5;
-
-export function Waiting({ agent }: { agent?: string }) {
-  const holds = useHolds({ agent, state: "waiting" }).data?.holds ?? [];
-  if (holds.length === 0) return null;
-  return (
-    <Card
-      title="Waiting for approval"
-      aside={<a href="/approvals">{holds.length > SHOWN ? `All ${holds.length}` : "Approvals"}</a>}
-    >
-      {holds.slice(0, SHOWN).map((hold) => (
-        <WaitingLine key={hold.hold_id} hold={hold} />
-      ))}
-    </Card>
-  );
-}
 
 export function Firing({ agent }: { agent: Query[string] }) {
   return (

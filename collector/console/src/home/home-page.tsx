@@ -1,11 +1,12 @@
 import type { Labels, RunPage } from "../api/runs";
 import { named, useApi } from "../api/use-api";
+import { Waiting } from "../approvals/waiting";
 import { count, duration, percent } from "../format";
 import { href, type Query, setQuery, useQuery } from "../router";
 import { Select, Tabs } from "../ui/controls";
 import { Callout, Card, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
-import { Attention, Firing, Waiting } from "./attention";
+import { Attention, Firing } from "./attention";
 import { Connect } from "./connect";
 import { cost, MeasureTiles, type Overview, orDash } from "./measures";
 import { Problems } from "./problems";

@@ -1,9 +1,8 @@
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAlerts } from "../alerts/alert-list";
-import { isPaused } from "../api/control";
 import { connection } from "../api/events";
-import { logins, question } from "../api/tokens";
-import { useHolds } from "../approvals/waiting";
+import { askFor, locked, logins, question } from "../api/tokens";
+import { useAwaitingApproval } from "../approvals/waiting";
 import { useCell } from "../cell";
 import { useKeys } from "../keys";
 import { navigate, usePath } from "../router";
@@ -30,9 +29,7 @@ function Sidebar({ path, onHelp }: { path: string; onHelp: () => void }) {
   const { tone, text } = CONNECTION[useCell(connection)];
   const operator = useCell(logins.operate);
   const title = useCell(pageTitle);
-  const waiting = useHolds({ state: "waiting" }).data?.holds.filter(
-    (hold) => !isPaused(hold),
-  ).length;
+  const waiting = useAwaitingApproval();
   const firing = useAlerts({ state: "firing", limit: 100 }).data?.alerts.filter(
     (alert) => !alert.silenced,
   ).length;
@@ -107,10 +104,25 @@ function Failure({ text }: { text: string }) {
   );
 }
 
+function Locked() {
+  return (
+    <div class="item banner">
+      <Icon name="lock" />
+      <span class="grow">Nothing is shown or updated without the read token.</span>
+      <button type="button" class="primary" onClick={() => askFor("read", false)}>
+        Enter the token
+      </button>
+    </div>
+  );
+}
+
 export function App() {
   const path = usePath();
   const asked = useCell(question);
   const failed = useCell(failure);
+  const isLocked = useCell(locked);
+  // A failure is about the page that it happened on.
+  useLayoutEffect(() => failure.set(null), [path]);
   const [helping, setHelping] = useState(false);
   const search = () => {
     if (!document.getElementById("search")) navigate("/runs");
@@ -122,6 +134,7 @@ export function App() {
     <>
       <Sidebar path={path} onHelp={() => setHelping(true)} />
       <main>
+        {isLocked && <Locked />}
         <Guarded key={path} path={path} />
       </main>
       {helping && <Shortcuts onClose={() => setHelping(false)} />}
