@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import { SEVERITIES, type Severity } from "../api/runs";
+import { SEVERITIES } from "../api/runs";
+import type { Alert, AlertList } from "../api/schema";
 import { named, type Reply, useApi } from "../api/use-api";
 import { duration } from "../format";
 import { href, type Query } from "../router";
@@ -8,24 +9,7 @@ import { Icon } from "../ui/icon";
 import { Sentence, visible } from "../ui/text";
 import { Ago } from "../ui/time";
 
-export interface Alert {
-  id: string;
-  rule: string;
-  state: "pending" | "firing" | "resolved";
-  severity: Severity;
-  labels: Record<string, string>;
-  agent: string;
-  source: "live" | "import" | "demo";
-  summary: string;
-  description: string;
-  runbook_url: string;
-  path: string;
-  silenced: boolean;
-  started_at: string;
-  resolved_at: string | null;
-}
-
-export function useAlerts(filter: Query): Reply<{ alerts: Alert[]; partial: boolean }> {
+export function useAlerts(filter: Query): Reply<AlertList> {
   return useApi(href("/alerts", filter), { on: named("alert"), gapMs: 2000, everyMs: 20_000 });
 }
 

@@ -1,12 +1,13 @@
 import { useState } from "preact/hooks";
 import { SEVERITIES, useAgents } from "../api/runs";
+import type { AlertSetup } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { setQuery, useQuery } from "../router";
 import { Select, Tabs } from "../ui/controls";
 import { Icon } from "../ui/icon";
 import { Callout, Card, Empty, Loaded, Page } from "../ui/page";
 import { AlertLine, urgentFirst, useAlerts } from "./alert-list";
-import { Rules, type Setup } from "./rules";
+import { Rules } from "./rules";
 import { SilenceDialog, Silences } from "./silences";
 
 const TABS = { active: "Active", history: "History", silences: "Silences", rules: "Rules" };
@@ -28,7 +29,7 @@ function Alerts({
     limit: SHOWN,
   });
   const agents = useAgents();
-  const rules = useApi<Setup>("/alerts/rules").data?.rules.map((it) => it.name) ?? [];
+  const rules = useApi<AlertSetup>("/alerts/rules").data?.rules.map((it) => it.name) ?? [];
   const filters = (
     <>
       <Select label="Rule" value={rule} options={rules} onChange={(rule) => setQuery({ rule })} />

@@ -1,4 +1,4 @@
-import type { Severity } from "../api/runs";
+import type { AlertSetup } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { plural } from "../format";
 import { href } from "../router";
@@ -6,28 +6,9 @@ import { Badge } from "../ui/badges";
 import { Callout, Card, Empty, Loaded } from "../ui/page";
 import { Ago } from "../ui/time";
 
-export interface Setup {
-  rules: {
-    name: string;
-    kind: string;
-    severity: Severity;
-    condition: string;
-    origin: string;
-    error: string | null;
-  }[];
-  receivers: {
-    name: string;
-    kind: string;
-    queued: number;
-    sent_at: string | null;
-    error: string | null;
-  }[];
-  problem: string | null;
-}
-
 export function Rules() {
   return (
-    <Loaded reply={useApi<Setup>("/alerts/rules", { everyMs: 15_000 })}>
+    <Loaded reply={useApi<AlertSetup>("/alerts/rules", { everyMs: 15_000 })}>
       {({ rules, receivers, problem }) => (
         <>
           {problem && <Callout tone="critical">The old rules are still running: {problem}</Callout>}

@@ -1,18 +1,10 @@
 import { operate } from "../api/client";
+import type { SilenceList } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { setQuery } from "../router";
 import { Action, Dialog } from "../ui/controls";
 import { Card, Empty, Loaded } from "../ui/page";
 import { Ago, useNow } from "../ui/time";
-
-interface Silence {
-  id: string;
-  matchers: string[];
-  comment: string;
-  created_by: string;
-  starts_at: string;
-  ends_at: string;
-}
 
 /** `labels` are those that the silence starts out matching. */
 export function SilenceDialog({
@@ -65,7 +57,7 @@ export function SilenceDialog({
 }
 
 export function Silences() {
-  const reply = useApi<{ silences: Silence[] }>("/silences", {
+  const reply = useApi<SilenceList>("/silences", {
     on: named("alert"),
     everyMs: 30_000,
   });

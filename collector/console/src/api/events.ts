@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
 import { Cell } from "../cell";
 import { ApiError, read } from "./client";
-import type { RunSummary } from "./runs";
+import type { RunSummary } from "./schema";
 import { unlocked } from "./tokens";
 
 export interface Happening {

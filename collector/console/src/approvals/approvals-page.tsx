@@ -1,5 +1,6 @@
-import { type Hold, type Order, runPath } from "../api/control";
+import { runPath } from "../api/control";
 import { useAgents } from "../api/runs";
+import type { Hold, Order } from "../api/schema";
 import { setQuery, useQuery } from "../router";
 import { Risk } from "../ui/badges";
 import { Action, Select } from "../ui/controls";

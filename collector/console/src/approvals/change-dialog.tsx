@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { parseAsWritten } from "../api/client";
-import type { Hold } from "../api/control";
+import type { Hold } from "../api/schema";
 import { Dialog } from "../ui/controls";
 import { shortFirst, visible } from "../ui/text";
 

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
-import type { Hold } from "../api/control";
+import type { Hold } from "../api/schema";
 import { Action } from "../ui/controls";
 import { Icon } from "../ui/icon";
 import { Card } from "../ui/page";

@@ -1,4 +1,4 @@
-import type { Decision, Hold } from "../api/control";
+import type { DecisionEntry, Hold } from "../api/schema";
 import { Badge, type Tone } from "../ui/badges";
 import { Section } from "../ui/page";
 import { Sentence } from "../ui/text";
@@ -18,11 +18,11 @@ const WORDING: Record<string, [string, Tone]> = {
 };
 
 /** Anything but the gate letting a call through without remark. */
-export function isNotable({ decision, by, would }: Decision): boolean {
+export function isNotable({ decision, by, would }: DecisionEntry): boolean {
   return decision !== "allow" || by !== "gate" || (would !== null && would !== "allow");
 }
 
-export function DecisionBadge({ of }: { of: Decision | Hold }) {
+export function DecisionBadge({ of }: { of: DecisionEntry | Hold }) {
   const would = "would" in of && of.would;
   const changed =
     "arguments_changed" in of ? of.arguments_changed : of.rules.includes("gate.changed-arguments");
@@ -34,7 +34,7 @@ export function DecisionBadge({ of }: { of: Decision | Hold }) {
   );
 }
 
-export function Decisions({ decisions }: { decisions: Decision[] }) {
+export function Decisions({ decisions }: { decisions: DecisionEntry[] }) {
   if (decisions.length === 0) return null;
   return (
     <Section title={decisions.length > SHOWN ? `The latest ${SHOWN} decisions` : "Decisions"}>

@@ -1,5 +1,5 @@
-import { type Hold, isPaused, runPath } from "../api/control";
-import type { Run } from "../api/runs";
+import { isPaused, runPath } from "../api/control";
+import type { Hold, HoldList, RunView } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { exactTime } from "../format";
 import { href } from "../router";
@@ -17,7 +17,7 @@ const STEPS_BEFORE = 8;
 /** The task, and the last steps before the held call. */
 function LeadUp({ hold }: { hold: Hold }) {
   const path = runPath(hold.run_id);
-  const run = useApi<Run>(path ?? null, {
+  const run = useApi<RunView>(path ?? null, {
     on: (it) => it.run?.trace_id === hold.run_id,
     gapMs: 1000,
   }).data;
@@ -132,7 +132,7 @@ function HeldCall({ hold }: { hold: Hold }) {
 
 export function HoldPage({ id }: { id: string }) {
   // The hold's own route also answers agents, so it would never ask for the read token.
-  const reply = useApi<{ holds: Hold[] }>(href("/holds", { id }), {
+  const reply = useApi<HoldList>(href("/holds", { id }), {
     on: named("hold"),
     everyMs: 5000,
   });

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
-import type { Order } from "../api/control";
+import type { ControlList, Order } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { Badge } from "../ui/badges";
 import { Action, Dialog } from "../ui/controls";
@@ -11,8 +11,7 @@ export type Target = { run_id: string } | { agent: string };
 /** The runs and agents that are paused or stopped. */
 export function useOrders(): Order[] {
   return (
-    useApi<{ controls: Order[] }>("/controls", { on: named("hold"), everyMs: 5000 }).data
-      ?.controls ?? []
+    useApi<ControlList>("/controls", { on: named("hold"), everyMs: 5000 }).data?.controls ?? []
   );
 }
 

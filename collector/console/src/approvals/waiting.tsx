@@ -1,4 +1,5 @@
-import { type Hold, isPaused } from "../api/control";
+import { isPaused } from "../api/control";
+import type { Hold, HoldList } from "../api/schema";
 import { named, type Reply, useApi } from "../api/use-api";
 import { duration } from "../format";
 import { href, type Query } from "../router";
@@ -9,7 +10,7 @@ import { gist, Sentence } from "../ui/text";
 import { useNow } from "../ui/time";
 
 /** Another collector's holds cause no event here, so the list is also polled. */
-export function useHolds(filter: Query): Reply<{ holds: Hold[] }> {
+export function useHolds(filter: Query): Reply<HoldList> {
   return useApi(href("/holds", filter), { on: named("hold"), everyMs: 10_000, evenIfHidden: true });
 }
 

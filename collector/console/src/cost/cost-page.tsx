@@ -1,35 +1,11 @@
-import type { Labels } from "../api/runs";
+import type { CostReport, Labels, Spend } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { count, money, percent, plural } from "../format";
 import { href, type Query, setQuery, useQuery } from "../router";
 import { Select, Tabs } from "../ui/controls";
 import { Callout, Card, Empty, Loaded, Page } from "../ui/page";
 
-interface Spend {
-  runs: number;
-  calls: number;
-  input_tokens: number;
-  cached_input_tokens: number;
-  output_tokens: number;
-  cost_usd: number;
-}
-
 type Cause = "runs" | "calls" | "prompts" | "replies" | "cache" | "prices";
-
-interface Change {
-  name: string;
-  baseline: Spend;
-  candidate: Spend;
-  causes: Record<Cause, number>;
-}
-
-interface Report {
-  baseline: Query;
-  candidate: Query;
-  total: Change;
-  groups: Change[];
-  unpriced_calls: number;
-}
 
 const per = (amount: number, whole: number) => (whole ? amount / whole : 0);
 
@@ -56,7 +32,7 @@ function Signed({ usd }: { usd: number }) {
   );
 }
 
-function Causes({ report: { total, baseline, candidate } }: { report: Report }) {
+function Causes({ report: { total, baseline, candidate } }: { report: CostReport }) {
   const largest = Math.max(...Object.values(total.causes).map(Math.abs), NEGLIGIBLE);
   const aside = (
     <span>
@@ -93,7 +69,7 @@ function Causes({ report: { total, baseline, candidate } }: { report: Report }) 
   );
 }
 
-function Groups({ report, group }: { report: Report; group: string }) {
+function Groups({ report, group }: { report: CostReport; group: string }) {
   // A run's model is only its main one, so the list cannot show the runs behind a model's calls.
   const side = (name: string, filter: Query, { cost_usd }: Spend) =>
     name && group !== "model" ? (
@@ -147,7 +123,7 @@ export function CostPage() {
   const labels = useApi<Labels>(href("/overview/labels", { agent })).data;
   const values = (by === "version" ? labels?.version : labels?.prompt_version) ?? [];
   const isAsked = by === "time" || (baseline && candidate);
-  const reply = useApi<Report>(
+  const reply = useApi<CostReport>(
     isAsked ? href("/cost", { agent, by, baseline, candidate, group }) : null,
   );
   const picker = (name: string, label: string, value: string | undefined, usual: string) =>

@@ -1,16 +1,7 @@
+import type { Change } from "../api/schema";
 import { count, duration, money, percent, words } from "../format";
 import { Meter } from "../ui/badges";
 import { Sentence } from "../ui/text";
-
-export interface Change {
-  measure: string;
-  subject: string | null;
-  baseline: number;
-  candidate: number;
-  unit: string;
-  p_value: number;
-  summary: string;
-}
 
 function amount(value: number, unit: string): string {
   if (unit === "share") return percent(value);

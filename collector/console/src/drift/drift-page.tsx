@@ -1,4 +1,5 @@
 import { useAgents } from "../api/runs";
+import type { Comparison, Drifts } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { plural, words } from "../format";
 import { href, setQuery, useQuery } from "../router";
@@ -7,40 +8,13 @@ import { Select, Tabs } from "../ui/controls";
 import { Icon } from "../ui/icon";
 import { Card, Empty, Loaded, Page } from "../ui/page";
 import { Sentence } from "../ui/text";
-import { type Change, ChangeLine, chance } from "./changes";
-
-interface Side {
-  value: string | null;
-  runs: number;
-}
-
-interface Comparison {
-  agent: string;
-  by: string;
-  baseline: Side;
-  candidate: Side;
-  enough_runs: boolean;
-  drifted: boolean;
-  p_value: number | null;
-  summary: string;
-  changes: Change[];
-  steady: Change[];
-  values: { value: string }[];
-}
-
-interface Drifted {
-  key: string;
-  agent: string;
-  summary: string;
-  path: string;
-  by: string;
-}
+import { ChangeLine, chance } from "./changes";
 
 const BY = { version: "Version", prompt_version: "Prompt", model: "Model", time: "Time" };
 const NARROWING = ["environment", "version", "prompt_version", "model", "daily"];
 
 function Current({ agents }: { agents: string[] }) {
-  const reply = useApi<{ drifts: Drifted[] }>("/drift/current", { everyMs: 120_000 });
+  const reply = useApi<Drifts>("/drift/current", { everyMs: 120_000 });
   return (
     <>
       <Card title="Drifting now">

@@ -1,5 +1,5 @@
 import { AlertLine, urgentFirst, useAlerts } from "../alerts/alert-list";
-import type { RunSummary } from "../api/runs";
+import type { RunSummary, Attention as WorstRuns } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { href, type Query } from "../router";
 import { Flags, Health, OutcomeMark, Risk, SourceBadge } from "../ui/badges";
@@ -47,7 +47,7 @@ export function Firing({ agent }: { agent: Query[string] }) {
 
 export function Attention({ filter }: { filter: Query }) {
   const flagged = { ...filter, flag: "any" };
-  const reply = useApi<{ runs: RunSummary[] }>(href("/overview/attention", filter), {
+  const reply = useApi<WorstRuns>(href("/overview/attention", filter), {
     on: named("finding"),
     gapMs: 2000,
     everyMs: 30_000,

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import type { Endpoints } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { Copy, Tabs } from "../ui/controls";
 import { Icon } from "../ui/icon";
@@ -46,7 +47,7 @@ function reachable(address: string): string {
 /** What the home page shows until the first run arrives. */
 export function Connect() {
   const [way, setWay] = useState("otel");
-  const endpoints = useApi<{ otlp_http: string; otlp_grpc: string }>("/overview/endpoints").data;
+  const endpoints = useApi<Endpoints>("/overview/endpoints").data;
   if (!endpoints) return null;
   const program = PROGRAMS[way];
   const variables = [

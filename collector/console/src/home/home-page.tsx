@@ -1,4 +1,4 @@
-import type { Labels, RunPage } from "../api/runs";
+import type { Labels, Overview, RunPage } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { Waiting } from "../approvals/waiting";
 import { count, duration, percent } from "../format";
@@ -8,7 +8,7 @@ import { Callout, Card, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
 import { Attention, Firing } from "./attention";
 import { Connect } from "./connect";
-import { cost, MeasureTiles, type Overview, orDash } from "./measures";
+import { cost, MeasureTiles, orDash } from "./measures";
 import { Problems } from "./problems";
 
 const PERIODS = { "1h": "1 h", "24h": "24 h", "7d": "7 d", "30d": "30 d" };

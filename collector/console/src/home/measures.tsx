@@ -1,33 +1,11 @@
 import type { ComponentChildren } from "preact";
+import type { Measures, Overview } from "../api/schema";
 import { duration, money, percent, plural, short } from "../format";
 import { href, navigate, type Query } from "../router";
 import { Chart } from "../ui/chart";
 
 /** With fewer runs in either period, a change is mostly chance. */
 const RUNS_TO_COMPARE = 20;
-
-export interface Measures {
-  runs: number;
-  flagged_runs: number;
-  success_rate: number | null;
-  healthy_rate: number | null;
-  median_ms: number | null;
-  p95_ms: number | null;
-  tokens: number;
-  cost_usd: number | null;
-  unpriced_runs: number;
-  tool_calls: number;
-  tool_failure_rate: number | null;
-}
-
-export interface Overview {
-  total: Measures;
-  previous: Measures;
-  /** In seconds since the epoch. */
-  times: number[];
-  series: Measures[];
-  agents: (Measures & { agent: string })[];
-}
 
 export function orDash(value: number | null, format: (value: number) => string): string {
   return value === null ? "–" : format(value);

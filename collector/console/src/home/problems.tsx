@@ -1,17 +1,13 @@
+import type { Report } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { plural, words } from "../format";
 import { Callout } from "../ui/page";
-
-interface Status {
-  problems: Record<string, string>;
-  refusals: { subject: string; detail: string; count: number; last_seen: string }[];
-}
 
 const RECENT_MS = 15 * 60_000;
 
 /** What is wrong with the collector itself, and exports that it has lately refused. */
 export function Problems() {
-  const { data } = useApi<Status>("/status", { everyMs: 10_000 });
+  const { data } = useApi<Report>("/status", { everyMs: 10_000 });
   if (!data) return null;
   const refusals = data.refusals.filter((it) => Date.now() - Date.parse(it.last_seen) < RECENT_MS);
   return (

@@ -1,3 +1,4 @@
+import type { Advice, Behaviour, BehaviourList } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { duration, money, percent, plural, short } from "../format";
 import { href, setQuery, useQuery } from "../router";
@@ -6,34 +7,6 @@ import { Select } from "../ui/controls";
 import { Card, Empty, Facts, Loaded, Page } from "../ui/page";
 import { Sentence } from "../ui/text";
 import { BriefButton } from "./brief";
-
-interface Advice {
-  level: "critical" | "suggested";
-  problem: string;
-  action: string;
-  pattern_id: string | null;
-  examples: string[];
-}
-
-interface Behaviour {
-  id: string;
-  agent: string;
-  name: string;
-  runs: number;
-  share: number;
-  success_rate: number;
-  health: number;
-  cost_usd: number | null;
-  tokens: number;
-  duration_ms: number;
-  examples: string[];
-  advice: Advice[];
-}
-
-interface BehaviourList {
-  behaviours: Behaviour[];
-  agents: { agent: string }[];
-}
 
 function RunLinks({ ids }: { ids: string[] }) {
   return (

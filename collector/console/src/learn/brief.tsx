@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import type { Brief } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { Snippet } from "../home/connect";
 import { Dialog } from "../ui/controls";
@@ -7,7 +8,7 @@ import { Loaded } from "../ui/page";
 /** Opens the brief at `path`, which a person or a coding agent can work from. */
 export function BriefButton({ path }: { path: string }) {
   const [open, setOpen] = useState(false);
-  const reply = useApi<{ text: string }>(open ? path : null);
+  const reply = useApi<Brief>(open ? path : null);
   return (
     <>
       <button type="button" onClick={() => setOpen(true)}>

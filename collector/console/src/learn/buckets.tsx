@@ -1,10 +1,16 @@
 import type { ComponentChildren } from "preact";
-import type { Bucket } from "../api/patterns";
+import type { BucketSummary } from "../api/schema";
 import { plural } from "../format";
 import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
 
-export function BucketLine({ bucket, children }: { bucket: Bucket; children?: ComponentChildren }) {
+export function BucketLine({
+  bucket,
+  children,
+}: {
+  bucket: BucketSummary;
+  children?: ComponentChildren;
+}) {
   const { tool, provider, error_type, status, template, errors, last_seen } = bucket;
   const parts = [tool || provider, error_type, status && `HTTP ${status}`, plural(errors, "error")];
   return (

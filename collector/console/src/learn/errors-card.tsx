@@ -1,4 +1,4 @@
-import type { ErrorsInHour } from "../api/patterns";
+import type { ErrorsInHour } from "../api/schema";
 import { count } from "../format";
 import { Chart } from "../ui/chart";
 import { Card } from "../ui/page";

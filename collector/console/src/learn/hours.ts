@@ -1,4 +1,4 @@
-import type { ErrorsInHour } from "../api/patterns";
+import type { ErrorsInHour } from "../api/schema";
 
 const HOUR = 3600;
 const RECENT = 30 * 24 * HOUR;

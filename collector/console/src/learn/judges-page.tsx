@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
+import type { JudgeList, JudgeState, JudgeTrial } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { count, money, percent, short } from "../format";
 import { href } from "../router";
@@ -7,34 +8,6 @@ import { Badge } from "../ui/badges";
 import { Action } from "../ui/controls";
 import { Callout, Card, Facts, Loaded, Page } from "../ui/page";
 import { visible } from "../ui/text";
-
-interface Judge {
-  name: string;
-  question: string;
-  enabled: boolean;
-  sample: number;
-  daily_tokens: number;
-  tokens_spent: number;
-}
-
-interface Trial {
-  answers: {
-    trace_id: string;
-    failed: boolean | null;
-    reason: string;
-    step_id: string | null;
-    people_failed: boolean | null;
-  }[];
-  tokens: number;
-  runs_a_day: number;
-  tokens_a_day: number;
-  cost_usd_a_day: number | null;
-  agreement: Record<
-    "both_passed" | "both_failed" | "only_judge_failed" | "only_people_failed",
-    number
-  >;
-  stopped: string | null;
-}
 
 function Verdict({ who, failed }: { who: string; failed: boolean | null }) {
   if (failed === null) return null;
@@ -45,7 +18,7 @@ function Verdict({ who, failed }: { who: string; failed: boolean | null }) {
   );
 }
 
-function TrialReport({ trial }: { trial: Trial }) {
+function TrialReport({ trial }: { trial: JudgeTrial }) {
   const { both_passed, both_failed, only_judge_failed, only_people_failed } = trial.agreement;
   const agreed = both_passed + both_failed;
   const compared = agreed + only_judge_failed + only_people_failed;
@@ -72,8 +45,8 @@ function TrialReport({ trial }: { trial: Trial }) {
   );
 }
 
-function JudgeCard({ judge }: { judge: Judge }) {
-  const [trial, setTrial] = useState<Trial>();
+function JudgeCard({ judge }: { judge: JudgeState }) {
+  const [trial, setTrial] = useState<JudgeTrial>();
   const dryRun = async () =>
     setTrial(await (await operate("POST", `/judges/${judge.name}/dry-run`, () => ({}))).json());
   const aside = (
@@ -99,7 +72,7 @@ function JudgeCard({ judge }: { judge: Judge }) {
 }
 
 export function JudgesPage() {
-  const reply = useApi<{ judges: Judge[] }>("/judges", { on: () => false, everyMs: 30_000 });
+  const reply = useApi<JudgeList>("/judges", { on: () => false, everyMs: 30_000 });
   return (
     <Page title="Judges">
       <p class="muted">

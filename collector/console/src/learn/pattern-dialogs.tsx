@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
-import { type Bucket, CATEGORIES, type Pattern } from "../api/patterns";
+import { CATEGORIES } from "../api/patterns";
+import type { BucketSummary, Category, Pattern } from "../api/schema";
 import { clip, plural } from "../format";
 import { navigate } from "../router";
 import { Dialog } from "../ui/controls";
@@ -12,7 +13,7 @@ export type Draft = Pick<Pattern, "name" | "category" | "note" | "rules">;
 export const BLANK: Draft = { name: "", category: "unknown", note: "", rules: [BLANK_RULE] };
 
 /** A pattern that takes this bucket and no other. */
-export function draftFor({ tool, provider, error_type, status, template }: Bucket): Draft {
+export function draftFor({ tool, provider, error_type, status, template }: BucketSummary): Draft {
   const name = [tool || provider, error_type, template].filter(Boolean).join(": ");
   return {
     ...BLANK,
@@ -31,8 +32,10 @@ interface FormProps {
 
 function PatternForm({ title, action, draft, save, onClose }: FormProps) {
   const [rules, setRules] = useState(draft.rules);
-  const run = (field: (name: string) => string) =>
-    save({ name: field("name"), category: field("category"), note: field("note"), rules });
+  const run = (field: (name: string) => string) => {
+    const category = field("category") as Category;
+    return save({ name: field("name"), category, note: field("note"), rules });
+  };
   return (
     <Dialog title={title} tall onClose={onClose} submit={{ label: action, run }}>
       <div class="line">

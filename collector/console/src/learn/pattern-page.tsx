@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
-import type { PatternDetail } from "../api/patterns";
+import type { PatternDetail } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { count, plural } from "../format";
 import { href } from "../router";

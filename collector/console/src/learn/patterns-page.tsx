@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
-import { CATEGORIES, type Pattern, type PatternList, STATES } from "../api/patterns";
+import { CATEGORIES, STATES } from "../api/patterns";
 import { useAgents } from "../api/runs";
+import type { Pattern, PatternList } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { count, percent, plural } from "../format";
 import { href, setQuery, useQuery } from "../router";

@@ -1,4 +1,4 @@
-import type { MatchRule } from "../api/patterns";
+import type { MatchRule } from "../api/schema";
 import { words } from "../format";
 import { IconButton } from "../ui/controls";
 import { Icon } from "../ui/icon";

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
-import type { Evaluation } from "../api/runs";
+import type { Evaluation } from "../api/schema";
 import { href } from "../router";
 import { Badge } from "../ui/badges";
 import { Dialog } from "../ui/controls";

@@ -1,4 +1,4 @@
-import type { Finding, Waste } from "../api/runs";
+import type { Finding, Waste } from "../api/schema";
 import { duration, money, plural, short, words } from "../format";
 import { href, setQuery } from "../router";
 import { Badge, riskLevel } from "../ui/badges";

@@ -1,5 +1,5 @@
-import type { Decision } from "../api/control";
-import { type Finding, type Run, SEVERITIES, type Severity, type Step } from "../api/runs";
+import { SEVERITIES } from "../api/runs";
+import type { DecisionEntry, Finding, RunView, Severity, Step } from "../api/schema";
 import { isNotable } from "../approvals/decisions";
 import { milliseconds } from "../format";
 import { gist, visible } from "../ui/text";
@@ -18,11 +18,11 @@ export interface Entry {
   /** Worst first. Includes those that it only bears out. */
   findings: Finding[];
   /** What the gate and operators made of the call, oldest first. */
-  decisions: Decision[];
+  decisions: DecisionEntry[];
 }
 
 export interface Outline {
-  run: Run;
+  run: RunView;
   entries: Entry[];
   byId: Map<string, Entry>;
   /** Worst first, without those that a person has marked as false. */
@@ -48,7 +48,7 @@ export function worstFirst(a: Finding, b: Finding): number {
 
 /** The step that a decision was about: by its call id, else the call of that tool then under way. */
 function callOf(
-  { call_id, tool, time }: Decision,
+  { call_id, tool, time }: DecisionEntry,
   entries: Entry[],
   origin: number,
 ): Entry | undefined {
@@ -61,7 +61,7 @@ function callOf(
   return calls.length === 1 ? calls[0] : undefined;
 }
 
-export function outlineOf(run: Run): Outline {
+export function outlineOf(run: RunView): Outline {
   const origin = milliseconds(run.start_time);
   const entries = run.steps.map((step, index): Entry => {
     const start = Math.max(0, milliseconds(step.start_time) - origin);
@@ -98,6 +98,13 @@ export function treeRows({ entries }: Outline, folded: Set<string>): Entry[] {
     for (const child of entry.children.toReversed()) waiting.push(child);
   }
   return rows;
+}
+
+/** A step and all that happened inside it. */
+export function stepsWithin(entry: Entry): Step[] {
+  const all = [entry];
+  for (const { children } of all) for (const child of children) all.push(child);
+  return all.map((it) => it.step);
 }
 
 /** The worst finding that is about this very step, or a loop that it is part of. */

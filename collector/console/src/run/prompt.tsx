@@ -1,35 +1,12 @@
 import { useEffect, useState } from "preact/hooks";
 import { read } from "../api/client";
-import type { Step } from "../api/runs";
+import type { ChatMessage, ChatPart, Step, StepPrompt } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { plural, short } from "../format";
 import { Badge } from "../ui/badges";
 import { Fold } from "../ui/fold";
 import { Facts, Loaded, Section } from "../ui/page";
 import { Arguments, Passage, visible } from "../ui/text";
-
-type Part =
-  | { type: "text" | "reasoning"; text: string }
-  | { type: "call"; name: string; arguments: unknown }
-  | { type: "result"; text: string; failed: boolean }
-  | { type: "media"; hash: string; bytes: number }
-  | { type: "image"; base64: string }
-  | { type: "link"; url: string };
-
-interface Message {
-  role: string;
-  parts: Part[];
-  new: boolean;
-}
-
-interface StepPrompt {
-  messages: Message[];
-  reply: Message[];
-  tools: { name: string; description: string | null; parameters: unknown }[];
-  settings: Record<string, unknown>;
-  previous_step: string | null;
-  documents: { id: string | null; score: number | null; content: string }[];
-}
 
 /** So that a long history opens at once, earlier messages are drawn on request. */
 const SHOWN_MESSAGES = 20;
@@ -62,7 +39,7 @@ function Media({ id, load, size }: { id: string; load: () => Promise<Blob>; size
   );
 }
 
-function MessagePart({ part, runId }: { part: Part; runId: string }) {
+function MessagePart({ part, runId }: { part: ChatPart; runId: string }) {
   switch (part.type) {
     case "text":
       return <Passage text={part.text} prose />;
@@ -100,7 +77,7 @@ function MessagePart({ part, runId }: { part: Part; runId: string }) {
   }
 }
 
-function Messages({ messages, runId }: { messages: Message[]; runId: string }) {
+function Messages({ messages, runId }: { messages: ChatMessage[]; runId: string }) {
   const [shown, setShown] = useState(SHOWN_MESSAGES);
   const first = Math.max(0, messages.length - shown);
   return (

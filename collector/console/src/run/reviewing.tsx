@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
-import type { Finding, Run, Verdict } from "../api/runs";
+import type { Finding, ReviewMark, RunView } from "../api/schema";
 import { href } from "../router";
 import { DurationField } from "../tuning/ignores";
 import { Action, Dialog } from "../ui/controls";
@@ -8,11 +8,11 @@ import { Sentence } from "../ui/text";
 import { Ago } from "../ui/time";
 
 interface Props {
-  run: Run;
+  run: RunView;
   finding: Finding;
 }
 
-function review({ run, finding }: Props, verdict: Verdict, more: object = {}) {
+function review({ run, finding }: Props, verdict: ReviewMark, more: object = {}) {
   const path = `/runs/${run.trace_id}/findings/${finding.id}/review`;
   return operate("PUT", path, (by) => ({ verdict, by, ...more }));
 }

@@ -1,9 +1,9 @@
 import { download } from "../api/client";
-import type { Run } from "../api/runs";
+import type { RunView } from "../api/schema";
 import { OrderBadge, OrderButtons, useOrders } from "../approvals/orders";
 import { Action } from "../ui/controls";
 
-export function RunActions({ run }: { run: Run }) {
+export function RunActions({ run }: { run: RunView }) {
   const orders = useOrders();
   const standing = orders.filter(
     (order) => order.run_id === run.trace_id || order.agent === run.agent,

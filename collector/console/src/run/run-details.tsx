@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Run } from "../api/runs";
+import type { RunView } from "../api/schema";
 import { Decisions, isNotable } from "../approvals/decisions";
 import { count, exactTime, words } from "../format";
 import { href } from "../router";
@@ -11,7 +11,7 @@ import { Passage, Sentence } from "../ui/text";
 import { Evaluations, ScoreButton } from "./feedback";
 import { FindingCard, wasted } from "./finding-card";
 import { type Outline, worstFirst } from "./outline";
-import { tokenCounts } from "./step-details";
+import { tokenCounts } from "./usage";
 
 const FINDINGS_A_PAGE = 20;
 
@@ -39,7 +39,7 @@ function Findings({ outline }: { outline: Outline }) {
   );
 }
 
-function Labels({ run }: { run: Run }) {
+function Labels({ run }: { run: RunView }) {
   const link = (name: string, value: string) =>
     value && <a href={href("/runs", { [name]: value })}>{value}</a>;
   return (

@@ -1,6 +1,6 @@
 import type { ComponentType } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Run, RunPage } from "../api/runs";
+import type { RunView as Run, RunPage } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { useHolds, WaitingLine } from "../approvals/waiting";
 import { count, duration, plural, short, spent } from "../format";

@@ -1,7 +1,7 @@
-import type { Finding, Step } from "../api/runs";
+import type { Finding, Step, StepDiff } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { Decisions } from "../approvals/decisions";
-import { count, duration, exactTime, money, words } from "../format";
+import { count, duration, exactTime, spent, words } from "../format";
 import { href, setQuery } from "../router";
 import { Badge, Risk } from "../ui/badges";
 import { Copy, IconButton } from "../ui/controls";
@@ -10,9 +10,10 @@ import { Icon } from "../ui/icon";
 import { Callout, Facts, Section } from "../ui/page";
 import { Arguments, Diff, Passage, quotes } from "../ui/text";
 import { FindingCard } from "./finding-card";
-import { chiefFinding, type Entry, type Outline } from "./outline";
+import { chiefFinding, type Entry, type Outline, stepsWithin } from "./outline";
 import { Prompt } from "./prompt";
 import { Telemetry } from "./telemetry";
+import { tokenCounts, usageOf } from "./usage";
 
 const SHOWN_FINDINGS = 10;
 
@@ -52,17 +53,10 @@ function readable(result: string, marks: string[]): string {
   }
 }
 
-export function tokenCounts(
-  usage: Pick<Step, "input_tokens" | "cached_input_tokens" | "output_tokens">,
-): string {
-  const cached = usage.cached_input_tokens ? ` (${count(usage.cached_input_tokens)} cached)` : "";
-  return `${count(usage.input_tokens)} in${cached}, ${count(usage.output_tokens)} out`;
-}
-
 export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry }) {
   const { step } = entry;
   const isTool = step.kind === "tool";
-  const edit = useApi<{ diff: string | null }>(
+  const edit = useApi<StepDiff>(
     isTool && step.arguments != null ? `/runs/${outline.run.trace_id}/steps/${step.id}/diff` : null,
   );
   const diff = edit.data?.diff;
@@ -84,7 +78,10 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
       marked={isMarked(finding.evidence)}
     />
   );
-  const usedTokens = step.input_tokens + step.output_tokens > 0;
+  const within = stepsWithin(entry);
+  const usage = usageOf(within);
+  const usedTokens = usage.input_tokens + usage.output_tokens > 0;
+  const inside = (kind: string) => count(within.slice(1).filter((it) => it.kind === kind).length);
   const more = others.length > 0 && <Section title="Other findings">{others.map(card)}</Section>;
   const notExported = (
     <p class="faint">{step.running ? "Still running." : "Not exported by the agent."}</p>
@@ -180,8 +177,12 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
             Started: exactTime(step.start_time),
             Took: !step.running && duration(entry.end - entry.start),
             Provider: step.provider,
-            Tokens: usedTokens && tokenCounts(step),
-            Cost: usedTokens && `${money(step.cost_usd)}${step.cost_reported ? ", reported" : ""}`,
+            Calls:
+              step.kind === "agent" && `${inside("llm")} to models, ${inside("tool")} to tools`,
+            Tokens: usedTokens && tokenCounts(usage),
+            Cost:
+              (usedTokens || Boolean(usage.cost_usd)) &&
+              `${spent(usage)}${step.cost_reported ? ", reported" : ""}`,
             "Finish reason": step.finish_reason,
             Span: <span class="mono">{step.span_id}</span>,
             Elsewhere: isTool && (

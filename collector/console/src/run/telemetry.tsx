@@ -1,24 +1,8 @@
+import type { Happening, StepTelemetry } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { exactTime } from "../format";
 import { Loaded, Section } from "../ui/page";
 import { Arguments, visible } from "../ui/text";
-
-interface Happening {
-  time: string;
-  name: string;
-  severity: string;
-  body: unknown;
-  attributes: object;
-}
-
-interface StepTelemetry {
-  span_name: string | null;
-  attributes: object;
-  resource: object;
-  scope: string;
-  events: Happening[];
-  logs: Happening[];
-}
 
 function Happenings({ title, all }: { title: string; all: Happening[] }) {
   if (all.length === 0) return null;

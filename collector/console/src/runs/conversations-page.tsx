@@ -1,4 +1,4 @@
-import type { RunSummary } from "../api/runs";
+import type { Conversation, ConversationList } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { count, short, spent } from "../format";
 import { href } from "../router";
@@ -8,22 +8,6 @@ import { Ago } from "../ui/time";
 import { Filters, useFilter } from "./filters";
 import { type Column, LinkTable } from "./link-table";
 import { transcriptPath } from "./transcript-page";
-
-interface Conversation {
-  conversation_id: string;
-  title: string;
-  agent: string;
-  user: string;
-  source: RunSummary["source"];
-  runs: number;
-  tokens: number;
-  cost_usd: number | null;
-  cost_partial: boolean;
-  risk: number | null;
-  health: number;
-  flags: string[];
-  last_time: string;
-}
 
 const COLUMNS: Column<Conversation>[] = [
   {
@@ -49,10 +33,11 @@ const COLUMNS: Column<Conversation>[] = [
 ];
 
 export function ConversationsPage() {
-  const reply = useApi<{ conversations: Conversation[]; more: boolean }>(
-    href("/conversations", useFilter()),
-    { on: named("run"), gapMs: 3000, everyMs: 60_000 },
-  );
+  const reply = useApi<ConversationList>(href("/conversations", useFilter()), {
+    on: named("run"),
+    gapMs: 3000,
+    everyMs: 60_000,
+  });
   const cut = reply.data?.more && (
     <span class="muted">
       The latest {count(reply.data.conversations.length)}; filter to see others

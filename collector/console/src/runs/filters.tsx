@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { FLAGS, type Labels, OUTCOMES } from "../api/runs";
+import { FLAGS, OUTCOMES } from "../api/runs";
+import type { Labels } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { exactTime, words } from "../format";
 import { href, setQuery, useQuery } from "../router";

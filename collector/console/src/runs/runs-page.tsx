@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { RunPage, RunSummary } from "../api/runs";
+import type { RunPage, RunSummary } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { Cell } from "../cell";
 import { count, duration, short, spent } from "../format";

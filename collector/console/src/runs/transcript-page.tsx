@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Evaluation, Finding, RunSummary } from "../api/runs";
+import type { Finding, Transcript, TranscriptLine, TranscriptTurn } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { duration, plural, spent, words } from "../format";
 import { href } from "../router";
@@ -10,26 +10,9 @@ import { Callout, Empty, Loaded, Page } from "../ui/page";
 import { Passage, Sentence, visible } from "../ui/text";
 import { Ago } from "../ui/time";
 
-interface Call {
-  type: "call";
-  step_id: string;
-  name: string;
-  gist: string;
-  error: boolean;
-  denied: boolean;
-}
+type Call = Extract<TranscriptLine, { type: "call" }>;
 
-type Line = { type: "user" | "assistant"; text: string } | Call;
-
-interface Turn extends RunSummary {
-  lines: Line[];
-  more_calls: number;
-  findings: Finding[];
-  evaluations: Evaluation[];
-  error_message: string | null;
-}
-
-function Findings({ turn, at }: { turn: Turn; at: (finding: Finding) => boolean }) {
+function Findings({ turn, at }: { turn: TranscriptTurn; at: (finding: Finding) => boolean }) {
   return (
     <>
       {turn.findings.filter(at).map((finding) => (
@@ -48,7 +31,7 @@ function Findings({ turn, at }: { turn: Turn; at: (finding: Finding) => boolean 
 }
 
 /** Calls in a row, folded, and after them what was found in them. */
-function Calls({ turn, calls }: { turn: Turn; calls: Call[] }) {
+function Calls({ turn, calls }: { turn: TranscriptTurn; calls: Call[] }) {
   const names = [...new Set(calls.map((call) => call.name))];
   const failed = calls.filter((call) => call.error).length;
   const title = `${plural(calls.length, "call")}${failed ? `, ${failed} failed` : ""}: ${names.join(", ")}`;
@@ -68,8 +51,8 @@ function Calls({ turn, calls }: { turn: Turn; calls: Call[] }) {
   );
 }
 
-function TurnView({ turn }: { turn: Turn }) {
-  const groups: (Exclude<Line, Call> | Call[])[] = [];
+function TurnView({ turn }: { turn: TranscriptTurn }) {
+  const groups: (Exclude<TranscriptLine, Call> | Call[])[] = [];
   for (const line of turn.lines) {
     const last = groups.at(-1);
     if (line.type !== "call") groups.push(line);
@@ -114,10 +97,10 @@ function TurnView({ turn }: { turn: Turn }) {
 
 function Turns({ conversation, cursor }: { conversation: string; cursor?: string }) {
   const [goesOn, setGoesOn] = useState(false);
-  const reply = useApi<{ turns: Turn[]; next_cursor: string | null }>(
-    href("/transcript", { conversation, cursor }),
-    { on: ({ run }) => run?.conversation_id === conversation, gapMs: 2000 },
-  );
+  const reply = useApi<Transcript>(href("/transcript", { conversation, cursor }), {
+    on: ({ run }) => run?.conversation_id === conversation,
+    gapMs: 2000,
+  });
   return (
     <Loaded reply={reply}>
       {({ turns, next_cursor }) => (

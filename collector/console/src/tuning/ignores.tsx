@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
+import type { Ignore, IgnoreList, Suggestion } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { plural } from "../format";
 import { href } from "../router";
@@ -11,19 +12,6 @@ interface Reach {
   rule: string;
   agent: string | null;
   tool: string | null;
-}
-
-interface Ignore extends Reach {
-  id: string;
-  call: { text: string } | null;
-  expires_at: string | null;
-  reason: string;
-  by: string;
-}
-
-interface Suggestion extends Reach {
-  approvals: number;
-  false_alarms: number;
 }
 
 export function DurationField() {
@@ -119,7 +107,7 @@ function Ignored({ ignore }: { ignore: Ignore }) {
 }
 
 export function Ignores() {
-  const reply = useApi<{ ignores: Ignore[]; suggestions: Suggestion[] }>("/ignores", {
+  const reply = useApi<IgnoreList>("/ignores", {
     on: named("hold"),
     gapMs: 5000,
     everyMs: 30_000,

@@ -1,22 +1,11 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
+import type { Habit, AgentNormal as Normal, NormalList } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { exactTime, plural } from "../format";
 import { Badge } from "../ui/badges";
 import { Dialog } from "../ui/controls";
 import { Card, Empty, Facts, Loaded } from "../ui/page";
-
-interface Habit {
-  kind: "tool" | "host" | "recipient" | "text";
-  value: string;
-  first_seen: string;
-}
-
-interface Normal {
-  agent: string;
-  runs_lacking: number;
-  habits: Habit[];
-}
 
 function AgentNormal({ normal: { agent, runs_lacking, habits } }: { normal: Normal }) {
   const [resetting, setResetting] = useState(false);
@@ -75,7 +64,7 @@ function AgentNormal({ normal: { agent, runs_lacking, habits } }: { normal: Norm
 }
 
 export function Normals() {
-  const reply = useApi<{ normals: Normal[] }>("/normals", { on: named("run"), gapMs: 15_000 });
+  const reply = useApi<NormalList>("/normals", { on: named("run"), gapMs: 15_000 });
   return (
     <Loaded reply={reply}>
       {({ normals }) =>

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import { HEALTHY, type Outcome, type RunSummary, type Severity } from "../api/runs";
+import { HEALTHY } from "../api/runs";
+import type { Outcome, RunSummary, Severity } from "../api/schema";
 import { words } from "../format";
 import { Icon } from "./icon";
 
