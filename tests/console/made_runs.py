@@ -1,6 +1,7 @@
 """Runs made to order, sent as OTLP/JSON."""
 
 import json
+import random
 import secrets
 import time
 import urllib.request
@@ -11,6 +12,41 @@ from collector_process import Collector
 STEP_NANOS = 10_000_000
 
 
+class Trace:
+    """A trace that began `ticks` steps ago. Span 0 is its root."""
+
+    def __init__(self, ticks: int) -> None:
+        self.id = secrets.token_hex(16)
+        self.start = time.time_ns() - ticks * STEP_NANOS
+
+    def span(
+        self,
+        number: int,
+        length: int,
+        attributes: dict[str, str],
+        at: int | None = None,
+        parent: int = 0,
+    ) -> dict[str, Any]:
+        """It starts at the tick of its number, unless `at` says otherwise."""
+        start = self.start + (number if at is None else at) * STEP_NANOS
+        return {
+            "traceId": self.id,
+            "spanId": f"{number + 1:016x}",
+            "parentSpanId": f"{parent + 1:016x}" if number else "",
+            "name": attributes["gen_ai.operation.name"],
+            "startTimeUnixNano": start,
+            "endTimeUnixNano": start + length * STEP_NANOS,
+            "attributes": [{"key": k, "value": {"stringValue": v}} for k, v in attributes.items()],
+        }
+
+
+def export(collector: Collector, spans: list[dict[str, Any]]) -> None:
+    body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode()
+    headers = {"content-type": "application/json"}
+    request = urllib.request.Request(f"{collector.otlp_http}/v1/traces", body, headers)
+    urllib.request.urlopen(request, timeout=120).close()
+
+
 def send_run(
     collector: Collector, agent: str, task: str, calls: list[tuple[str, Any, Any]], **labels: str
 ) -> str:
@@ -18,20 +54,8 @@ def send_run(
 
     A result that is an exception fails its call.
     """
-    trace_id = secrets.token_hex(16)
-    start = time.time_ns() - (len(calls) + 2) * STEP_NANOS
-
-    def span(number: int, length: int, attributes: dict[str, str]) -> dict[str, Any]:
-        return {
-            "traceId": trace_id,
-            "spanId": f"{number + 1:016x}",
-            "parentSpanId": f"{1:016x}" if number else "",
-            "name": attributes["gen_ai.operation.name"],
-            "startTimeUnixNano": start + number * STEP_NANOS,
-            "endTimeUnixNano": start + (number + length) * STEP_NANOS,
-            "attributes": [{"key": k, "value": {"stringValue": v}} for k, v in attributes.items()],
-        }
-
+    trace = Trace(len(calls) + 2)
+    span = trace.span
     request = [{"role": "user", "parts": [{"type": "text", "content": task}]}]
     root = {
         "gen_ai.operation.name": "invoke_agent",
@@ -49,14 +73,37 @@ def send_run(
             call["gen_ai.tool.call.arguments"] = json.dumps(arguments)
             call["gen_ai.tool.call.result"] = result
         spans.append(span(number, 1, call))
-    body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode()
-    headers = {"content-type": "application/json"}
-    export = urllib.request.Request(f"{collector.otlp_http}/v1/traces", body, headers)
-    urllib.request.urlopen(export, timeout=120).close()
-    return trace_id
+    export(collector, spans)
+    return trace.id
 
 
 def send_long_run(collector: Collector, steps: int) -> str:
     tools = ["list_orders", "get_order", "get_customer", "search_docs", "get_parcel"]
     calls = [(tools[n % 5], {"id": n}, f"record {n} is in order") for n in range(steps)]
     return send_run(collector, "auditor", "Check every order", calls)
+
+
+def send_long_prompt(collector: Collector, tokens: int, calls: int) -> tuple[str, str]:
+    """Sends a run whose history grows to `tokens`, at four bytes each, over `calls` model calls.
+
+    Gives the ids of the run and of its last call.
+    """
+    dice = random.Random(1)
+    vocabulary = ["".join(dice.choices("etaoinshrdlu", k=7)) for _ in range(5000)]
+    trace = Trace(calls + 2)
+    history: list[dict[str, Any]] = []
+    for number in range(1, calls + 1):
+        page = f"Page {number}: " + " ".join(dice.choices(vocabulary, k=tokens // calls // 2))
+        history.append({"role": "user", "parts": [{"type": "text", "content": page}]})
+        reply = {"role": "assistant", "parts": [{"type": "text", "content": f"Read {number}."}]}
+        call = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.request.model": "gpt-4.1",
+            "gen_ai.input.messages": json.dumps(history),
+            "gen_ai.output.messages": json.dumps([reply]),
+        }
+        export(collector, [trace.span(number, 1, call)])
+        history.append(reply)
+    root = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "reader"}
+    export(collector, [trace.span(0, calls + 1, root)])
+    return trace.id, f"{calls + 1:016x}"

@@ -1,5 +1,7 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { Size } from "../ui/size";
+import { linksOf } from "./flow-links";
+import { momentsOf } from "./moments";
 import { caption, type Entry, type Outline } from "./outline";
 
 /** Layout time grows much faster than the graph, and nobody can read a larger one. */
@@ -18,6 +20,8 @@ export interface FlowNode {
   key: string;
   name: string;
   caption: string;
+  /** The sub-agent that it is, or that took its steps. */
+  agent?: string;
   /** Empty for the start and the end. */
   entries: Entry[];
 }
@@ -25,11 +29,10 @@ export interface FlowNode {
 export interface FlowEdge {
   from: string;
   to: string;
-  count: number;
-  /** The index of the step that first took it. */
-  first: number;
-  /** Both ends were steps of one loop finding. */
-  loop: boolean;
+  /** For each time that it was taken, the index of the step that it led to. */
+  taken: number[];
+  /** The first of those that joined two steps of one loop finding. */
+  loopsFrom?: number;
 }
 
 export interface Flow {
@@ -42,6 +45,8 @@ export interface Flow {
 export interface Placement extends Size {
   nodes: Map<string, Point>;
   edges: Map<string, { points: Point[]; label: Point }>;
+  /** The frame around each sub-agent's nodes, by its name. */
+  agents: Map<string, Point & Size>;
 }
 
 export function edgeKey({ from, to }: { from: string; to: string }): string {
@@ -74,6 +79,7 @@ function nodeOf(entries: Entry[], exact: boolean): FlowNode {
     key: step?.id ?? "",
     name: step?.name || step?.kind || "",
     caption: shown ? caption(step) : "",
+    agent: (step?.kind === "agent" ? step.name : step?.agent) ?? undefined,
     entries,
   };
 }
@@ -104,42 +110,34 @@ function nodesOf(entries: Entry[]): { nodes: FlowNode[]; note: string } {
  * Which step followed which. Model calls come between all others, so with them every run is a
  * star; without them, a cycle means that the agent came back to something it had done.
  */
-export function flowOf({ entries, run }: Outline, withModels: boolean): Flow {
-  const leaves = entries.filter((entry) => entry.children.length === 0);
-  const actions = leaves.filter((entry) => entry.step.kind !== "llm");
-  const path = withModels || actions.length === 0 ? leaves : actions;
+export function flowOf(outline: Outline, withModels: boolean): Flow {
+  const { entries, run } = outline;
+  const actions = entries.filter((entry) => entry.step.kind !== "llm");
+  const path = withModels || actions.length === 0 ? entries : actions;
   const { nodes, note } = nodesOf(path);
   const keys = new Map(
     nodes.flatMap((node) => node.entries.map((entry) => [entry, node.key] as const)),
   );
 
   const edges = new Map<string, FlowEdge>();
-  let previous: Entry | undefined;
-  for (const entry of [...path, undefined]) {
-    const ends = {
-      from: (previous && keys.get(previous)) ?? "start",
-      to: (entry && keys.get(entry)) ?? "end",
-    };
-    const edge = edges.get(edgeKey(ends)) ?? {
-      ...ends,
-      count: 0,
-      first: entry?.index ?? entries.length - 1,
-      loop: false,
-    };
-    edge.count += 1;
-    edge.loop ||=
-      previous?.findings.some((it) => it.kind === "loop" && entry?.findings.includes(it)) ?? false;
+  for (const { from, to } of linksOf(momentsOf(outline), keys)) {
+    const ends = { from: (from && keys.get(from)) ?? "start", to: (to && keys.get(to)) ?? "end" };
+    const edge = edges.get(edgeKey(ends)) ?? { ...ends, taken: [] };
+    const index = to?.index ?? entries.length - 1;
+    edge.taken.push(index);
+    if (from?.findings.some((it) => it.kind === "loop" && to?.findings.includes(it)))
+      edge.loopsFrom ??= index;
     edges.set(edgeKey(ends), edge);
-    previous = entry;
   }
 
   const rank = (edge: FlowEdge) =>
-    (edge.loop || edge.from === "start" || edge.to === "end" ? path.length : 0) + edge.count;
+    (edge.loopsFrom !== undefined || edge.from === "start" || edge.to === "end" ? path.length : 0) +
+    edge.taken.length;
   const kept = [...edges.values()].sort((a, b) => rank(b) - rank(a)).slice(0, MAX_EDGES);
   const terminal = (key: string, name: string) => ({ key, name, caption: "", entries: [] });
   return {
     nodes: [terminal("start", "start"), ...nodes, terminal("end", run.outcome)],
-    edges: kept.sort((a, b) => a.first - b.first),
+    edges: kept.sort((a, b) => (a.taken[0] ?? 0) - (b.taken[0] ?? 0)),
     note:
       edges.size > kept.length
         ? `${note}; the ${edges.size - kept.length} rarest arrows are left out`
@@ -148,9 +146,13 @@ export function flowOf({ entries, run }: Outline, withModels: boolean): Flow {
 }
 
 export function place({ nodes, edges }: Flow): Placement {
-  const graph = new Graph();
+  const graph = new Graph({ compound: true });
   graph.setGraph({ nodesep: 28, ranksep: 22, marginx: 40, marginy: 48 });
   for (const node of nodes) graph.setNode(node.key, { ...(node.entries.length ? NODE : TERMINAL) });
+  const agents = new Set(nodes.flatMap((node) => node.agent ?? []));
+  for (const agent of agents) graph.setNode(`agent ${agent}`, { width: 0, height: 0 });
+  for (const { key, agent } of nodes)
+    if (agent !== undefined) graph.setParent(key, `agent ${agent}`);
   for (const edge of edges)
     graph.setEdge(edge.from, edge.to, { width: 30, height: 10, labelpos: "c" });
   layout(graph);
@@ -164,5 +166,6 @@ export function place({ nodes, edges }: Flow): Placement {
     height,
     nodes: new Map(nodes.map(({ key }) => [key, graph.node(key)])),
     edges: new Map(routes),
+    agents: new Map([...agents].map((agent) => [agent, graph.node(`agent ${agent}`)])),
   };
 }

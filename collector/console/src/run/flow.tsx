@@ -51,7 +51,8 @@ function NodeBox({
   selected,
   horizon,
   onSelect,
-}: Omit<ViewProps, "outline"> & { node: FlowNode; at: Point }) {
+  outline,
+}: ViewProps & { node: FlowNode; at: Point }) {
   const { entries } = node;
   const [first] = entries;
   const { width, height } = first ? NODE : TERMINAL;
@@ -61,18 +62,21 @@ function NodeBox({
     width: `${width}px`,
     height: `${height}px`,
   };
-  if (!first)
+  if (!first) {
+    const isAhead = node.key === "end" && horizon < outline.entries.length - 1;
     return (
-      <div class="flow-terminal" style={style}>
+      <div class={`flow-terminal ${isAhead ? "future" : ""}`} style={style}>
         {node.name}
       </div>
     );
+  }
 
-  const tones = new Set(entries.map(toneOf));
+  const happened = entries.filter((entry) => entry.index <= horizon);
+  const tones = new Set(happened.map(toneOf));
   const tone = SEVERITIES.findLast((it) => tones.has(it));
   const position = selected ? entries.indexOf(selected) : -1;
   const worst = entries.find((entry) => toneOf(entry) === tone) ?? first;
-  const soFar = entries.filter((entry) => entry.index <= horizon).length;
+  const soFar = happened.length;
   return (
     <button
       type="button"
@@ -93,12 +97,15 @@ function NodeBox({
 }
 
 /** What followed what, with repeats merged, so that a loop is a cycle. */
-export function FlowView({ outline, ...view }: ViewProps) {
+export function FlowView(view: ViewProps) {
+  const { outline, horizon } = view;
   const withModels = useQuery().models === "1";
   const flow = useMemo(() => flowOf(outline, withModels), [outline, withModels]);
   const shape = flow.edges.map(edgeKey).join() + flow.nodes.map((node) => node.key).join();
   // Only a new shape needs a new layout.
   const placed = useMemo(() => place(flow), [shape]);
+
+  const names = new Map(flow.nodes.map((node) => [node.key, node.name]));
 
   const frame = useRef<HTMLDivElement>(null);
   const { width, height } = useSize(frame);
@@ -111,12 +118,14 @@ export function FlowView({ outline, ...view }: ViewProps) {
 
   // The transform is no dependency, so that this never undoes a move by the person.
   useLayoutEffect(() => {
-    const { x, y } = focus ?? placed.nodes.get("start") ?? { x: 0, y: 0 };
-    const [left, top] = transform.apply([x, y]);
-    const inView = left > 0 && left < width && top > 30 && top < height - 30;
-    if (!width || (moved && (inView || !focus))) return;
-    const scale = moved ? transform.k : Math.max(fitting, READABLE_SCALE);
-    moveTo(width / 2 - x * scale, height / 2 - y * scale, scale);
+    if (!width) return;
+    if (!moved) {
+      const { x, y } = focus ?? placed.nodes.get("start") ?? { x: 0, y: 0 };
+      const scale = Math.max(fitting, READABLE_SCALE);
+      moveTo(width / 2 - x * scale, height / 2 - y * scale, scale);
+    } else if (focus) {
+      zoom.reveal({ ...NODE, left: focus.x - NODE.width / 2, top: focus.y - NODE.height / 2 });
+    }
   }, [placed, focus, width, height]);
 
   return (
@@ -130,22 +139,36 @@ export function FlowView({ outline, ...view }: ViewProps) {
         >
           <svg width={placed.width} height={placed.height} aria-hidden="true">
             <Arrowhead />
+            {[...placed.agents].map(([agent, { x, y, width, height }]) => (
+              <rect
+                key={agent}
+                class="sub-agent"
+                x={x - width / 2}
+                y={y - height / 2}
+                width={width}
+                height={height}
+                rx="12"
+              />
+            ))}
             {flow.edges.map((edge) => {
               const route = placed.edges.get(edgeKey(edge));
               const own = edge.from === edge.to ? placed.nodes.get(edge.from) : undefined;
               const label = own ? { x: own.x + NODE.width / 2 + 50, y: own.y } : route?.label;
+              const times = edge.taken.filter((index) => index <= horizon).length;
+              const loops = edge.loopsFrom !== undefined && edge.loopsFrom <= horizon;
               return (
                 <g
                   key={edgeKey(edge)}
-                  class={`edge ${edge.loop ? "loop" : ""} ${own ? "own" : ""} ${edge.first > view.horizon ? "future" : ""}`}
+                  class={`edge ${loops ? "loop" : ""} ${own ? "own" : ""} ${times ? "" : "future"}`}
                 >
+                  <title>{`${names.get(edge.from)} → ${names.get(edge.to)}`}</title>
                   <path
                     d={own ? selfLoop(own) : curve(route?.points ?? [])}
                     marker-end="url(#arrow)"
                   />
-                  {edge.count > 1 && (
+                  {times > 1 && (
                     <text x={label?.x} y={label?.y}>
-                      ×{count(edge.count)}
+                      ×{count(times)}
                     </text>
                   )}
                 </g>

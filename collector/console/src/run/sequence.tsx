@@ -1,88 +1,40 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { clip } from "../format";
-import { Icon, type IconName } from "../ui/icon";
+import { Icon } from "../ui/icon";
 import { useSize } from "../ui/size";
 import { visible } from "../ui/text";
 import { useZoom, ZoomButtons } from "../ui/zoom";
-import { caption, type Entry, type Outline, toneOf, type ViewProps } from "./outline";
+import { toneOf, type ViewProps } from "./outline";
+import { ARROW_HEIGHT, type Row, sequenceOf } from "./sequence-rows";
 
 const LANE = 150;
-const ROW = 50;
 const HEAD = 52;
-const MAX_LANES = 16;
+/** The zoom buttons cover this much of the bottom. */
+const FOOT = 48;
+const LEAST_SCALE = 0.3;
 const READABLE_SCALE = 0.75;
 
-interface Lane {
-  name: string;
-  icon: IconName;
-}
-
-/** A call and its reply, between two lanes. */
-interface Exchange {
-  from: number;
-  to: number;
-  entry?: Entry;
-  said?: string;
-  /** Null if there is no reply, or none yet. */
-  reply?: string | null;
-}
-
-function sequenceOf({ run, entries }: Outline): { lanes: Lane[]; exchanges: Exchange[] } {
-  const lanes: Lane[] = [];
-  const laneOf = (icon: IconName, name: string): number => {
-    const known = lanes.findIndex((lane) => lane.icon === icon && lane.name === name);
-    if (known >= 0) return known;
-    if (lanes.length <= MAX_LANES)
-      lanes.push(lanes.length < MAX_LANES ? { name, icon } : { name: "others", icon: "step" });
-    return lanes.length - 1;
-  };
-  const user = laneOf("conversation", "User");
-  const agent = laneOf("agent", run.agent);
-  const exchanges: Exchange[] = [{ from: user, to: agent, said: run.task ?? "task" }];
-  for (const entry of entries) {
-    const { step } = entry;
-    const actor = step.kind === "agent" ? entry.parent?.step.agent : step.agent;
-    const from = actor ? laneOf("agent", actor) : agent;
-    for (const said of step.user_messages) exchanges.push({ from: user, to: from, said });
-    const own = step.kind === "step" || step.kind === "reflection";
-    const reply = step.running || own ? null : (step.error_message ?? step.result ?? "");
-    exchanges.push({ from, to: own ? from : laneOf(step.kind, step.name), entry, reply });
-  }
-  if (run.outcome !== "running")
-    exchanges.push({ from: agent, to: user, said: run.answer ?? run.outcome });
-  return { lanes, exchanges };
-}
-
-const centre = (lane: number) => (lane + 0.5) * LANE;
 const oneLine = (text: string) => visible(clip(text, 200).replace(/\s+/g, " "));
 
-function Arrows({ exchange: { from, to, entry, said, reply } }: { exchange: Exchange }) {
-  const step = entry?.step;
-  const call = !step
-    ? oneLine(said ?? "")
-    : from === to
-      ? step.name
-      : step.kind === "llm"
-        ? ""
-        : caption(step);
-  const style = {
-    left: `${centre(Math.min(from, to))}px`,
-    width: `${Math.abs(to - from) * LANE || LANE}px`,
-  };
-  if (from === to)
-    return (
-      <span class="arrows" style={style}>
-        <span class="aside">{call}</span>
-      </span>
-    );
+/** Where a row's arrows are, from side to side. */
+function reach({ from, to }: Row): { left: number; width: number } {
+  return { left: (Math.min(from, to) + 0.5) * LANE, width: Math.abs(to - from) * LANE || LANE };
+}
+
+function Arrows({ row }: { row: Row }) {
+  const { from, to, call, reply } = row;
+  const { left, width } = reach(row);
+  const [out, back] = to > from ? ["rightward", "leftward"] : ["leftward", "rightward"];
   return (
-    <span class="arrows" style={style}>
-      <span class={`arrow ${to > from ? "rightward" : "leftward"}`}>
-        <span>{call}</span>
-      </span>
-      {reply != null && (
-        <span class={`arrow reply ${to > from ? "leftward" : "rightward"}`}>
-          <span>{oneLine(reply || step?.reasoning || "")}</span>
+    <span class="arrows" style={{ left: `${left}px`, width: `${width}px` }}>
+      {call !== undefined && (
+        <span class={from === to ? "aside" : `arrow ${out}`}>
+          <span>{oneLine(call)}</span>
+        </span>
+      )}
+      {reply !== undefined && (
+        <span class={`arrow reply ${back}`}>
+          <span>{oneLine(reply)}</span>
         </span>
       )}
     </span>
@@ -91,65 +43,83 @@ function Arrows({ exchange: { from, to, entry, said, reply } }: { exchange: Exch
 
 /** Who called whom, from top to bottom. Only the rows in view are drawn. */
 export function Sequence({ outline, selected, horizon, onSelect }: ViewProps) {
-  const { lanes, exchanges } = useMemo(() => sequenceOf(outline), [outline]);
+  const chart = useMemo(() => sequenceOf(outline), [outline]);
+  const { lanes, rows } = chart;
   const frame = useRef<HTMLDivElement>(null);
   const { width, height } = useSize(frame);
   const content = {
     width: lanes.length * LANE,
-    height: Math.max(HEAD + (exchanges.length + 1) * ROW, height / 0.3),
+    // Content that is smaller than its frame would be centred in it.
+    height: Math.max(HEAD + chart.height + FOOT, height / LEAST_SCALE),
   };
-  const zoom = useZoom(frame, { scales: [0.3, 2], content });
-  const { transform, moved, place } = zoom;
-  const { x, y, k } = transform;
-  const fitting = Math.max(0.3, Math.min(1, width / content.width));
-  const row = selected ? exchanges.findIndex((it) => it.entry === selected) : -1;
+  const zoom = useZoom(frame, { scales: [LEAST_SCALE, 2], content });
+  const { x, y, k } = zoom.transform;
+  const fitting = Math.max(LEAST_SCALE, Math.min(1, width / content.width));
+  const current = selected && rows.find((row) => row.entry === selected);
+  const future = rows.find(({ entry }) => entry && entry.index > horizon)?.top ?? Infinity;
 
   // The transform is no dependency, so that this never undoes a move by the person.
   useLayoutEffect(() => {
     if (!width) return;
-    const scale = moved ? k : Math.max(fitting, READABLE_SCALE);
-    const top = (HEAD + row * ROW) * scale;
-    const hidden = row >= 0 && (top + y < HEAD * scale || top + y + ROW * scale > height);
-    if (hidden || !moved) place(x, hidden ? height / 2 - top : y, scale);
-  }, [row, width, fitting]);
+    if (!zoom.moved) zoom.place(x, y, Math.max(fitting, READABLE_SCALE));
+    if (!current) return;
+    const { left, width: length } = reach(current);
+    // With the lanes' names at both ends, and with what the row of names covers.
+    const box = { left: left - LANE / 2, width: length + LANE };
+    zoom.reveal({ ...box, top: current.top, height: HEAD + current.height + FOOT });
+  }, [current?.top, width, height, fitting]);
 
-  const first = Math.max(0, Math.floor((-y / k - HEAD) / ROW));
-  const shown = exchanges.slice(first, first + Math.ceil(height / k / ROW) + 2);
+  const [top, bottom] = [-y / k - HEAD, (height - y) / k - HEAD];
+  const shown = rows.filter((row) => row.top + row.height > top && row.top < bottom);
+  const origin = shown[0]?.top ?? 0;
   const sideways = { transform: `translateX(${x}px) scale(${k})`, width: `${content.width}px` };
+  const centre = (lane: number) => `${x + (lane + 0.5) * LANE * k}px`;
   return (
     <div class="canvas">
       <div
         class="surface sequence"
         ref={frame}
-        style={{ "--lane": `${LANE}px`, "--row": `${ROW}px` }}
+        style={{ "--lane": `${LANE}px`, "--arrow": `${ARROW_HEIGHT}px` }}
       >
-        {lanes.map((lane, index) => (
+        {lanes.map(({ icon, name, busy }, index) => (
           <span
-            key={`${lane.icon} ${lane.name}`}
-            class="lifeline"
-            style={{ left: `${x + centre(index) * k}px` }}
-          />
+            key={`${icon} ${name}`}
+            class={`lifeline kind-${icon}`}
+            style={{ left: centre(index) }}
+          >
+            {busy
+              .filter((it) => it.bottom > top && it.top < Math.min(bottom, future))
+              .map((it) => {
+                const [from, to] = [Math.max(it.top, top), Math.min(it.bottom, bottom, future)];
+                const style = { top: `${y + (HEAD + from) * k}px`, height: `${(to - from) * k}px` };
+                return <span key={it.top} class="busy" style={style} />;
+              })}
+          </span>
         ))}
-        <div class="exchanges" style={{ ...sideways, top: `${y + (HEAD + first * ROW) * k}px` }}>
-          {shown.map((exchange, index) => {
-            const { entry } = exchange;
+        <div class="exchanges" style={{ ...sideways, top: `${y + (HEAD + origin) * k}px` }}>
+          {shown.map((row) => {
+            const { entry } = row;
+            const when = row.top >= future ? "future" : "";
+            const style = { height: `${row.height}px` };
             if (!entry)
               return (
-                <div key={first + index} class="exchange accent">
-                  <Arrows exchange={exchange} />
+                <div key={row.top} class={`exchange accent ${when}`} style={style}>
+                  <Arrows row={row} />
                 </div>
               );
             const tone = toneOf(entry);
+            const what = row.call === undefined ? "Reply to step" : "Step";
             return (
               <button
                 type="button"
-                key={first + index}
-                class={`exchange ${tone ? `flagged ${tone}` : "info"} ${entry.index > horizon ? "future" : ""}`}
-                aria-label={`Step ${entry.index + 1}: ${entry.step.name}`}
-                aria-current={entry === selected}
+                key={row.top}
+                class={`exchange ${tone ? `flagged ${tone}` : "info"} ${when}`}
+                style={style}
+                aria-label={`${what} ${entry.index + 1}: ${entry.step.name}`}
+                aria-current={row === current}
                 onClick={() => onSelect(entry)}
               >
-                <Arrows exchange={exchange} />
+                <Arrows row={row} />
               </button>
             );
           })}
@@ -163,7 +133,7 @@ export function Sequence({ outline, selected, horizon, onSelect }: ViewProps) {
           ))}
         </div>
       </div>
-      <ZoomButtons zoom={zoom} fit={() => place(0, 0, fitting)} />
+      <ZoomButtons zoom={zoom} fit={() => zoom.place(0, 0, fitting)} />
     </div>
   );
 }

@@ -13,6 +13,8 @@ export interface Zoom {
   scaleBy(factor: number): void;
   panBy(x: number, y: number): void;
   place(x: number, y: number, scale: number): void;
+  /** Pans to a part of the content if it is not all in view, and shrinks one that is too wide. */
+  reveal(box: Size & { left: number; top: number }): void;
 }
 
 interface Options {
@@ -59,6 +61,21 @@ export function useZoom(
         // Moving by nothing applies the bounds, which setting a transform does not.
         behaviour.translateBy(target(), 0, 0);
         setView((old) => ({ ...old, moved: false }));
+      },
+      reveal({ left, top, width, height }: Size & { left: number; top: number }) {
+        const frame = element.current as HTMLElement;
+        const { x, y, k } = zoomTransform(frame);
+        const scale = Math.max(behaviour.scaleExtent()[0], Math.min(k, frame.clientWidth / width));
+        const offset = (now: number, start: number, length: number, room: number) => {
+          const [from, to] = [start * scale + now, (start + length) * scale + now];
+          return from >= 0 && to <= room ? now : now + (room - from - to) / 2;
+        };
+        const moved = zoomIdentity.translate(
+          offset(x, left, width, frame.clientWidth),
+          offset(y, top, height, frame.clientHeight),
+        );
+        behaviour.transform(target(), moved.scale(scale));
+        behaviour.translateBy(target(), 0, 0);
       },
     };
   }, [behaviour, element]);
