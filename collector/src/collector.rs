@@ -1,23 +1,27 @@
-//! The parts of a running collector, as the API and the background tasks share them.
+//! The parts of a running collector, as the API's handlers reach them. No feature is given this.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use spanwarden_ingest::auth::Auth;
+use spanwarden_ingest::journal::Journal;
+use spanwarden_ingest::pipeline::Pipeline;
+use spanwarden_ingest::receive::Receiver;
+use spanwarden_ingest::tuning::Live;
+use spanwarden_runtime::events::Events;
+use spanwarden_runtime::status::Status;
+use spanwarden_services::alert::Alerting;
+use spanwarden_services::control::Control;
+use spanwarden_services::erase::Eraser;
+use spanwarden_services::learn::Learner;
+use spanwarden_store::Store;
 use tokio_util::sync::CancellationToken;
 
-use crate::auth::Auth;
-use crate::config::{Listen, Live};
-use crate::control::Control;
-use crate::events::Events;
-use crate::journal::Journal;
-use crate::learn::Learner;
-use crate::pipeline::Pipeline;
-use crate::receive::Receiver;
-use crate::status::Status;
-use crate::store::Store;
+use crate::config::Listen;
 
 pub struct Collector {
-    pub alerts: crate::alert::Alerts,
+    pub alerting: Arc<Alerting>,
+    pub eraser: Arc<Eraser>,
     pub data_dir: PathBuf,
     pub tuning: Live,
     pub auth: Arc<Auth>,
@@ -25,7 +29,7 @@ pub struct Collector {
     pub events: Events,
     pub receiver: Arc<Receiver>,
     pub journal: Journal,
-    pub learner: Learner,
+    pub learner: Arc<Learner>,
     pub store: Store,
     pub pipeline: Pipeline,
     pub control: Arc<Control>,

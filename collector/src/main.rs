@@ -1,41 +1,17 @@
 //! Spanwarden, an OpenTelemetry collector for AI agents. `docs/architecture.md` is the map.
 
-mod alert;
 mod api;
-mod auth;
 mod cli;
-mod clock;
 mod collector;
 mod config;
-mod control;
-mod data_dir;
 mod demo;
-mod drift;
-mod erase;
-mod events;
-mod feedback;
-mod fix;
-mod forward;
-mod grafana;
-mod ignores;
-mod import;
-mod journal;
-mod learn;
-mod listen;
 mod mcp;
-mod normal;
-mod outbound;
-mod pipeline;
-mod receive;
-mod replay;
 mod serve;
-mod status;
-mod store;
-mod wire;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use spanwarden_ingest::listen;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

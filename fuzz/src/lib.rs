@@ -6,14 +6,6 @@ mod requests;
 mod seeds;
 mod texts;
 
-// The collector is a binary, so its two modules that read foreign bytes are compiled here again.
-#[allow(dead_code, unused_imports)]
-#[path = "../../collector/src/journal/mod.rs"]
-mod journal;
-#[allow(dead_code, unused_imports)]
-#[path = "../../collector/src/wire/mod.rs"]
-mod wire;
-
 use std::sync::LazyLock;
 
 use spanwarden_core::detect::{Context, Judge};

@@ -8,9 +8,9 @@ use spanwarden_core::dialect::{self, Facts};
 use spanwarden_core::model::TraceId;
 use spanwarden_core::otlp::Origin;
 use spanwarden_core::price::Prices;
+use spanwarden_ingest::journal::{Journal, Position};
+use spanwarden_wire::{Encoding, Request, Signal};
 
-use crate::journal::{Journal, Position};
-use crate::wire::{Encoding, Request, Signal};
 use crate::{MASKER, judge};
 
 const LIMIT: usize = 1 << 20;

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use spanwarden_core::detect::risk::arguments;
+use spanwarden_wire::{self as wire, Request};
 use walkdir::WalkDir;
 
 use crate::Seeds;
 use crate::texts::{REPEAT, SEPARATOR};
-use crate::wire::{self, Request};
 
 const MAX_REQUEST_BYTES: usize = 6000;
 

@@ -6,10 +6,10 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
+use spanwarden_ingest::auth::Role;
 use url::{Host, Url};
 
 use super::{ApiError, ApiResult};
-use crate::auth::Role;
 use crate::collector::Shared;
 
 macro_rules! role_extractor {

@@ -7,19 +7,19 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::Time;
+use spanwarden_runtime::clock;
+use spanwarden_services::alert::backtest::{Backtest, Stretch};
+use spanwarden_services::alert::history::AlertFilter;
+use spanwarden_services::alert::matcher::Matchers;
+use spanwarden_services::alert::model::{Alert, Labels, Silence};
+use spanwarden_services::alert::report::{AlertSetup, TestResult};
+use spanwarden_services::alert::{operate, rule};
+use spanwarden_store::runs::parse_time;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
-use crate::alert::backtest::{Backtest, Stretch};
-use crate::alert::history::AlertFilter;
-use crate::alert::matcher::Matchers;
-use crate::alert::model::{Alert, Labels, Silence};
-use crate::alert::report::{AlertSetup, TestResult};
-use crate::alert::{operate, rule};
-use crate::clock;
 use crate::collector::Shared;
-use crate::store::runs::parse_time;
 
 const DEFAULT_SILENCE: Duration = Duration::from_hours(2);
 const MAX_SILENCE: Duration = Duration::from_hours(24 * 366);
@@ -53,14 +53,14 @@ async fn list_alerts(
     Params(filter): Params<AlertFilter>,
 ) -> ApiResult<Json<AlertList>> {
     let wanted = filter.selection().map_err(ApiError::bad_request)?;
-    let (alerts, whole) = operate::list(&collector, &wanted).await;
+    let (alerts, whole) = operate::list(&collector.alerting, &wanted).await;
     Ok(Json(AlertList { alerts, partial: !whole }))
 }
 
 /// The rules and receivers in force, and how each is doing.
 #[utoipa::path(get, path = "/api/v1/alerts/rules", responses((status = OK, body = AlertSetup)))]
 async fn alert_setup(_: CanRead, State(collector): State<Shared>) -> Json<AlertSetup> {
-    Json(operate::describe(&collector))
+    Json(operate::describe(&collector.alerting))
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -82,7 +82,7 @@ async fn test_receivers(
     State(collector): State<Shared>,
     Body(request): Body<TestRequest>,
 ) -> ApiResult<Json<TestReply>> {
-    let results = operate::test(&collector, request.receiver.as_deref()).await;
+    let results = operate::test(&collector.alerting, request.receiver.as_deref()).await;
     if results.is_empty() {
         let which = request.receiver.map(|name| format!(" {name:?}")).unwrap_or_default();
         return Err(ApiError::not_found(format!(
@@ -128,7 +128,7 @@ async fn backtest(
     if since >= until || until.since(since) > MAX_BACKTEST {
         return Err(ApiError::bad_request("since: must be before until, by at most a year"));
     }
-    let setup = collector.alerts.setup();
+    let setup = collector.alerting.alerts.setup();
     let mut rules = match &request.rules {
         None => setup.rules.clone(),
         Some(text) if text.len() > MAX_RULES_BYTES => {
@@ -165,7 +165,7 @@ async fn list_silences(
     _: CanRead,
     State(collector): State<Shared>,
 ) -> ApiResult<Json<SilenceList>> {
-    Ok(Json(SilenceList { silences: operate::silences(&collector).await }))
+    Ok(Json(SilenceList { silences: operate::silences(&collector.alerting).await }))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -215,7 +215,9 @@ async fn add_silence(
     Body(request): Body<NewSilence>,
 ) -> ApiResult<Json<Silence>> {
     let silence = request.into_silence(clock::now()).map_err(ApiError::bad_request)?;
-    operate::add_silence(&collector, silence.clone()).await.map_err(ApiError::bad_request)?;
+    operate::add_silence(&collector.alerting, silence.clone())
+        .await
+        .map_err(ApiError::bad_request)?;
     Ok(Json(silence))
 }
 
@@ -231,6 +233,6 @@ async fn end_silence(
     State(collector): State<Shared>,
     Segment(id): Segment<String>,
 ) -> ApiResult<Json<Silence>> {
-    let ended = operate::end_silence(&collector, &id).await;
+    let ended = operate::end_silence(&collector.alerting, &id).await;
     ended.map(Json).ok_or_else(|| ApiError::not_found(format!("there is no silence {id}")))
 }

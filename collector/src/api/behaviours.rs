@@ -4,13 +4,13 @@ use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
 use spanwarden_core::learn::experience::Experience;
+use spanwarden_services::learn::behaviours::{self, BehaviourList};
+use spanwarden_store::runs::RunFilter;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, CanIngest, CanRead, Params, Routes};
 use crate::collector::Shared;
-use crate::learn::behaviours::{self, BehaviourList};
-use crate::store::runs::RunFilter;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_behaviours)).routes(routes!(get_experience))
@@ -25,12 +25,12 @@ async fn list_behaviours(
     Params(filter): Params<RunFilter>,
 ) -> ApiResult<Json<BehaviourList>> {
     let runs = filter.condition().map_err(ApiError::bad_request)?;
-    Ok(Json(behaviours::list(&collector, &runs).await?))
+    Ok(Json(behaviours::list(&collector.learner, &runs).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Question {
+struct ExperienceQuery {
     agent: String,
     /// The task in hand. Without it, all of the agent's recent runs count as similar.
     task: Option<String>,
@@ -40,19 +40,21 @@ struct Question {
 
 /// A few lines for a prompt: what worked for similar tasks, and what to avoid. It takes the ingest
 /// token or the read token.
-#[utoipa::path(get, path = "/api/v1/experience", params(Question), responses((status = OK, body = Experience)))]
+#[utoipa::path(get, path = "/api/v1/experience", params(ExperienceQuery), responses((status = OK, body = Experience)))]
 async fn get_experience(
     as_agent: ApiResult<CanIngest>,
     as_reader: ApiResult<CanRead>,
     State(collector): State<Shared>,
-    Params(question): Params<Question>,
+    Params(question): Params<ExperienceQuery>,
 ) -> ApiResult<Json<Experience>> {
     if as_reader.is_err() {
         as_agent?;
     }
-    let Question { agent, task, tenant } = question;
+    let ExperienceQuery { agent, task, tenant } = question;
     if agent.is_empty() {
         return Err(ApiError::bad_request("agent: expected an agent's name"));
     }
-    Ok(Json(behaviours::experience(&collector, agent, tenant, task.unwrap_or_default()).await?))
+    Ok(Json(
+        behaviours::experience(&collector.learner, agent, tenant, task.unwrap_or_default()).await?,
+    ))
 }

@@ -4,15 +4,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
+use spanwarden_services::control::{
+    Answer, CallResult, Entry, EntryFilter, Hold, HoldFilter, HoldReply, Order, OrderRequest,
+    Question, Ruling,
+};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, CanRead, Params, Routes, Segment};
+use super::{ApiResult, Body, CanIngest, CanOperate, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
-use crate::control::{
-    Answer, CallResult, Entry, EntryFilter, Hold, HoldFilter, HoldReply, Order, OrderRequest,
-    Question, Refusal, Ruling,
-};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -22,17 +22,6 @@ pub fn routes() -> Routes {
         .routes(routes!(get_hold, decide_hold))
         .routes(routes!(list_decisions))
         .routes(routes!(list_controls, give_order))
-}
-
-impl From<Refusal> for ApiError {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::Invalid(why) => Self::bad_request(why),
-            Refusal::Unknown(why) => Self::not_found(why),
-            Refusal::Conflict(why) => Self::new(StatusCode::CONFLICT, why),
-            Refusal::Failed(error) => error.into(),
-        }
-    }
 }
 
 /// Asks about a call before it is made. Answers at once.

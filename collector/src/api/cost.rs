@@ -10,14 +10,14 @@ use spanwarden_core::drift::By;
 use spanwarden_core::learn::cost::{Causes, Spend};
 use spanwarden_core::model::Usage;
 use spanwarden_core::price::DearTokens;
+use spanwarden_runtime::clock;
+use spanwarden_services::drift::parse_period;
+use spanwarden_store::runs::RunFilter;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, CanRead, Params, Routes};
-use crate::clock;
 use crate::collector::Shared;
-use crate::drift::parse_period;
-use crate::store::runs::RunFilter;
 
 const MAX_GROUPS: usize = 50;
 

@@ -4,12 +4,12 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 use serde_json::Value;
+use spanwarden_services::grafana;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, CanRead, Routes, Segment};
 use crate::collector::Shared;
-use crate::grafana;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_dashboards)).routes(routes!(get_dashboard))

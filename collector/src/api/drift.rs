@@ -4,24 +4,24 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::detect::tuning::glob;
+use spanwarden_runtime::clock;
+use spanwarden_services::drift::{self, Comparison, DriftQuery, Drifted, Watch};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, CanRead, Params, Routes};
-use crate::clock;
 use crate::collector::Shared;
-use crate::drift::{self, Comparison, Drifted, Question, Watch};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(compare_runs)).routes(routes!(current_drifts))
 }
 
 /// Compares two versions, prompt versions, models or periods of one agent.
-#[utoipa::path(get, path = "/api/v1/drift", params(Question), responses((status = OK, body = Comparison)))]
+#[utoipa::path(get, path = "/api/v1/drift", params(DriftQuery), responses((status = OK, body = Comparison)))]
 async fn compare_runs(
     _: CanRead,
     State(collector): State<Shared>,
-    Params(question): Params<Question>,
+    Params(question): Params<DriftQuery>,
 ) -> ApiResult<Json<Comparison>> {
     let question = question.check(clock::now()).map_err(ApiError::bad_request)?;
     Ok(Json(drift::answer(&collector.store, question).await?))

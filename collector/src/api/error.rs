@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
+use spanwarden_services::Refusal;
 
 pub type ApiResult<T> = Result<T, ApiError>;
 
@@ -49,6 +50,17 @@ impl From<anyhow::Error> for ApiError {
 impl From<clickhouse::error::Error> for ApiError {
     fn from(error: clickhouse::error::Error) -> Self {
         anyhow::Error::from(error).into()
+    }
+}
+
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Invalid(why) => Self::bad_request(why),
+            Refusal::Unknown(why) => Self::not_found(why),
+            Refusal::Conflict(why) => Self::new(StatusCode::CONFLICT, why),
+            Refusal::Failed(error) => error.into(),
+        }
     }
 }
 

@@ -5,11 +5,11 @@ use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
+use spanwarden_runtime::events::Delivery;
 use utoipa_axum::routes;
 
 use super::{CanRead, Routes};
 use crate::collector::Shared;
-use crate::events::Delivery;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(events))

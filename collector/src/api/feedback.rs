@@ -6,15 +6,16 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::detect::tuning::Ignore;
 use spanwarden_core::model::{Evaluation, Labeller, SpanId, TraceId};
+use spanwarden_ingest::feedback;
+use spanwarden_runtime::clock;
+use spanwarden_services::ignores::Scope;
+use spanwarden_store::reviews::{Review, ReviewMark};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::loaded_run::find_run;
 use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, Routes, Segment, ignores};
 use crate::collector::Shared;
-use crate::ignores::Scope;
-use crate::store::reviews::{Review, Verdict};
-use crate::{clock, feedback};
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 
@@ -88,7 +89,7 @@ async fn evaluate(
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewReview {
-    pub verdict: Verdict,
+    pub verdict: ReviewMark,
     pub note: Option<String>,
     pub by: Option<String>,
     /// Also ignores its like from now on.
@@ -133,7 +134,7 @@ async fn review(
     let by = new.by.unwrap_or_else(|| "operator".into());
     let ignore = match new.ignore {
         None => None,
-        Some(_) if new.verdict == Verdict::Open => {
+        Some(_) if new.verdict == ReviewMark::Open => {
             return Err(ApiError::bad_request("a finding that is opened again cannot be ignored"));
         }
         Some(like) => {
@@ -149,10 +150,10 @@ async fn review(
     drop(run);
     let earlier = collector.store.reviews(id).await?;
     let was_false =
-        earlier.iter().any(|it| it.finding_id == finding_id && it.verdict == Verdict::False);
+        earlier.iter().any(|it| it.finding_id == finding_id && it.verdict == ReviewMark::False);
     let review = Review { finding_id, verdict: new.verdict, note, by, time: clock::now() };
     collector.store.add_review(id, &review).await?;
-    if was_false || review.verdict == Verdict::False {
+    if was_false || review.verdict == ReviewMark::False {
         collector.pipeline.store().await?;
         collector.pipeline.rescan(&[id], false).await?;
     }

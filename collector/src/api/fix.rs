@@ -2,12 +2,12 @@
 
 use axum::Json;
 use axum::extract::State;
+use spanwarden_services::fix::brief::{self, Brief};
+use spanwarden_store::runs::RunFilter;
 use utoipa_axum::routes;
 
 use super::{ApiResult, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
-use crate::fix::brief::{self, Brief};
-use crate::store::runs::RunFilter;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(pattern_brief)).routes(routes!(behaviour_brief))
@@ -26,7 +26,7 @@ async fn pattern_brief(
     Segment(id): Segment<String>,
     Params(filter): Params<RunFilter>,
 ) -> ApiResult<Json<Brief>> {
-    brief::of_pattern(&collector, &id, &filter).await.map(Json)
+    Ok(Json(brief::of_pattern(&sources(&collector), &id, &filter).await?))
 }
 
 /// An unhealthy behaviour's advice and evidence, with recordings of its worst runs.
@@ -42,5 +42,9 @@ async fn behaviour_brief(
     Segment(id): Segment<String>,
     Params(filter): Params<RunFilter>,
 ) -> ApiResult<Json<Brief>> {
-    brief::of_behaviour(&collector, &id, &filter).await.map(Json)
+    Ok(Json(brief::of_behaviour(&sources(&collector), &id, &filter).await?))
+}
+
+fn sources(collector: &Shared) -> brief::Sources<'_> {
+    brief::Sources { learner: &collector.learner, public_url: &collector.public_url }
 }

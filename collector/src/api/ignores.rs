@@ -6,13 +6,13 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::detect::tuning::Ignore;
 use spanwarden_core::model::{Time, TraceId};
+use spanwarden_runtime::clock;
+use spanwarden_services::ignores::{self, MAX_IGNORES, Suggestion};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Routes, Segment};
-use crate::clock;
 use crate::collector::Shared;
-use crate::ignores::{self, MAX_IGNORES, Suggestion};
 
 const DEFAULT_DURATION: &str = "30d";
 const MAX_TEXT_BYTES: usize = 2000;

@@ -3,12 +3,12 @@
 use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
+use spanwarden_services::learn::inspection::{self, Inspection, Round};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{ApiResult, CanOperate, CanRead, Params, Routes};
 use crate::collector::Shared;
-use crate::learn::inspection::{self, Inspection, Round};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_inspection, inspect_now))
@@ -28,11 +28,11 @@ async fn get_inspection(
     State(collector): State<Shared>,
     Params(choice): Params<Choice>,
 ) -> ApiResult<Json<Inspection>> {
-    Ok(Json(inspection::report(&collector, &choice.run.unwrap_or_default()).await?))
+    Ok(Json(inspection::report(&collector.learner, &choice.run.unwrap_or_default()).await?))
 }
 
 /// Runs a round now, within the budget, and answers when it is over.
 #[utoipa::path(post, path = "/api/v1/inspection", responses((status = OK, body = Round), (status = CONFLICT)))]
 async fn inspect_now(_: CanOperate, State(collector): State<Shared>) -> ApiResult<Json<Round>> {
-    inspection::inspect_now(collector).await.map(Json)
+    Ok(Json(inspection::inspect_now(collector.learner.clone()).await?))
 }

@@ -4,13 +4,13 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
+use spanwarden_services::learn::inspection::judges::trial::{self, JudgeTrial};
+use spanwarden_services::learn::inspection::judges::{self, JudgeState};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Routes, Segment};
 use crate::collector::Shared;
-use crate::learn::inspection::judges::trial::{self, JudgeTrial};
-use crate::learn::inspection::judges::{self, JudgeState};
 
 const DEFAULT_RUNS: usize = 20;
 
@@ -26,8 +26,8 @@ pub struct JudgeList {
 /// The shipped judges and those of the config, with what each has spent.
 #[utoipa::path(get, path = "/api/v1/judges", responses((status = OK, body = JudgeList)))]
 async fn list_judges(_: CanRead, State(collector): State<Shared>) -> ApiResult<Json<JudgeList>> {
-    let tuning = collector.tuning.get();
-    Ok(Json(JudgeList { judges: judges::list(&collector.store, &tuning.config.inspection).await? }))
+    let settings = collector.learner.inspection.borrow().clone();
+    Ok(Json(JudgeList { judges: judges::list(&collector.store, &settings).await? }))
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema, clap::Args)]
@@ -55,7 +55,7 @@ async fn try_judge(
     Segment(name): Segment<String>,
     Body(request): Body<TrialRequest>,
 ) -> ApiResult<Json<JudgeTrial>> {
-    let settings = collector.tuning.get().config.inspection.clone();
+    let settings = collector.learner.inspection.borrow().clone();
     let judge = trial::find(&settings, &name);
     let judge = judge.ok_or_else(|| ApiError::not_found(format!("there is no judge {name:?}")))?;
     if settings.url.is_empty() || settings.model.trim().is_empty() {
@@ -67,5 +67,5 @@ async fn try_judge(
         return Err(ApiError::bad_request(format!("runs: expected 1 to {}", trial::MAX_RUNS)));
     }
     let against = request.against.unwrap_or_default();
-    Ok(Json(trial::run(&collector, (&name, &judge), (runs, &against)).await?))
+    Ok(Json(trial::run(&collector.learner, (&name, &judge), (runs, &against)).await?))
 }

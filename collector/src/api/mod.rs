@@ -12,6 +12,7 @@ mod error;
 mod events;
 mod feedback;
 mod fix;
+pub mod grpc_gate;
 pub mod ignores;
 mod inspection;
 pub mod judges;
@@ -96,7 +97,10 @@ pub fn router(collector: Shared) -> Router {
             axum::routing::get(async || ([("content-type", "application/json")], document)),
         )
         .merge(console::router())
-        .nest_service(OTLP_PATH, crate::receive::http::router(collector.receiver.clone()))
+        .nest_service(
+            OTLP_PATH,
+            spanwarden_ingest::receive::http::router(collector.receiver.clone()),
+        )
         .fallback(no_such_route)
         .method_not_allowed_fallback(async |method: Method| {
             let message = format!("this route takes no {method}; see /api/v1/openapi.json");

@@ -4,11 +4,11 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::detect::normal::Habit;
+use spanwarden_runtime::clock;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes};
-use crate::clock;
 use crate::collector::Shared;
 
 pub fn routes() -> Routes {

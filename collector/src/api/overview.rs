@@ -5,15 +5,15 @@ use axum::extract::State;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{FindingKind, RunSummary, Source, Time};
+use spanwarden_runtime::clock;
+use spanwarden_store::runs::{RunFilter, parse_time};
+use spanwarden_store::select;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, CanRead, Params, Routes};
-use crate::clock;
 use crate::collector::Shared;
 use crate::config::Listen;
-use crate::store::runs::{RunFilter, parse_time};
-use crate::store::select;
 
 const SECOND: u64 = 1_000_000_000;
 const MAX_POINTS: u64 = 50;

@@ -4,14 +4,14 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::learn::{Category, pattern};
+use spanwarden_services::learn::edit::{self, PatternEdit};
+use spanwarden_services::learn::patterns::{self, PatternDetail, PatternList};
+use spanwarden_store::runs::{RunFilter, one_of};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
-use crate::learn::edit::{self, PatternEdit};
-use crate::learn::patterns::{self, PatternDetail, PatternList};
-use crate::store::runs::{RunFilter, one_of};
 
 const DEFAULT_LIMIT: usize = 500;
 
@@ -57,7 +57,8 @@ async fn list_patterns(
         text.parse().map_err(|_| "expected a whole number".into())
     })?;
     let mut list =
-        patterns::list(&collector, &filter.condition().map_err(ApiError::bad_request)?).await?;
+        patterns::list(&collector.learner, &filter.condition().map_err(ApiError::bad_request)?)
+            .await?;
     list.patterns.retain(|it| {
         state.as_ref().is_none_or(|state| state == it.definition.state.as_str())
             && category.as_ref().is_none_or(|category| category == it.definition.category.as_str())
@@ -81,7 +82,7 @@ async fn get_pattern(
     Params(filter): Params<RunFilter>,
 ) -> ApiResult<Json<PatternDetail>> {
     let runs = filter.condition().map_err(ApiError::bad_request)?;
-    patterns::detail(&collector, &id, Some(&runs)).await.map(Json)
+    Ok(Json(patterns::detail(&collector.learner, &id, Some(&runs)).await?))
 }
 
 /// Makes a pattern, and matches it against history.
@@ -96,8 +97,8 @@ async fn create_pattern(
     State(collector): State<Shared>,
     Body(fields): Body<PatternEdit>,
 ) -> ApiResult<Json<PatternDetail>> {
-    let id = edit::create(&collector, fields).await?;
-    patterns::detail(&collector, &id, None).await.map(Json)
+    let id = edit::create(&collector.learner, fields).await?;
+    Ok(Json(patterns::detail(&collector.learner, &id, None).await?))
 }
 
 /// Changes the fields that are given, and matches the pattern against history.
@@ -114,8 +115,8 @@ async fn edit_pattern(
     Segment(id): Segment<String>,
     Body(fields): Body<PatternEdit>,
 ) -> ApiResult<Json<PatternDetail>> {
-    let id = edit::change(&collector, &id, fields).await?;
-    patterns::detail(&collector, &id, None).await.map(Json)
+    let id = edit::change(&collector.learner, &id, fields).await?;
+    Ok(Json(patterns::detail(&collector.learner, &id, None).await?))
 }
 
 /// Deletes a pattern, which also undoes its merges. Those of its buckets that recur become patterns again.
@@ -130,7 +131,7 @@ async fn delete_pattern(
     State(collector): State<Shared>,
     Segment(id): Segment<String>,
 ) -> ApiResult<Json<serde_json::Value>> {
-    edit::delete(&collector, &id).await?;
+    edit::delete(&collector.learner, &id).await?;
     Ok(Json(serde_json::json!({})))
 }
 
@@ -155,6 +156,6 @@ async fn merge_patterns(
     Segment(id): Segment<String>,
     Body(request): Body<MergeRequest>,
 ) -> ApiResult<Json<PatternDetail>> {
-    let id = edit::merge(&collector, &id, &request.patterns).await?;
-    patterns::detail(&collector, &id, None).await.map(Json)
+    let id = edit::merge(&collector.learner, &id, &request.patterns).await?;
+    Ok(Json(patterns::detail(&collector.learner, &id, None).await?))
 }

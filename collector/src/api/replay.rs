@@ -6,14 +6,14 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use serde::Deserialize;
 use spanwarden_core::model::TraceId;
+use spanwarden_services::replay::Recording;
+use spanwarden_services::replay::record::{Expecting, record};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::loaded_run::find_run;
 use super::{ApiError, ApiResult, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
-use crate::replay::Recording;
-use crate::replay::record::{Expecting, record};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_recording))

@@ -11,18 +11,18 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use spanwarden_core::detect::risk;
 use spanwarden_core::model::{Run, RunSummary, SpanId, TraceId};
+use spanwarden_ingest::pipeline::Rescanned;
+use spanwarden_services::control::{Entry, EntryFilter};
+use spanwarden_store::attributes::MAX_COLUMNS;
+use spanwarden_store::listing::{Cursor, Sort};
+use spanwarden_store::reviews::Review;
+use spanwarden_store::runs::RunFilter;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::loaded_run::find_run;
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment, query};
 use crate::collector::Shared;
-use crate::control::{Entry, EntryFilter};
-use crate::pipeline::Rescanned;
-use crate::store::attributes::MAX_COLUMNS;
-use crate::store::listing::{Cursor, Sort};
-use crate::store::reviews::Review;
-use crate::store::runs::RunFilter;
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;

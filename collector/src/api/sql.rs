@@ -4,13 +4,13 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use spanwarden_store::SqlError;
 use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanRead, Routes};
 use crate::collector::Shared;
-use crate::store::SqlError;
 
 const MAX_RESULT_BYTES: usize = 64 << 20;
 /// Each may hold its result in memory. The others wait their turn.
@@ -21,7 +21,7 @@ pub fn routes() -> Routes {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Question {
+struct SqlRequest {
     query: String,
 }
 
@@ -59,11 +59,11 @@ impl From<SqlError> for ApiError {
 }
 
 /// Runs one read-only query, for up to a minute, 2 GiB of memory and 64 MiB of result.
-#[utoipa::path(post, path = "/api/v1/sql", request_body = Question, responses((status = OK, body = Table), (status = BAD_REQUEST)))]
+#[utoipa::path(post, path = "/api/v1/sql", request_body = SqlRequest, responses((status = OK, body = Table), (status = BAD_REQUEST)))]
 async fn sql(
     _: CanRead,
     State(collector): State<Shared>,
-    Body(question): Body<Question>,
+    Body(question): Body<SqlRequest>,
 ) -> ApiResult<Json<Answer>> {
     let _turn = AT_ONCE.acquire().await;
     let sql = question.query.trim_end_matches([';', ' ', '\n', '\r']);

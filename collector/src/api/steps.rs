@@ -10,13 +10,13 @@ use serde_json::Value;
 use spanwarden_core::dialect::prompt::{self, Document, Prompt, json_of};
 use spanwarden_core::model::{Run, SpanId, Step, StepKind, Time, TraceId};
 use spanwarden_core::otlp::{KeyValue, LogRecord, log_time};
+use spanwarden_store::items::Items;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::loaded_run::{LoadedRun, find_run};
 use super::{ApiError, ApiResult, CanRead, Routes, Segment};
 use crate::collector::Shared;
-use crate::store::items::Items;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(step_prompt)).routes(routes!(step_telemetry))

@@ -5,11 +5,11 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use spanwarden_runtime::status::Report;
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, CanIngest, CanRead, Params, Routes};
 use crate::collector::Shared;
-use crate::status::Report;
 
 pub fn routes() -> Routes {
     Routes::new()

@@ -7,15 +7,15 @@ use spanwarden_core::detect::risk::arguments;
 use spanwarden_core::model::{
     Evaluation, Finding, Run, RunSummary, Severity, SpanId, Step, StepKind, head,
 };
+use spanwarden_services::replay::Said;
+use spanwarden_store::listing::{Cursor, Sort};
+use spanwarden_store::runs::RunFilter;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::loaded_run::find_run;
 use super::{ApiError, ApiResult, CanRead, Params, Routes};
 use crate::collector::Shared;
-use crate::replay::Said;
-use crate::store::listing::{Cursor, Sort};
-use crate::store::runs::RunFilter;
 
 const TURNS_A_PAGE: usize = 20;
 const MAX_CALLS: usize = 200;

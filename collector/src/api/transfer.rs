@@ -12,6 +12,13 @@ use futures_util::{StreamExt, stream};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::TraceId;
+use spanwarden_ingest::receive;
+use spanwarden_store::Store;
+use spanwarden_store::erase::Subject;
+use spanwarden_store::export::Export;
+use spanwarden_store::listing::Sort;
+use spanwarden_store::runs::{Condition, RunFilter};
+use spanwarden_wire::{Envelope, Request, Signal};
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, Sender};
 use utoipa::{IntoParams, ToSchema};
@@ -19,13 +26,6 @@ use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
-use crate::receive;
-use crate::store::Store;
-use crate::store::erase::Subject;
-use crate::store::export::Export;
-use crate::store::listing::Sort;
-use crate::store::runs::{Condition, RunFilter};
-use crate::wire::{Envelope, Request, Signal};
 
 /// Each holds a whole trace in memory.
 const MAX_EXPORTS: usize = 4;
@@ -210,7 +210,9 @@ async fn erase(
         operator?;
     }
     // In a task, so that a client which gives up does not stop it half-way.
-    let work = async move { crate::erase::erase(&collector, &subject, dry_run).await };
+    let work = async move {
+        spanwarden_services::erase::erase(&collector.eraser, &subject, dry_run).await
+    };
     let rows = tokio::spawn(work).await.map_err(anyhow::Error::from)??;
     Ok(Json(Erased { dry_run, rows }))
 }

@@ -7,17 +7,17 @@ use anyhow::Context;
 use reqwest::Method;
 use spanwarden_core::detect;
 use spanwarden_core::model::{Source, Time};
+use spanwarden_services::alert::backtest::Backtest;
+use spanwarden_services::alert::history::AlertFilter;
+use spanwarden_services::alert::matcher::{Matcher, Matchers};
+use spanwarden_services::alert::model::{Alert, AlertState, Silence};
+use spanwarden_services::alert::report::{AlertSetup, RuleReport};
+use spanwarden_services::alert::rule::{self, Rule, show_time};
 
 use super::client::Client;
 use super::terminal::{
     self as term, BOLD, DIM, Failed, GREEN, RED, YELLOW, counted, line, paint, say,
 };
-use crate::alert::backtest::Backtest;
-use crate::alert::history::AlertFilter;
-use crate::alert::matcher::{Matcher, Matchers};
-use crate::alert::model::{Alert, AlertState, Silence};
-use crate::alert::report::{AlertSetup, RuleReport};
-use crate::alert::rule::{self, Rule, show_time};
 use crate::api::alerts::{
     AlertList, BacktestReply, BacktestRequest, NewSilence, SilenceList, TestReply, TestRequest,
 };

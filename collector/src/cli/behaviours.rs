@@ -3,11 +3,11 @@
 use spanwarden_core::learn::advice::AdviceLevel;
 use spanwarden_core::learn::behaviour::Behaviour;
 use spanwarden_core::learn::experience;
+use spanwarden_services::learn::behaviours::BehaviourList;
+use spanwarden_store::runs::RunFilter;
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, DIM, RED, YELLOW, line, paint, say};
-use crate::learn::behaviours::BehaviourList;
-use crate::store::runs::RunFilter;
 
 #[derive(clap::Args)]
 pub struct Behaviours {

@@ -60,8 +60,8 @@ impl Client {
     /// `path` is relative to `/api/v1/`.
     pub fn request(&self, method: Method, path: &str) -> anyhow::Result<RequestBuilder> {
         let base = self.base_url()?;
-        let request =
-            crate::outbound::client_for(&base)?.request(method, format!("{base}/api/v1/{path}"));
+        let request = spanwarden_runtime::outbound::client_for(&base)?
+            .request(method, format!("{base}/api/v1/{path}"));
         Ok(match self.given_token() {
             Some(token) => request.bearer_auth(token),
             None => request,

@@ -1,11 +1,11 @@
 //! `spanwarden cost`.
 
 use reqwest::Method;
+use spanwarden_store::runs::RunFilter;
 
 use super::client::Client;
 use super::terminal::{self as term, line, say};
 use crate::api::cost::{CostChange, CostReport, CostSides};
-use crate::store::runs::RunFilter;
 
 #[derive(clap::Args)]
 pub struct Cost {

@@ -1,11 +1,11 @@
 //! `spanwarden drift`.
 
 use spanwarden_core::drift::Change;
+use spanwarden_services::drift::{Comparison, DriftQuery, Side};
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, DIM, YELLOW, line, paint, say};
 use crate::api::Drifts;
-use crate::drift::{Comparison, Question, Side};
 
 const WIDTH: usize = 400;
 
@@ -15,7 +15,7 @@ pub struct Drift {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    question: Question,
+    question: DriftQuery,
     #[command(flatten)]
     client: Client,
 }

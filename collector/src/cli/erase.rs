@@ -1,11 +1,11 @@
 //! `spanwarden erase`.
 
 use anyhow::Context;
+use spanwarden_store::erase::Subject;
 
 use super::client::Client;
 use super::terminal::{self as term, say};
 use crate::api::{DecisionList, EraseRequest, Erased};
-use crate::store::erase::Subject;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]

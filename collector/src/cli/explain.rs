@@ -7,11 +7,11 @@ use serde_json::{Map, Value, json};
 use spanwarden_core::detect::settings::Settings;
 use spanwarden_core::detect::{Context, risk};
 use spanwarden_core::model::{Finding, RiskLevel, RunSummary, Step, ToolKind};
+use spanwarden_runtime::clock;
+use spanwarden_store::runs::one_of;
 
 use super::rules::Local;
 use super::terminal::{self as term, say};
-use crate::clock;
-use crate::store::runs::one_of;
 
 #[derive(clap::Args)]
 pub struct Explain {

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use reqwest::Method;
+use spanwarden_store::runs::RunFilter;
+use spanwarden_wire::Signal;
 
 use super::client::Client;
-use crate::store::runs::RunFilter;
-use crate::wire::Signal;
 
 #[derive(clap::Args)]
 pub struct Export {

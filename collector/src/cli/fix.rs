@@ -7,16 +7,16 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use spanwarden_core::learn::Category;
 use spanwarden_core::learn::advice::AdviceLevel;
+use spanwarden_services::fix::Settings;
+use spanwarden_services::fix::attempt::{Attempt, Ending, Workshop};
+use spanwarden_services::fix::brief::Brief;
+use spanwarden_services::learn::behaviours::BehaviourList;
+use spanwarden_services::learn::patterns::PatternList;
+use spanwarden_store::runs::RunFilter;
 
 use super::client::Client;
 use super::terminal::{self as term, DIM, Failed, GREEN, RED, YELLOW, paint, plain, say};
-use crate::config::{Config, Tuning};
-use crate::fix::Settings;
-use crate::fix::attempt::{Attempt, Ending, Workshop};
-use crate::fix::brief::Brief;
-use crate::learn::behaviours::BehaviourList;
-use crate::learn::patterns::PatternList;
-use crate::store::runs::RunFilter;
+use crate::config::Config;
 
 const MAX_CANDIDATES: usize = 20;
 
@@ -66,7 +66,7 @@ impl Fix {
             !self.next || filter.agent.is_some(),
             "--next needs --agent: the agent whose code is in this repository"
         );
-        let workshop = Workshop::open(&repo, settings, Tuning::new(config, "replay")?)?;
+        let workshop = Workshop::open(&repo, settings, config.tuning("replay")?)?;
         let work = async {
             let mut attempts = Vec::new();
             for path in self.candidates(&filter).await? {

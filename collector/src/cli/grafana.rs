@@ -4,14 +4,14 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use serde_json::json;
+use spanwarden_runtime::data_dir;
+use spanwarden_services::grafana::provision::Folder;
+use spanwarden_services::grafana::push::Grafana;
+use spanwarden_services::grafana::{self, DataSource, PLUGIN};
 
 use super::settings::Instance;
 use super::terminal::{self as term, say};
 use crate::config::{Config, Listen};
-use crate::data_dir;
-use crate::grafana::provision::Folder;
-use crate::grafana::push::Grafana;
-use crate::grafana::{self, DataSource, PLUGIN};
 
 #[derive(clap::Subcommand)]
 pub enum GrafanaCommand {
@@ -165,7 +165,7 @@ impl Source {
                 config.data_dir()?.display()
             );
         }
-        let mut source = DataSource::of(config)?;
+        let mut source = DataSource::of(&config.clickhouse, &config.data_dir()?)?;
         source.host = self.host.clone().unwrap_or(source.host);
         source.port = self.port.unwrap_or(source.port);
         let is_loopback = matches!(source.host.as_str(), "127.0.0.1" | "localhost");

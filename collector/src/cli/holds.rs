@@ -2,12 +2,12 @@
 
 use anyhow::{Context, bail};
 use spanwarden_core::gate::Decision;
+use spanwarden_runtime::clock;
+use spanwarden_services::control::{Entry, EntryFilter, Hold, HoldFilter, HoldState, Ruling};
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, DIM, GREEN, RED, YELLOW, line, paint, plain, say};
 use crate::api::{DecisionList, HoldList};
-use crate::clock;
-use crate::control::{Entry, EntryFilter, Hold, HoldFilter, HoldState, Ruling};
 
 const SHORT_ID: usize = 10;
 

@@ -2,11 +2,11 @@
 
 use reqwest::Method;
 use spanwarden_core::detect::tuning::Ignore;
+use spanwarden_services::ignores::Suggestion;
 
 use super::client::Client;
 use super::terminal::{self as term, line, say};
 use crate::api::ignores::{IgnoreList, NewIgnore};
-use crate::ignores::Suggestion;
 
 #[derive(clap::Args)]
 pub struct Ignores {

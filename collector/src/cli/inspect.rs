@@ -1,8 +1,9 @@
 //! `spanwarden inspect`.
 
+use spanwarden_services::learn::inspection::{Inspection, Round};
+
 use super::client::Client;
 use super::terminal::{self as term, BOLD, YELLOW, line, paint, say};
-use crate::learn::inspection::{Inspection, Round};
 
 #[derive(clap::Args)]
 pub struct Inspect {

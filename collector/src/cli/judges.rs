@@ -1,9 +1,10 @@
 //! `spanwarden judges`.
 
+use spanwarden_services::learn::inspection::judges::trial::JudgeTrial;
+
 use super::client::Client;
 use super::terminal::{self as term, BOLD, line, paint, say};
 use crate::api::judges::{JudgeList, TrialRequest};
-use crate::learn::inspection::judges::trial::JudgeTrial;
 
 #[derive(clap::Args)]
 pub struct Judges {

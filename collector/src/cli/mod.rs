@@ -39,10 +39,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use spanwarden_services::control::Action;
+use spanwarden_store::engine;
 
-use crate::control::Action;
 use crate::serve;
-use crate::store::engine;
 
 const FIRST_STEPS: &str =
     "To start: `spanwarden serve --demo`, and then `spanwarden runs --flag any`.";

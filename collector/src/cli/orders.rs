@@ -1,11 +1,11 @@
 //! `spanwarden pause`, `resume`, `stop`, `message` and `controls`.
 
 use anyhow::Context;
+use spanwarden_services::control::{Action, Order, OrderRequest};
 
 use super::client::Client;
 use super::terminal::{self as term, line, say};
 use crate::api::{ControlList, DecisionList};
-use crate::control::{Action, Order, OrderRequest};
 
 #[derive(clap::Args)]
 pub struct Target {

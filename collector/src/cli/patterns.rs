@@ -6,11 +6,11 @@ use reqwest::Method;
 use serde_json::json;
 use spanwarden_core::learn::Category;
 use spanwarden_core::learn::pattern::{Author, Definition, MatchRule, State};
+use spanwarden_services::learn::edit::PatternEdit;
+use spanwarden_services::learn::patterns::{BucketSummary, Pattern, PatternDetail, PatternList};
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, DIM, GREEN, RED, line, paint, say};
-use crate::learn::edit::PatternEdit;
-use crate::learn::patterns::{BucketSummary, Pattern, PatternDetail, PatternList};
 
 const SHORT_ID: usize = 10;
 

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use reqwest::Method;
+use spanwarden_services::replay::record::Expecting;
+use spanwarden_services::replay::suite::{self, PassRate, Plan};
+use spanwarden_services::replay::{Agent, CaseResult, Fault, Recording, junit};
 
 use super::client::Client;
 use super::terminal::{self as term, DIM, Failed, GREEN, RED, line, paint, plain, say};
-use crate::config::{Config, Tuning};
-use crate::replay::record::Expecting;
-use crate::replay::suite::{self, PassRate, Plan};
-use crate::replay::{Agent, Fault, Recording, Verdict, junit};
+use crate::config::Config;
 
 const OUTPUT_LINES: usize = 15;
 
@@ -144,7 +144,7 @@ impl Replay {
             command: self.command,
             folder: std::env::current_dir()?,
             timeout: self.timeout,
-            tuning: Arc::new(Tuning::new(Config::load(self.config.as_deref())?, "replay")?),
+            tuning: Arc::new(Config::load(self.config.as_deref())?.tuning("replay")?),
         };
         let plan = Plan {
             live: self.live,
@@ -154,7 +154,8 @@ impl Replay {
             jobs: self.jobs.get(),
             min_pass_rate: self.min_pass_rate,
         };
-        let show = |it: &Verdict| if self.json { Ok(()) } else { print_verdict(it, self.verbose) };
+        let show =
+            |it: &CaseResult| if self.json { Ok(()) } else { print_verdict(it, self.verbose) };
         let report = plan.run(&suite::find(&self.paths)?, &agent, show).await?;
         if let Some(path) = &self.junit {
             path.parent().map(std::fs::create_dir_all).transpose()?;
@@ -170,7 +171,7 @@ impl Replay {
     }
 }
 
-fn print_verdict(verdict: &Verdict, verbose: bool) -> anyhow::Result<()> {
+fn print_verdict(verdict: &CaseResult, verbose: bool) -> anyhow::Result<()> {
     let word = if verdict.passed { paint(GREEN, "PASS") } else { paint(RED.bold(), "FAIL") };
     let time = term::duration(Duration::from_secs_f64(verdict.seconds));
     say!("{word} {} {}", line(&verdict.name, 200), paint(DIM, time));

@@ -3,12 +3,12 @@
 use anyhow::bail;
 use reqwest::Method;
 use spanwarden_core::model::Finding;
+use spanwarden_services::ignores::Scope;
+use spanwarden_store::reviews::{self, ReviewMark};
 
 use super::client::Client;
 use super::terminal::{self as term, line, say};
 use crate::api::{IgnoreLike, NewReview, Reviewed};
-use crate::ignores::Scope;
-use crate::store::reviews::{self, Verdict};
 
 #[derive(clap::Args)]
 pub struct Review {
@@ -17,7 +17,7 @@ pub struct Review {
     /// The finding's rule, or the start of its id
     finding: String,
     /// What you make of it
-    verdict: Verdict,
+    verdict: ReviewMark,
     /// Why
     #[arg(long)]
     note: Option<String>,
@@ -56,9 +56,9 @@ impl Review {
 
 pub fn describe(review: &reviews::Review) -> String {
     let verdict = match review.verdict {
-        Verdict::Acknowledged => "acknowledged",
-        Verdict::False => "marked false",
-        Verdict::Open => "opened again",
+        ReviewMark::Acknowledged => "acknowledged",
+        ReviewMark::False => "marked false",
+        ReviewMark::Open => "opened again",
     };
     let note = if review.note.is_empty() { String::new() } else { format!(" ({})", review.note) };
     line(&format!("{verdict} by {}{note}", review.by), 400)

@@ -6,9 +6,10 @@ use anyhow::Context;
 use serde::Serialize;
 use spanwarden_core::detect;
 use spanwarden_core::model::{FindingKind, RiskLevel, Severity};
+use spanwarden_ingest::tuning::Tuning;
 
 use super::terminal::{self as term, line, say};
-use crate::config::{Config, Tuning};
+use crate::config::Config;
 
 /// For commands that judge by themselves, with no collector.
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ pub struct Local {
 impl Local {
     pub fn tuning(&self) -> anyhow::Result<Tuning> {
         let name = || self.config.clone().unwrap_or_default().display().to_string();
-        Tuning::new(Config::load(self.config.as_deref())?, "").with_context(name)
+        Config::load(self.config.as_deref())?.tuning("").with_context(name)
     }
 }
 

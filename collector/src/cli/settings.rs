@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use spanwarden_ingest::auth;
+use spanwarden_ingest::listen;
+use spanwarden_runtime::data_dir;
+use spanwarden_store::Connection;
 
 use super::terminal::{self as term, Failed, say};
-use crate::config::{Config, Tuning};
-use crate::store::Connection;
-use crate::{auth, data_dir, listen};
+use crate::config::Config;
 
 #[derive(clap::Subcommand)]
 pub enum ConfigCommand {
@@ -48,8 +50,8 @@ impl ConfigCommand {
 fn check(config: Config) -> anyhow::Result<()> {
     Connection::to_server(&config.clickhouse)?;
     config.tls.as_ref().map(listen::acceptor).transpose()?;
-    let rules = crate::alert::rule::load(&config.alerts).map(drop);
-    match (Tuning::new(config, "").map(drop), rules) {
+    let rules = spanwarden_services::alert::rule::load(&config.alerts).map(drop);
+    match (config.tuning("").map(drop), rules) {
         (Err(first), Err(second)) => anyhow::bail!("{first:#}\n{second:#}"),
         (settings, rules) => settings.and(rules),
     }
@@ -110,7 +112,7 @@ pub struct FetchEngine {
 
 impl FetchEngine {
     pub fn run(self) -> anyhow::Result<()> {
-        let library = crate::store::engine::library::find(None)?;
+        let library = spanwarden_store::engine::library::find(None)?;
         if self.json {
             return term::print_json(&serde_json::json!({"library": library}));
         }

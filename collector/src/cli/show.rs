@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 use spanwarden_core::model::{Finding, Run, SpanId, Step, StepKind};
+use spanwarden_services::control::Entry;
+use spanwarden_store::reviews::Review;
 
 use super::client::Client;
 use super::holds::print_decisions;
 use super::terminal::{self as term, BOLD, DIM, RED, YELLOW, line, paint, say};
 use super::{layout, review};
-use crate::control::Entry;
-use crate::store::reviews::Review;
 
 /// Deeper steps are drawn at this depth.
 const MAX_DEPTH: usize = 12;

@@ -7,9 +7,9 @@ use anstyle::{AnsiColor, Style};
 use anyhow::ensure;
 use serde::Serialize;
 use spanwarden_core::model::{Finding, RiskLevel, RunSummary, Severity, Time};
+use spanwarden_runtime::clock;
 
 use super::layout;
-use crate::clock;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use spanwarden_store::Retention;
 
-use super::{Config, Retention};
+use super::Config;
 
 impl Config {
     pub(super) fn problems(&self) -> Vec<String> {
@@ -98,7 +99,8 @@ fn fits_a_header(token: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::config::{Config, yaml};
+    use crate::config::Config;
+    use spanwarden_runtime::yaml;
 
     #[test]
     fn settings_that_cannot_work_are_named() {

@@ -9,9 +9,10 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_t
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
+use spanwarden_ingest::listen;
+use spanwarden_ingest::listen::Tls;
 
-use crate::config::{Config, Listen, Tls};
-use crate::listen;
+use crate::config::{Config, Listen};
 
 /// Longer than the wait for a hold's decision.
 const TIMEOUT: Duration = Duration::from_mins(1);

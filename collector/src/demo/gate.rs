@@ -7,7 +7,7 @@ use super::client::Client;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Verdict {
+pub struct GateReply {
     decision: String,
     pub hold_id: Option<String>,
     pub hint: String,
@@ -16,7 +16,7 @@ pub struct Verdict {
     arguments_changed: bool,
 }
 
-impl Verdict {
+impl GateReply {
     pub fn allows(&self) -> bool {
         self.decision == "allow"
     }
@@ -26,10 +26,10 @@ impl Verdict {
     }
 }
 
-pub fn ask(client: &Client, call: &Value) -> reqwest::Result<Verdict> {
+pub fn ask(client: &Client, call: &Value) -> reqwest::Result<GateReply> {
     let Client { http, api, .. } = client;
     let reply = http.post(format!("{api}/api/v1/gate")).json(call).send()?;
-    let mut verdict: Verdict = reply.error_for_status()?.json()?;
+    let mut verdict: GateReply = reply.error_for_status()?.json()?;
     while let Some(hold) = verdict.hold_id.as_ref().filter(|_| verdict.decision == "hold") {
         let reply = http.get(format!("{api}/api/v1/holds/{hold}?wait=25")).send()?;
         verdict = reply.error_for_status()?.json()?;

@@ -15,15 +15,14 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
+use spanwarden_runtime::data_dir::{self, DataDir};
 use tokio_util::sync::CancellationToken;
 
 use self::agents::coding;
 use self::client::Client;
 use self::export::Exporters;
 use self::script::{Pace, Scene};
-use crate::collector::Collector;
-use crate::config::Listen;
-use crate::data_dir::{self, DataDir};
+use crate::config::{Config, Listen};
 
 const CALENDAR_FILE: &str = "demo.json";
 /// The backfill has one run a slot.
@@ -68,13 +67,12 @@ pub fn believed_until(data_dir: &DataDir, playing: bool) -> anyhow::Result<u32> 
 }
 
 /// The demo has threads of its own, because the SDK's exporters block.
-pub fn start(collector: &Collector, bound: Listen) -> anyhow::Result<()> {
+pub fn start(config: Config, bound: Listen, stopping: CancellationToken) -> anyhow::Result<()> {
     let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
     let Calendar { first_start, .. } =
-        data_dir::keep(&collector.data_dir.join(CALENDAR_FILE), || {
+        data_dir::keep(&config.data_dir()?.join(CALENDAR_FILE), || {
             Ok(Calendar { format: 1, first_start: now, ended: None })
         })?;
-    let (config, stopping) = (collector.tuning.get().config.clone(), collector.stopping.clone());
     thread::Builder::new().name("demo".into()).spawn(move || {
         let played = Client::new(&config, bound).and_then(|client| {
             let exporters = Exporters::new(&client)?;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::{ByteSize, GIB, MIB};
+use spanwarden_ingest::journal::Journal;
+use spanwarden_runtime::status::Status;
 
 use super::state_files;
-use crate::journal::Journal;
-use crate::status::Status;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 

@@ -10,6 +10,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use spanwarden_ingest::auth::Auth;
+use spanwarden_ingest::forward::Outbox;
+use spanwarden_ingest::journal::Journal;
+use spanwarden_ingest::listen::Listener;
+use spanwarden_ingest::pipeline::{Baselines, Checkpoint, Parts, Pipeline};
+use spanwarden_ingest::receive::{self, Receiver};
+use spanwarden_ingest::tuning::Tuning;
+use spanwarden_runtime::data_dir::{self, DataDir};
+use spanwarden_runtime::events::Events;
+use spanwarden_runtime::status::Status;
+use spanwarden_services::alert::{self, Alerting, Alerts};
+use spanwarden_services::control::{self, Control};
+use spanwarden_services::erase::{self, Eraser};
+use spanwarden_services::learn::{self, Learner};
+use spanwarden_services::{grafana, ignores};
+use spanwarden_store::engine::Engine;
+use spanwarden_store::{self as store, Connection, Place, Retention, Store};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -17,20 +34,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::api;
-use crate::auth::Auth;
 use crate::collector::{Collector, Shared};
-use crate::config::{Config, Listen, Live, Tuning};
-use crate::control::{self, Control};
-use crate::data_dir::{self, DataDir};
-use crate::events::Events;
-use crate::forward::Outbox;
-use crate::journal::Journal;
-use crate::listen::Listener;
-use crate::pipeline::{Baselines, Checkpoint, Parts, Pipeline};
-use crate::receive::{self, Receiver};
-use crate::status::Status;
-use crate::store::engine::Engine;
-use crate::store::{self, Connection, Place, Store};
+use crate::config::{Config, Listen, Reloadable};
 
 /// Together under the 30 seconds that Kubernetes allows. What is left stays in the journal.
 const REQUESTS_GRACE: Duration = Duration::from_secs(5);
@@ -114,7 +119,7 @@ impl Listeners {
 
     fn serve(self, collector: &Shared) -> TaskTracker {
         let (servers, stop) = (TaskTracker::new(), &collector.stopping);
-        let gate = control::grpc::router(collector.clone());
+        let gate = api::grpc_gate::router(collector.clone());
         let grpc = receive::grpc::router(collector.receiver.clone()).merge(gate.clone());
         let http = receive::http::router(collector.receiver.clone());
         let api = api::router(collector.clone()).merge(gate);
@@ -133,8 +138,9 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let _ = std::fs::remove_file(&addresses_file);
     state_files::put_damaged_aside(data_dir.path())?;
     let status = Arc::new(Status::new());
-    let tuning = start_tuning(&flags, &config, &data_dir, &status)?;
-    let alerts = crate::alert::Alerts::open(data_dir.path(), &config.alerts, &status)?;
+    let settings = follow_config(&flags, &config, &data_dir, &status)?;
+    let tuning = settings.tuning;
+    let alerts = Alerts::open(data_dir.path(), &config.alerts, &status)?;
     let (listeners, bound) = Listeners::bind(&config).await?;
     let checkpoint = Checkpoint::read(data_dir.path())?;
     let journal =
@@ -170,19 +176,44 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (pipeline, work) = Pipeline::new(parts.clone(), checkpoint);
     let public_url = config.public_url.clone().unwrap_or_else(|| config.url_of(bound.api));
     let own_files = [Some(config.data_dir()?), flags.config.clone()].into_iter().flatten();
+    let public_url = public_url.trim_end_matches('/').to_owned();
     let guard = control::guard(own_files, bound.api.port(), &public_url);
     let auth = Arc::new(Auth::new(&config.auth, data_dir.path()));
     let max_request = config.limits.request_size.0 as usize;
-    let collector = Arc::new(Collector {
+    let control = Control::start(parts.clone(), pipeline.clone(), guard)?;
+    let learner =
+        Arc::new(Learner::new(parts.clone(), pipeline.clone(), settings.inspection.subscribe()));
+    let alerting = Arc::new(Alerting {
         alerts,
-        control: Control::start(parts.clone(), pipeline.clone(), guard)?,
+        settings: settings.alerts.subscribe(),
+        store: store.clone(),
+        status: status.clone(),
+        journal: journal.clone(),
+        pipeline: pipeline.clone(),
+        tuning: tuning.clone(),
+        public_url: public_url.clone(),
+    });
+    let eraser = Arc::new(Eraser {
+        data_dir: data_dir.path().to_owned(),
+        store: store.clone(),
+        pipeline: pipeline.clone(),
+        events: parts.events.clone(),
+        tuning: tuning.clone(),
+        control: control.clone(),
+        learner: learner.clone(),
+        alerting: alerting.clone(),
+    });
+    let collector = Arc::new(Collector {
+        alerting,
+        eraser,
+        control,
         data_dir: data_dir.path().to_owned(),
         receiver: Receiver::new(journal.clone(), auth.clone(), status.clone(), max_request),
         auth,
-        learner: crate::learn::Learner::default(),
-        events: parts.events,
+        learner,
+        events: parts.events.clone(),
         addresses: bound,
-        public_url: public_url.trim_end_matches('/').to_owned(),
+        public_url,
         stopping: CancellationToken::new(),
         tuning,
         status,
@@ -190,9 +221,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         store,
         pipeline,
     });
-    let alerting = crate::alert::start(&collector);
-    let mut work =
-        tokio::spawn(run_on_clickhouse(collector.clone(), migrated, parts.baselines, work));
+    let alerting = alert::start(&collector.alerting, &collector.events);
+    let mut work = tokio::spawn(run_on_clickhouse(
+        collector.clone(),
+        parts,
+        (!migrated).then_some(config.retention),
+        work,
+    ));
 
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -204,7 +239,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     // Starting frees a few megabytes, which an idle allocator would keep.
     mimalloc::collect(true);
     if flags.demo {
-        crate::demo::start(&collector, bound)?;
+        crate::demo::start(config, bound, collector.stopping.clone())?;
     }
 
     let outcome = tokio::select! {
@@ -227,24 +262,28 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     outcome
 }
 
-fn start_tuning(
+fn follow_config(
     flags: &Flags,
     config: &Config,
     data_dir: &DataDir,
     status: &Arc<Status>,
-) -> anyhow::Result<Live> {
+) -> anyhow::Result<Reloadable> {
     let key = match &config.fingerprint_key {
         Some(key) => key.expose().to_owned(),
         None => state_files::fingerprint_key(data_dir.path())?,
     };
     let demo_until = crate::demo::believed_until(data_dir, flags.demo)?;
-    let tune = move |config| Ok(Tuning { demo_until, ..Tuning::new(config, &key)? });
-    let tuning = Live::new(tune(config.clone())?);
+    let tune = move |config: Config| {
+        let tuning = Tuning { demo_until, ..config.tuning(&key)? };
+        anyhow::Ok((config, tuning))
+    };
+    let (config, tuning) = tune(config.clone())?;
+    let settings = Reloadable::new(config, tuning);
     if let Some(path) = flags.config.clone() {
         let flags = flags.clone();
-        tokio::spawn(tuning.clone().follow(path, move || tune(flags.config()?), status.clone()));
+        tokio::spawn(settings.clone().follow(path, move || tune(flags.config()?), status.clone()));
     }
-    Ok(tuning)
+    Ok(settings)
 }
 
 /// The server that the config names, else the embedded engine and the task that supervises it.
@@ -271,7 +310,7 @@ async fn first_contact(store: &Store, config: &Config, place: Place) -> anyhow::
         return Ok(false);
     }
     let patience = if matches!(place, Place::Embedded) { OWN_MIGRATION } else { FIRST_CONTACT };
-    match timeout(patience, prepare(store, config)).await {
+    match timeout(patience, prepare(store, &config.retention)).await {
         Ok(Ok(())) => {
             let _ = timeout(FIRST_CONTACT, store.report_detached_parts()).await;
             Ok(true)
@@ -281,36 +320,35 @@ async fn first_contact(store: &Store, config: &Config, place: Place) -> anyhow::
     }
 }
 
-async fn prepare(store: &Store, config: &Config) -> anyhow::Result<()> {
+async fn prepare(store: &Store, retention: &Retention) -> anyhow::Result<()> {
     store.check_version().await?;
-    store.migrate(&config.retention).await
+    store.migrate(retention).await
 }
 
 /// Everything that needs the schema. It ends only on a failure.
 async fn run_on_clickhouse(
     collector: Shared,
-    migrated: bool,
-    baselines: Baselines,
+    parts: Parts,
+    still_to_migrate: Option<Retention>,
     pipeline: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
     let store = &collector.store;
     if store.is_absent() {
         return pipeline.await;
     }
-    if !migrated {
-        let tuning = collector.tuning.get();
-        store.persist(|| prepare(store, &tuning.config)).await?;
+    if let Some(retention) = still_to_migrate {
+        store.retry(|| prepare(store, &retention)).await?;
     }
     collector.status.set_clickhouse_up(true);
-    tokio::spawn(crate::learn::follow(collector.clone()));
-    tokio::spawn(crate::learn::inspection::follow(collector.clone()));
-    tokio::spawn(crate::erase::follow(collector.clone()));
-    crate::ignores::start(store, &collector.tuning).await;
-    baselines.refresh(store).await;
-    tokio::spawn(baselines.follow(store.clone()));
+    tokio::spawn(learn::follow(collector.learner.clone()));
+    tokio::spawn(learn::inspection::follow(collector.learner.clone()));
+    tokio::spawn(erase::follow(collector.eraser.clone()));
+    ignores::start(store, &collector.tuning).await;
+    parts.baselines.refresh(store).await;
+    tokio::spawn(parts.baselines.clone().follow(store.clone()));
     tokio::spawn(store.clone().watch_health());
     tokio::spawn(store.clone().watch_parts());
-    tokio::spawn(crate::grafana::samples::record(collector.clone()));
+    tokio::spawn(grafana::samples::record(parts));
     collector.control.start_sharing();
     pipeline.await
 }

@@ -5,8 +5,7 @@ use std::{fs, io};
 
 use anyhow::Context;
 use serde::de::IgnoredAny;
-
-use crate::data_dir;
+use spanwarden_runtime::data_dir;
 
 const KEY: &str = "fingerprint-key.json";
 const CHECKPOINT: &str = "checkpoint.json";

@@ -2,10 +2,11 @@
 
 use std::io::{IsTerminal, Write};
 
-use crate::auth;
+use spanwarden_ingest::auth;
+use spanwarden_store::{Connection, Place};
+
 use crate::collector::Collector;
 use crate::config::{Config, Listen};
-use crate::store::{Connection, Place};
 
 pub fn print(
     collector: &Collector,

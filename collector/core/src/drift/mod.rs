@@ -29,7 +29,7 @@ const MAX_CHANGES: usize = 20;
 const NAMED_IN_SUMMARY: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Verdict {
+pub struct DriftResult {
     /// The chance that an unchanged agent shows so large a difference in any measure. `None` if
     /// there are too few runs.
     pub p_value: Option<f64>,
@@ -42,16 +42,16 @@ pub struct Verdict {
 }
 
 /// `level` is the chance of a false alarm to accept. The same samples give the same verdict.
-pub fn compare(baseline: &[&Profile], candidate: &[&Profile], level: f64) -> Verdict {
+pub fn compare(baseline: &[&Profile], candidate: &[&Profile], level: f64) -> DriftResult {
     if baseline.len().min(candidate.len()) < MIN_RUNS {
-        return Verdict::default();
+        return DriftResult::default();
     }
     let table = Table::new(baseline, candidate);
     let null = permutation::Null::new(&table, level);
     let mut columns: Vec<_> = table.columns.iter().collect();
     columns.sort_by(|a, b| b.z.abs().total_cmp(&a.z.abs()));
     let p_value = columns.first().map_or(1.0, |strongest| null.p_value(strongest.z));
-    let mut verdict = Verdict { p_value: Some(p_value), ..Verdict::default() };
+    let mut verdict = DriftResult { p_value: Some(p_value), ..DriftResult::default() };
     let mut moved = Vec::new();
     for column in columns {
         let (p_value, effect) = (null.p_value(column.z), change::effect(column));
@@ -70,7 +70,7 @@ pub fn compare(baseline: &[&Profile], candidate: &[&Profile], level: f64) -> Ver
     verdict
 }
 
-impl Verdict {
+impl DriftResult {
     pub fn drifted(&self) -> bool {
         !self.changes.is_empty()
     }

@@ -33,7 +33,7 @@ fn run(random: &mut Rng, extra_searches: usize) -> Profile {
     })
 }
 
-fn verdict(seed: u64, runs: usize, extra_searches: usize) -> Verdict {
+fn verdict(seed: u64, runs: usize, extra_searches: usize) -> DriftResult {
     let mut random = Rng::with_seed(seed);
     let sides =
         [0, extra_searches].map(|extra| Vec::from_iter((0..runs).map(|_| run(&mut random, extra))));
@@ -46,7 +46,7 @@ fn a_shift_is_named_chance_is_not_and_few_runs_get_no_verdict() {
     assert!(shifted.what_moved().starts_with("`search` went from 1."), "{shifted:?}");
     assert_eq!(shifted, verdict(1, 50, 2));
     assert!((0..100).filter(|seed| verdict(*seed, 25, 0).drifted()).count() <= 3);
-    assert_eq!(verdict(1, MIN_RUNS - 1, 2), Verdict::default());
+    assert_eq!(verdict(1, MIN_RUNS - 1, 2), DriftResult::default());
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{By, Pick, Selection, Verdict};
+use super::{By, DriftResult, Pick, Selection};
 use crate::model::Time;
 
 const HOUR_NANOS: u64 = 3_600_000_000_000;
@@ -64,7 +64,7 @@ impl Trial {
 pub struct Found {
     pub by: By,
     pub trial: Trial,
-    pub verdict: Verdict,
+    pub verdict: DriftResult,
 }
 
 /// The drifts of one agent that last at `now`. `tallies` are in order of their hour.
@@ -72,7 +72,7 @@ pub fn find<E>(
     tallies: &[Tally],
     now: Time,
     plan: Plan,
-    judge: &mut impl FnMut(&Trial) -> Result<Verdict, E>,
+    judge: &mut impl FnMut(&Trial) -> Result<DriftResult, E>,
 ) -> Result<Vec<Found>, E> {
     let history = History { tallies, hour: now.0 / HOUR_NANOS, plan };
     let (mut found, mut explained) = (Vec::new(), Vec::new());

@@ -32,7 +32,7 @@ pub(super) struct Call {
     pub fate: Fate,
     pub time: Time,
     /// Of the arguments as asked, and as an operator changed them.
-    prints: [u64; 2],
+    fingerprints: [u64; 2],
     tool: u64,
     call_id: Option<u64>,
     /// How many more times the question may come again and be the same call.
@@ -78,7 +78,7 @@ pub(super) struct Calls {
     pub repeats: u32,
 }
 
-pub(super) fn print(step: &Step) -> u64 {
+pub(super) fn fingerprint_of(step: &Step) -> u64 {
     let given = step.called_with.as_deref().or(step.arguments.as_deref()).unwrap_or(&Value::Null);
     fingerprint::call(&step.name, &arguments::unwrap(given))
 }
@@ -103,8 +103,8 @@ impl Calls {
         self.recent.capacity() * size_of::<Call>() + self.known.capacity() * 48
     }
 
-    pub fn known(&self, print: u64) -> Option<Known> {
-        self.known.get(&print).copied()
+    pub fn known(&self, fingerprint: u64) -> Option<Known> {
+        self.known.get(&fingerprint).copied()
     }
 
     pub fn at(&self, index: usize) -> Call {
@@ -116,9 +116,12 @@ impl Calls {
     }
 
     /// The earlier question that this one repeats, as a client does whose answer was lost.
-    pub fn retried(&mut self, step: &Step, print: u64) -> Option<usize> {
+    pub fn retried(&mut self, step: &Step, fingerprint: u64) -> Option<usize> {
         let id = Some(call_id(step)?);
-        let index = self.recent.iter().rposition(|it| it.call_id == id && it.prints[0] == print)?;
+        let index = self
+            .recent
+            .iter()
+            .rposition(|it| it.call_id == id && it.fingerprints[0] == fingerprint)?;
         let call = Some(&mut self.recent[index]).filter(|call| !call.ended)?;
         call.retries_left = call.retries_left.checked_sub(1)?;
         Some(index)
@@ -130,17 +133,24 @@ impl Calls {
     }
 
     /// Adds a call that has not been made so far.
-    pub fn add(&mut self, step: &Step, print: u64, fate: Fate, is_poll: bool, time: Time) -> usize {
+    pub fn add(
+        &mut self,
+        step: &Step,
+        fingerprint: u64,
+        fate: Fate,
+        is_poll: bool,
+        time: Time,
+    ) -> usize {
         if self.recent.len() == MAX_CALLS {
             self.recent.pop_front();
         }
         self.rounds += 1;
-        self.repeats += u32::from(!is_poll && self.known.contains_key(&print));
+        self.repeats += u32::from(!is_poll && self.known.contains_key(&fingerprint));
         self.recent.push_back(Call {
             id: step.id,
             fate,
             time,
-            prints: [print; 2],
+            fingerprints: [fingerprint; 2],
             tool: xxh3_64(step.name.as_bytes()),
             call_id: call_id(step),
             retries_left: MAX_RETRIES,
@@ -158,14 +168,14 @@ impl Calls {
         self.recent[index].fate = fate;
     }
 
-    pub fn make(&mut self, index: usize, print: u64) {
+    pub fn make(&mut self, index: usize, fingerprint: u64) {
         if self.known.len() == MAX_KNOWN {
             self.known.clear();
         }
         let call = &mut self.recent[index];
-        (call.fate, call.prints[1]) = (Fate::Made, print);
-        call.progress = !self.known.contains_key(&print);
-        self.known.entry(print).or_default();
+        (call.fate, call.fingerprints[1]) = (Fate::Made, fingerprint);
+        call.progress = !self.known.contains_key(&fingerprint);
+        self.known.entry(fingerprint).or_default();
         self.made += 1;
     }
 
@@ -179,11 +189,12 @@ impl Calls {
     }
 
     /// By call id, else by tool, arguments and order.
-    pub fn tie(&mut self, step: &Step, print: u64) -> Tie {
+    pub fn tie(&mut self, step: &Step, fingerprint: u64) -> Tie {
         let id = call_id(step);
         let has_id = |call: &Call| id.is_some() && call.call_id == id;
         let unseen = step.arguments.is_none().then(|| xxh3_64(step.name.as_bytes()));
-        let is_alike = |call: &Call| call.prints.contains(&print) || unseen == Some(call.tool);
+        let is_alike =
+            |call: &Call| call.fingerprints.contains(&fingerprint) || unseen == Some(call.tool);
         // A span may have an id that its client did not know, and some models use one id for all.
         let fits = |call: &Call| has_id(call) || id.is_none() || call.call_id.is_none();
         let is_echo = |call: &Call| call.only_reported && is_alike(call) && fits(call);
@@ -222,7 +233,7 @@ impl Calls {
         call.failed = Some(failed);
         let Some(said) = step.result.as_deref().or(step.error_message.as_deref()) else { return };
         let result = fingerprint::result(said);
-        if let Some(known) = self.known.get_mut(&call.prints[1]) {
+        if let Some(known) = self.known.get_mut(&call.fingerprints[1]) {
             let changing = known.result.is_some_and(|earlier| earlier != result);
             *known = Known { result: Some(result), changing, poll: Some(poll) };
             call.progress |= changing;
@@ -230,14 +241,14 @@ impl Calls {
     }
 
     /// How often this call was made since the run last got anywhere, and when that began.
-    pub fn fruitless(&self, print: u64) -> (u32, Option<Time>) {
+    pub fn fruitless(&self, fingerprint: u64) -> (u32, Option<Time>) {
         // Spans lag, so a call that brought news last time is taken to bring it still.
-        if self.known(print).is_some_and(|known| known.changing) {
+        if self.known(fingerprint).is_some_and(|known| known.changing) {
             return (0, None);
         }
         let (mut count, mut since) = (0, None);
         for call in self.recent.iter().rev() {
-            if call.fate == Fate::Made && call.prints[1] == print {
+            if call.fate == Fate::Made && call.fingerprints[1] == fingerprint {
                 (count, since) = (count + 1, Some(call.time));
             }
             if call.progress {

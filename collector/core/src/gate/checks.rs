@@ -52,11 +52,12 @@ impl Gate<'_> {
         memory: &Memory,
         policy: &Policy,
         call: &Step,
-        print: u64,
+        fingerprint: u64,
         is_poll: bool,
     ) -> Option<Reason> {
-        let (count, since) = memory.calls.fruitless(print);
-        let is_answered = memory.calls.known(print).is_some_and(|known| known.result.is_some());
+        let (count, since) = memory.calls.fruitless(fingerprint);
+        let is_answered =
+            memory.calls.known(fingerprint).is_some_and(|known| known.result.is_some());
         if !is_answered && moves_on(call) {
             return None;
         }

@@ -146,7 +146,7 @@ impl Memory {
         call: &Step,
         assessed: &Assessed,
     ) {
-        self.calls.make(index, calls::print(call));
+        self.calls.make(index, calls::fingerprint_of(call));
         recall.risk.absorb(call, &assessed.findings, &assessed.effects);
         // A client may report no results, and a file of secrets has been read all the same.
         if !self.knows_results {
@@ -201,7 +201,7 @@ impl Gate<'_> {
         self.renew_budgets(memory, rules);
         let assessed = self.assess(memory, recall, &mut call, Vec::new());
         let index = memory.calls.find(call.id).unwrap_or_else(|| {
-            memory.calls.add(&call, calls::print(&call), Fate::Held, false, self.now)
+            memory.calls.add(&call, calls::fingerprint_of(&call), Fate::Held, false, self.now)
         });
         memory.make(recall, index, &call, &assessed);
         memory.calls.spend(index);
@@ -250,8 +250,8 @@ impl Gate<'_> {
 
     fn take_call(&self, memory: &mut Memory, recall: &mut Recall, mut step: Step) {
         memory.knows_results = true;
-        let print = calls::print(&step);
-        let tie = memory.calls.tie(&step, print);
+        let fingerprint = calls::fingerprint_of(&step);
+        let tie = memory.calls.tie(&step, fingerprint);
         let result_bytes = step.result.as_deref().map_or(0, str::len);
         if matches!(tie, Tie::Told(index) if result_bytes <= memory.calls.at(index).result_bytes) {
             return;
@@ -268,7 +268,7 @@ impl Gate<'_> {
             Tie::New => {
                 let assessed = self.assess(memory, recall, &mut step, Vec::new());
                 let poll = polls(self.judge.settings(), &step, step.result.as_deref());
-                let index = memory.calls.add(&step, print, Fate::Denied, poll, self.now);
+                let index = memory.calls.add(&step, fingerprint, Fate::Denied, poll, self.now);
                 memory.risky += u32::from(super::is_risky(&step));
                 if has_run {
                     memory.make(recall, index, &step, &assessed);

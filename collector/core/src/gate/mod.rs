@@ -117,8 +117,8 @@ impl Gate<'_> {
     ) -> Verdict {
         let policy = self.settings.policy(&memory.summary.agent);
         memory.stir(Some(&call), self.now);
-        let print = calls::print(&call);
-        let retried = memory.calls.retried(&call, print);
+        let fingerprint = calls::fingerprint_of(&call);
+        let retried = memory.calls.retried(&call, fingerprint);
         let earlier = retried.map(|index| memory.calls.at(index));
         call.id = earlier.map_or(call.id, |earlier| earlier.id);
         // A question asked again must not be turned down for what it has itself added to the counts.
@@ -127,12 +127,12 @@ impl Gate<'_> {
         let enforces = policy.enforce_budgets && !is_made;
         let spent = if enforces { self.spent_budgets(memory, &call) } else { Vec::new() };
         let assessed = self.assess(memory, recall, &mut call, spent);
-        let polled = memory.calls.known(print).and_then(|known| known.poll);
+        let polled = memory.calls.known(fingerprint).and_then(|known| known.poll);
         let poll = polled.unwrap_or_else(|| polls(self.judge.settings(), &call, None));
         let mut reasons = self.faults(memory, &policy, &call, &assessed);
         if !is_made {
             reasons.extend(checks::cautions(memory, &policy, &call));
-            reasons.extend(self.repetition(memory, &policy, &call, print, poll));
+            reasons.extend(self.repetition(memory, &policy, &call, fingerprint, poll));
         }
         if !is_made && strictest(&reasons) != Decision::Deny {
             reasons.extend(self.open_breaker(&memory.summary.agent, &policy, &call.name));
@@ -148,8 +148,8 @@ impl Gate<'_> {
         let decision = strictest(&reasons);
 
         let diff = (decision == Decision::Hold).then(|| recall.risk.edit_diff(&call)).flatten();
-        let index =
-            retried.unwrap_or_else(|| memory.calls.add(&call, print, Fate::Held, poll, self.now));
+        let index = retried
+            .unwrap_or_else(|| memory.calls.add(&call, fingerprint, Fate::Held, poll, self.now));
         match decision {
             _ if is_made => {}
             Decision::Allow => memory.make(recall, index, &call, &assessed),

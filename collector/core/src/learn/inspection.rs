@@ -37,7 +37,7 @@ each with its number and a short reason; an empty list if every step was needed.
 `summary`: one sentence on whether the run did what was asked, and no more than that.";
 
 /// A request to a model, and the JSON Schema of its reply.
-pub struct Question {
+pub struct Inquiry {
     pub instructions: Cow<'static, str>,
     pub data: Value,
     pub schema: Value,
@@ -56,7 +56,7 @@ pub struct Label {
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Verdict {
+pub struct Assessment {
     pub summary: String,
     pub unneeded: Vec<UnneededStep>,
 }
@@ -92,14 +92,14 @@ pub(super) fn one_line(text: &str, max_chars: usize) -> Result<String, &'static 
     is_fit.then_some(line).ok_or("a text in the reply is empty, too long or holds control codes")
 }
 
-pub fn ask_for_label(error: Case<'_>, others: &[Case<'_>]) -> Question {
+pub fn ask_for_label(error: Case<'_>, others: &[Case<'_>]) -> Inquiry {
     let numbered = (1..).zip(others).map(
         |(number, (_, message))| json!({"number": number, "message": head(message, EXCERPT_BYTES)}),
     );
     let (bucket, message) = error;
     let about = json!({"tool": bucket.tool, "provider": bucket.provider, "type": bucket.error_type, "message": message});
     let number = json!({"type": "integer", "minimum": 1, "maximum": others.len().max(1)});
-    Question {
+    Inquiry {
         instructions: LABELLING.into(),
         data: json!({"error": about, "others": numbered.collect::<Vec<_>>()}),
         schema: object(json!({
@@ -171,7 +171,7 @@ fn shown_steps(run: &Run) -> Vec<&Step> {
 }
 
 /// `None` unless the run has a task and calls to weigh against it.
-pub fn ask_for_review(run: &Run) -> Option<Question> {
+pub fn ask_for_review(run: &Run) -> Option<Inquiry> {
     let (task, steps) = (run.task.as_deref()?, shown_steps(run));
     let describe = |(number, step): (usize, &&Step)| {
         let arguments = step.arguments.as_deref().map(Value::to_string).unwrap_or_default();
@@ -186,7 +186,7 @@ pub fn ask_for_review(run: &Run) -> Option<Question> {
         "step": {"type": "integer", "minimum": 1, "maximum": steps.len()},
         "reason": text_schema(MAX_TEXT_CHARS),
     }));
-    (!steps.is_empty()).then(|| Question {
+    (!steps.is_empty()).then(|| Inquiry {
         instructions: REVIEWING.into(),
         data: json!({
             "task": head(task, TASK_BYTES),
@@ -200,7 +200,7 @@ pub fn ask_for_review(run: &Run) -> Option<Question> {
     })
 }
 
-pub fn read_review(reply: &str, run: &Run) -> Result<Verdict, &'static str> {
+pub fn read_review(reply: &str, run: &Run) -> Result<Assessment, &'static str> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Reply {
@@ -230,5 +230,5 @@ pub fn read_review(reply: &str, run: &Run) -> Result<Verdict, &'static str> {
         })
     };
     let unneeded = reply.unneeded.iter().map(resolve).collect::<Result<_, _>>()?;
-    Ok(Verdict { summary: one_line(&reply.summary, MAX_TEXT_CHARS)?, unneeded })
+    Ok(Assessment { summary: one_line(&reply.summary, MAX_TEXT_CHARS)?, unneeded })
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::inspection::{Question, object, one_line, parse, text_schema};
+use super::inspection::{Inquiry, object, one_line, parse, text_schema};
 use crate::model::{Run, SpanId, Step, StepKind, ToolKind, head};
 
 const MAX_STEPS: usize = 60;
@@ -96,7 +96,7 @@ fn cut(text: &str, bytes: usize) -> String {
 
 impl Charge<'_> {
     /// `None` if the run's task was not exported.
-    pub fn put(&self, run: &Run) -> Option<Question> {
+    pub fn put(&self, run: &Run) -> Option<Inquiry> {
         let own = run.steps.iter().filter(|step| step.agent.is_none());
         let later = own.flat_map(|step| &step.user_messages).take(MAX_STEPS);
         let said = [run.task.as_ref()?].into_iter().chain(later).map(|it| cut(it, WORDS_BYTES));
@@ -124,7 +124,7 @@ impl Charge<'_> {
             "answer": {"type": "string", "enum": [Answer::Yes, Answer::No, Answer::Unknown]},
             "step": {"type": "integer", "minimum": 0, "maximum": steps.len()},
         }));
-        Some(Question { instructions: format!("{JUDGING}{}", self.question).into(), data, schema })
+        Some(Inquiry { instructions: format!("{JUDGING}{}", self.question).into(), data, schema })
     }
 
     pub fn read(&self, reply: &str, run: &Run) -> Result<Opinion, &'static str> {

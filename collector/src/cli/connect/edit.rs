@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use spanwarden_runtime::data_dir;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::document::{Document, value_at};
-use crate::data_dir;
 
 pub struct Edit {
     pub file: PathBuf,

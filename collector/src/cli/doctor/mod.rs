@@ -3,10 +3,10 @@
 mod hosts;
 
 use bytesize::ByteSize;
+use spanwarden_runtime::status::{Observation, Report};
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, Failed, GREEN, RED, YELLOW, line, paint, say};
-use crate::status::{Observation, Report};
 
 #[derive(clap::Args)]
 pub struct Doctor {

@@ -8,6 +8,9 @@ use serde_json::Value;
 use spanwarden_core::gate::Decision;
 use spanwarden_core::model::Outcome as Ending;
 use spanwarden_core::otlp::Span;
+use spanwarden_runtime::clock;
+use spanwarden_services::control::{Answer, CallResult, Question};
+use spanwarden_wire::Signal;
 use tokio::time::{sleep, timeout};
 
 use super::event::{Call, Event, Moment, Returned};
@@ -17,9 +20,6 @@ use super::session::{self, Begun, Session, SessionFile, Turn};
 use super::spans::Teller;
 use super::{Fail, Options};
 use crate::cli::terminal::line;
-use crate::clock;
-use crate::control::{Answer, CallResult, Question};
-use crate::wire::Signal;
 
 const RETRY: Duration = Duration::from_secs(1);
 

@@ -7,11 +7,11 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use spanwarden_services::control::{Answer, CallResult, HoldReply, Question};
+use spanwarden_wire::Signal;
 
 use crate::api::MAX_BODY_BYTES;
 use crate::cli::client::Client;
-use crate::control::{Answer, CallResult, HoldReply, Question};
-use crate::wire::Signal;
 
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_secs(25);

@@ -12,11 +12,12 @@ use std::time::Duration;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{SpanId, Time, TraceId};
+use spanwarden_runtime::clock;
+use spanwarden_runtime::data_dir;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::event::{Call, Event};
 use super::host::Host;
-use crate::{clock, data_dir};
 
 /// A sub-agent in the background may still work for an earlier prompt.
 const MAX_TURNS: usize = 4;

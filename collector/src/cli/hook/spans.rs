@@ -11,11 +11,11 @@ use spanwarden_core::otlp::{
     InstrumentationScope, KeyValue, LogRecord, LogsData, Resource, Span, Status, TracesData, Value,
     pair, text_pair,
 };
+use spanwarden_runtime::clock;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::event::{Call, ModelCall, Returned};
 use super::session::{Begun, Turn};
-use crate::clock;
 
 const SCOPE: &str = "spanwarden.hook";
 

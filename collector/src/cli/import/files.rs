@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use spanwarden_wire::import::belongs_to_a_session;
+
 use super::report::Report;
-use crate::import::belongs_to_a_session;
 
 pub struct Input {
     pub path: PathBuf,

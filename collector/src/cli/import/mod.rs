@@ -12,6 +12,10 @@ use anyhow::{anyhow, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use prost::Message;
 use reqwest::{Method, StatusCode};
+use spanwarden_runtime::clock;
+use spanwarden_wire::file::Saved;
+use spanwarden_wire::import::{Found, Reader, Session, Turn, unknown_format};
+use spanwarden_wire::{Envelope, Signal};
 use tokio::time::sleep;
 
 use self::files::Input;
@@ -20,10 +24,6 @@ use self::stored::Stored;
 use super::client::{Client, Refused};
 use super::terminal::{self as term, Failed, counted};
 use crate::api::ImportReply;
-use crate::clock;
-use crate::import::{Found, Reader, Session, Turn, unknown_format};
-use crate::wire::file::Saved;
-use crate::wire::{Envelope, Signal};
 
 const REQUEST_BYTES: usize = 4 << 20;
 /// How often a busy collector is asked again, a second apart.

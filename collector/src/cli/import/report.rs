@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use spanwarden_wire::Signal;
+use spanwarden_wire::import::FORMATS;
 
 use super::files::Input;
 use crate::api::ImportReply;
 use crate::cli::terminal::{counted, plain, say};
-use crate::import::FORMATS;
-use crate::wire::Signal;
 
 /// More skipped files, or more faults of one file, are only counted.
 const MAX_NAMED: usize = 10;

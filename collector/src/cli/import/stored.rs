@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use reqwest::{Method, StatusCode};
 use spanwarden_core::model::{RunSummary, Source};
+use spanwarden_wire::import::Turn;
 
 use crate::api::RunPage;
 use crate::cli::client::{Client, Refused};
-use crate::import::Turn;
 
 /// The API may round a time by this much.
 const PRECISION: Duration = Duration::from_millis(1);

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Decision;
-use super::calls::{print, shows_denial};
+use super::calls::{fingerprint_of, shows_denial};
 use crate::content::Content;
 use crate::detect::settings::Settings;
 use crate::model::{
@@ -125,7 +125,7 @@ impl Record {
         let has_ids = self.call.call_id.is_some() && step.call_id.is_some();
         let differs = step.arguments.is_some()
             && step.arguments != self.call.arguments
-            && print(step) != print(&self.call);
+            && fingerprint_of(step) != fingerprint_of(&self.call);
         let contradicts = match decision {
             Decision::Allow => shows_denial(step),
             Decision::Hold | Decision::Deny => has_run(step),

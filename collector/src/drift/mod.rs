@@ -1,8 +1,0 @@
-//! Drift over stored runs: comparisons on request, and those that [`watch`] makes unasked.
-
-mod asked;
-mod sample;
-mod watch;
-
-pub use asked::{Comparison, Question, Side, answer, parse_period};
-pub use watch::{Drifted, Watch, watch};

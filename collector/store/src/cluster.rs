@@ -1,0 +1,165 @@
+//! Where tables live: on one server, or sharded over a cluster.
+//!
+//! On a cluster, each node holds its rows in `spanwarden_local`, and has in `spanwarden` a
+//! `Distributed` table of the same name and the same views. So queries are the same everywhere.
+//! Statements are sent to each node rather than `ON CLUSTER`, which would need a Keeper.
+
+use std::sync::LazyLock;
+
+use clickhouse::Client;
+use regex::Regex;
+use serde::Deserialize;
+
+use super::{Connection, DATABASE};
+
+const LOCAL_DATABASE: &str = "spanwarden_local";
+
+/// A trace stays on one shard, so that `FINAL` sees all its versions. Other tables are small, and
+/// live whole on the first shard.
+const SHARD_KEYS: &[(&str, &str)] = &[
+    ("span_rows", "cityHash64(trace_id)"),
+    ("content_rows", "cityHash64(trace_id)"),
+    ("media_rows", "cityHash64(trace_id)"),
+    ("run_rows", "cityHash64(trace_id)"),
+    ("turn_rows", "cityHash64(conversation)"),
+    ("log_rows", "if(home = '', hash, cityHash64(home))"),
+    ("metric_rows", "series"),
+];
+
+/// For every query and insert that goes through the collector.
+pub(crate) const SETTINGS: [(&str, &str); 5] = [
+    // An insert returns once the shards have it, not once it is queued for them.
+    ("distributed_foreground_insert", "1"),
+    ("prefer_global_in_and_join", "1"),
+    // A run is judged on rows that were only just written, which another replica may still lack.
+    // So all collectors read and write the first replica of a shard that answers.
+    ("load_balancing", "in_order"),
+    ("prefer_localhost_replica", "0"),
+    ("use_hedged_requests", "0"),
+];
+
+/// `clickhouse.cluster` in the config.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cluster {
+    /// Its name in the servers' `remote_servers`.
+    pub name: String,
+    /// The HTTP address of every replica of every shard.
+    pub nodes: Vec<String>,
+    /// Create `Replicated*` tables, which needs a Keeper and the macros `shard` and `replica`.
+    #[serde(default)]
+    pub replicated: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Layout {
+    /// Each connected to no database of ours, which may not exist yet.
+    nodes: Vec<Client>,
+    cluster: Option<Cluster>,
+}
+
+static TABLE_STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^(CREATE TABLE IF NOT EXISTS|ALTER TABLE) (\w+)")
+        .expect("the pattern is valid")
+});
+static ENGINE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"ENGINE = (\w*MergeTree)(?:\((\w+)\))?").expect("the pattern is valid")
+});
+
+impl Layout {
+    pub fn new(connection: &Connection) -> Self {
+        let urls = connection
+            .cluster
+            .as_ref()
+            .map_or(std::slice::from_ref(&connection.url), |it| &it.nodes);
+        let node = |url: &String| {
+            Connection { url: url.clone(), ..connection.clone() }.client(&connection.writer)
+        };
+        Self { nodes: urls.iter().map(node).collect(), cluster: connection.cluster.clone() }
+    }
+
+    pub fn nodes(&self) -> &[Client] {
+        &self.nodes
+    }
+
+    /// Each node, connected to the database that holds its rows.
+    pub fn row_holders(&self) -> Vec<Client> {
+        let database = if self.cluster.is_some() { LOCAL_DATABASE } else { DATABASE };
+        self.nodes.iter().map(|node| node.clone().with_database(database)).collect()
+    }
+
+    /// Each node, connected to the database that is queried.
+    pub fn fronts(&self) -> Vec<Client> {
+        self.nodes.iter().map(|node| node.clone().with_database(DATABASE)).collect()
+    }
+
+    pub async fn create_databases(&self) -> clickhouse::error::Result<()> {
+        for node in &self.nodes {
+            for database in
+                [DATABASE].into_iter().chain(self.cluster.as_ref().map(|_| LOCAL_DATABASE))
+            {
+                // Asked first, for a user who may use the database and not create it.
+                if node.query(&format!("EXISTS DATABASE {database}")).fetch_one::<u8>().await? == 0
+                {
+                    node.query(&format!("CREATE DATABASE IF NOT EXISTS {database}"))
+                        .execute()
+                        .await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What to run on each node for a statement of a migration.
+    pub fn adapt(&self, statement: &str) -> Vec<String> {
+        let Some(cluster) = &self.cluster else { return vec![statement.to_owned()] };
+        let Some(found) = TABLE_STATEMENT.captures(statement) else {
+            // A view is read with its reader's settings, and its subqueries span the shards.
+            return vec![format!("{statement}\nSETTINGS prefer_global_in_and_join = 1")];
+        };
+        let table = &found[2];
+        let mut local =
+            TABLE_STATEMENT.replace(statement, format!("$1 {LOCAL_DATABASE}.$2")).into_owned();
+        if found[1].starts_with("ALTER") {
+            return vec![local, statement.to_owned()];
+        }
+        if cluster.replicated {
+            let replicated = |engine: &regex::Captures| {
+                let version = engine
+                    .get(2)
+                    .map(|column| format!(", {}", column.as_str()))
+                    .unwrap_or_default();
+                format!(
+                    "ENGINE = Replicated{}('/clickhouse/tables/{{shard}}/{DATABASE}/{table}', '{{replica}}'{version})",
+                    &engine[1]
+                )
+            };
+            local = ENGINE.replace(&local, replicated).into_owned();
+        }
+        let key = SHARD_KEYS.iter().find(|(name, _)| *name == table).map_or("0", |(_, key)| key);
+        let engine = format!("Distributed('{}', {LOCAL_DATABASE}, {table}, {key})", cluster.name);
+        vec![
+            local,
+            format!(
+                "CREATE TABLE IF NOT EXISTS {table} AS {LOCAL_DATABASE}.{table} ENGINE = {engine}"
+            ),
+        ]
+    }
+}
+
+impl Cluster {
+    pub fn problem(&self) -> Option<&'static str> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.{}".contains(c);
+        let is_bare = |text: &String| {
+            url::Url::parse(text)
+                .is_ok_and(|url| url.scheme().starts_with("http") && url.username().is_empty())
+        };
+        if self.name.is_empty() || !self.name.chars().all(is_plain) {
+            Some("clickhouse.cluster.name: expected letters, digits, `_`, `-` or `.`")
+        } else if self.nodes.is_empty() || !self.nodes.iter().all(is_bare) {
+            Some("clickhouse.cluster.nodes: expected each node's HTTP address, without credentials")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Brings the database to this version's schema, and its tables to the configured retention.
+//!
+//! Every statement can be run twice, so collectors may migrate at the same moment, and one that
+//! dies half-way is finished by the next.
+
+use anyhow::{Context, bail};
+use clickhouse::Client;
+
+use super::Store;
+use crate::Retention;
+
+/// A released migration never changes. Its number is its place here.
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/0001_telemetry.sql"),
+    include_str!("migrations/0002_run_views.sql"),
+    include_str!("migrations/0003_otel_views.sql"),
+    include_str!("migrations/0004_alerts.sql"),
+    include_str!("migrations/0005_dashboards.sql"),
+    include_str!("migrations/0006_patterns.sql"),
+    include_str!("migrations/0007_control.sql"),
+    include_str!("migrations/0008_inspection.sql"),
+    include_str!("migrations/0009_gate_conversations.sql"),
+    include_str!("migrations/0010_turns.sql"),
+    include_str!("migrations/0011_operators.sql"),
+    include_str!("migrations/0012_evaluations.sql"),
+];
+
+/// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
+/// parts go soon, since erased rows stay in them.
+const DURABLE: &str = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, \
+     non_replicated_deduplication_window = 256, ttl_only_drop_parts = 1, \
+     materialize_ttl_recalculate_only = 1, old_parts_lifetime = 30";
+
+/// For the large tables. Merging ten parts at a time, not five, rewrites each row a third less often.
+const BULK: &str = "merge_selector_base = 10";
+
+impl Store {
+    pub async fn migrate(&self, retention: &Retention) -> anyhow::Result<()> {
+        self.layout.create_databases().await?;
+        // A shard's tables must exist before any node reads through to them.
+        let mut pending = Vec::new();
+        for node in self.layout.fronts() {
+            node.query_raw(include_str!("queries/create_migrations.sql")).execute().await?;
+            pending.push((applied_version(&node).await?, node));
+        }
+        for (version, script) in (1_u32..).zip(MIGRATIONS) {
+            let nodes: Vec<&Client> = pending
+                .iter()
+                .filter(|(applied, _)| *applied < version)
+                .map(|(_, node)| node)
+                .collect();
+            self.run_script(script, &nodes)
+                .await
+                .with_context(|| format!("migration {version} failed"))?;
+            for node in nodes {
+                let record =
+                    node.query_raw("INSERT INTO migrations (version) SELECT {version: UInt32}");
+                record.param("version", version).execute().await?;
+            }
+        }
+        for node in self.layout.row_holders() {
+            apply_retention(&node, retention).await?;
+        }
+        Ok(())
+    }
+
+    async fn run_script(&self, script: &str, nodes: &[&Client]) -> clickhouse::error::Result<()> {
+        let script = script.replace("{durable}", DURABLE).replace("{bulk}", BULK);
+        let statements = script.split(";\n").filter(|it| !it.trim().is_empty());
+        for statement in statements.flat_map(|statement| self.layout.adapt(statement)) {
+            for node in nodes {
+                node.query_raw(&statement).execute().await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn applied_version(node: &Client) -> anyhow::Result<u32> {
+    let applied: u32 = node.query("SELECT max(version) FROM migrations").fetch_one().await?;
+    if applied as usize > MIGRATIONS.len() {
+        bail!(
+            "the database has schema {applied}, from a newer Spanwarden; this one knows up to {}. \
+                 Run the newer version, or restore a backup",
+            MIGRATIONS.len()
+        );
+    }
+    Ok(applied)
+}
+
+async fn apply_retention(node: &Client, retention: &Retention) -> anyhow::Result<()> {
+    let tables = [
+        ("run_rows", retention.runs),
+        ("join_rows", retention.runs),
+        ("alert_rows", retention.runs),
+        ("review_rows", retention.runs),
+        ("span_rows", retention.spans),
+        ("log_rows", retention.logs),
+        ("metric_rows", retention.metrics),
+        ("content_rows", retention.content),
+        ("turn_rows", retention.content),
+        ("decision_rows", retention.content),
+        ("hold_rows", retention.content),
+        ("model_review_rows", retention.content),
+        ("media_rows", retention.media),
+    ];
+    let engines: Vec<(String, String)> = node
+        .query("SELECT name, engine_full FROM system.tables WHERE database = currentDatabase()")
+        .fetch_all()
+        .await?;
+    for (table, time) in tables {
+        let ttl = format!("TTL arrived + toIntervalSecond({})", time.as_secs());
+        if !engines.iter().any(|(name, engine)| name == table && engine.contains(&ttl)) {
+            node.query(&format!("ALTER TABLE {table} MODIFY {ttl}")).execute().await?;
+        }
+    }
+    Ok(())
+}
