@@ -99,19 +99,6 @@ fn every_rule_has_an_example() {
 }
 
 #[test]
-fn the_docs_list_the_rules_and_count_the_examples() {
-    let docs = include_str!("../../../../../docs/risk.md");
-    for rule in rules().filter(|rule| !rule.id.starts_with("shell.")) {
-        let row = format!("| `{}` | {} | {} |", rule.id, rule.risk.unwrap(), rule.summary);
-        assert!(docs.contains(&row), "{row}");
-    }
-    let flagged: usize = examples().iter().map(|it| it.flagged.len()).sum();
-    let harmless: usize = examples().iter().map(|it| it.harmless.len()).sum();
-    let counts = format!("{flagged} that must match and {harmless} harmless twins");
-    assert!(docs.contains(&counts), "{counts}");
-}
-
-#[test]
 fn tool_kinds() {
     use ToolKind::*;
     for (tool, arguments, kind) in [

@@ -139,8 +139,8 @@ fn finding<'a>(run: &'a Run, rule: &str) -> &'a Finding {
 #[test]
 fn the_docs_name_every_rule() {
     let docs = concat!(
-        include_str!("../../../../../docs/loops.md"),
-        include_str!("../../../../../docs/anomalies.md")
+        include_str!("../../../../../docs/anomalies.md"),
+        include_str!("../../../../../docs/tuning.md")
     );
     let rules = super::loops::rules().chain(super::anomaly::rules()).chain(super::budget::rules());
     for rule in rules.chain(super::baseline::rules()) {
