@@ -5,13 +5,16 @@ import socket
 import subprocess
 import tempfile
 import urllib.request
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import peer_tables
 from collector_process import ROOT, Collector, Process, eventually
+from workload import SIGNALS
 
 BUILT = ROOT / "target/bench"
 OTELCOL = BUILT / "collector/otelcol"
@@ -47,10 +50,14 @@ class Contender:
     process: Process
     engine: Engine
     database: str
-    # Returns once this many spans can be queried.
-    wait_for: Callable[[int], object]
+    # Returns once this many rows of each table can be queried.
+    wait_for: Callable[[Counter[str]], object]
     # Only Spanwarden has one.
     api: str | None = None
+
+    def settle(self) -> None:
+        """Spanwarden closes its runs and stores all that it has."""
+        self.wait_for(Counter())
 
 
 def free_port() -> int:
@@ -87,10 +94,16 @@ def listening(command: list[str], port: int, log: Path) -> Iterator[Process]:
 
 
 @contextmanager
-def otelcol_with(host: Collector, exporters: dict[str, Any]) -> Iterator[tuple[str, Process]]:
+def otelcol_with(
+    host: Collector, exporters: dict[str, Any], signals: tuple[str, ...] = ("traces",)
+) -> Iterator[tuple[str, Process]]:
+    """The OpenTelemetry Collector, which is built the first time."""
+    if not OTELCOL.exists():
+        builder = "go.opentelemetry.io/collector/cmd/builder@v0.166.0"
+        subprocess.run(["go", "run", builder, "--config=bench/otelcol.yaml"], cwd=ROOT, check=True)
     port = free_port()
     http = {"endpoint": f"127.0.0.1:{port}", "max_request_body_size": 64 << 20}
-    pipelines = {"traces": {"receivers": ["otlp"], "exporters": list(exporters)}}
+    pipelines = {it: {"receivers": ["otlp"], "exporters": list(exporters)} for it in signals}
     config = {
         "receivers": {"otlp": {"protocols": {"http": http}}},
         "exporters": exporters,
@@ -112,12 +125,14 @@ def clickhouse_exporter(engine: Engine) -> dict[str, Any]:
 
 
 def peer(otlp: str, process: Process, engine: Engine) -> Contender:
-    def wait_for(spans: int) -> None:
-        def has(count: str) -> bool:
-            return int(engine.sql(f"SELECT {count} FROM otel.otel_traces")) >= spans
+    def wait_for(rows: Counter[str]) -> None:
+        def has(table: str, count: str = "count()") -> bool:
+            return int(engine.sql(f"SELECT {count} FROM otel.{table}")) >= rows[table]
 
         # Counting rows is free. A peer that retries an insert can store a span twice.
-        eventually(lambda: has("count()") and has("uniqExact(SpanId)"), f"{spans} spans", 600)
+        eventually(
+            lambda: all(map(has, rows)) and has("otel_traces", "uniqExact(SpanId)"), f"{rows}", 600
+        )
 
     return Contender(otlp, process, engine, "otel", wait_for)
 
@@ -135,7 +150,7 @@ def spanwarden() -> Iterator[Contender]:
 def otelcol() -> Iterator[Contender]:
     with collector() as host:
         engine = Engine(host)
-        with otelcol_with(host, clickhouse_exporter(engine)) as (otlp, process):
+        with otelcol_with(host, clickhouse_exporter(engine), SIGNALS) as (otlp, process):
             yield peer(otlp, process, engine)
 
 
@@ -143,9 +158,8 @@ def otelcol() -> Iterator[Contender]:
 def rotel() -> Iterator[Contender]:
     with collector() as host:
         engine, port = Engine(host), free_port()
-        # rotel creates no table, so the Collector's exporter makes the standard one first.
-        with otelcol_with(host, clickhouse_exporter(engine)):
-            pass
+        for statement in peer_tables.statements():
+            engine.sql(statement)
         flags = {
             "otlp-http-endpoint": f"127.0.0.1:{port}",
             "otlp-grpc-endpoint": f"127.0.0.1:{free_port()}",

@@ -4,30 +4,26 @@ import argparse
 import random
 import statistics
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import contenders
+import sidecar
 import traffic
+import workload
 from balance import balance
 from collector_process import Process
 from contenders import Engine
-from measure import Figures, measure, post_each
+from heavy import heavy
+from measure import Figures, measure, post_each, print_table
 from notify import notify
 
-
-def print_table(columns: dict[str, Figures]) -> None:
-    """Each figure, and after the first column how many times that the first is."""
-    first, *_ = columns.values()
-    print("\n| | " + " | ".join(columns) + " |\n|" + " --- |" * (len(columns) + 1))
-    for name, ours in first.items():
-
-        def cell(figures: Figures, name: str = name, ours: float = ours) -> str:
-            if name not in figures:
-                return ""
-            text = f"{figures[name]:,.{0 if figures[name] >= 100 else 1}f}"
-            return text if figures is first else f"{text} ({ours / max(figures[name], 1e-9):.2f}x)"
-
-        print(f"| {name} | " + " | ".join(map(cell, columns.values())) + " |", flush=True)
+GENERATED: dict[str, Callable[[], list[workload.Request]]] = {
+    "history": lambda: workload.of_traces(traffic.workload(300, 40, history=True)),
+    "short": lambda: workload.of_traces(traffic.workload(8000, 8)),
+    "sidecar": sidecar.workload,
+}
 
 
 def median_of(rounds: list[Figures]) -> Figures:
@@ -35,23 +31,24 @@ def median_of(rounds: list[Figures]) -> Figures:
 
 
 def compare(args: argparse.Namespace) -> None:
-    """Spanwarden, rotel and the OpenTelemetry Collector, in turn, on the same requests."""
-    workloads = {
-        str(it): [file.read_bytes() for file in sorted(it.glob("*.binpb"))] for it in args.folders
-    }
-    workloads = workloads or {
-        "generated, with history": traffic.workload(300, 40, history=True),
-        "generated, without": traffic.workload(8000, 8),
-    }
-    for title, bodies in workloads.items():
-        spans = traffic.count_spans(bodies)
-        size = sum(map(len, bodies)) / 1e6
-        print(f"\n{title}: {spans:,} spans, {size:.0f} MB, median of {args.rounds}")
-        results: dict[str, list[Figures]] = {name: [] for name in args.only.split(",")}
+    """Spanwarden and its peers, in turn, on the same requests."""
+    workloads = {str(it): partial(workload.read, it) for it in args.folders} or GENERATED
+    for title, make in workloads.items():
+        requests = make()
+        rows = workload.count_rows(requests)
+        counts = ", ".join(f"{count:,} in {table}" for table, count in sorted(rows.items()))
+        size = sum(len(it.body) for it in requests) / 1e6
+        print(f"\n{title}: {counts}; {size:.0f} MB; median of {args.rounds}")
+        results: dict[str, list[Figures]] = {name: [] for name in args.only}
         for name in list(results) * args.rounds:
             with contenders.ALL[name]() as contender:
-                results[name].append(measure(contender, bodies, spans))
+                results[name].append(measure(contender, requests, rows))
         print_table({name: median_of(rounds) for name, rounds in results.items()})
+
+
+def write(args: argparse.Namespace) -> None:
+    """Writes a generated workload to a new folder, which `compare` can then read."""
+    workload.write(GENERATED[args.workload](), args.folder)
 
 
 def scale(args: argparse.Namespace) -> None:
@@ -63,11 +60,11 @@ def scale(args: argparse.Namespace) -> None:
     ):
         columns = {}
         for shape in (large, small):
-            bodies = traffic.workload(*shape)
-            spans, rounds = traffic.count_spans(bodies), []
+            requests = workload.of_traces(traffic.workload(*shape))
+            rows, rounds = workload.count_rows(requests), []
             for _ in range(args.rounds):
                 with contenders.spanwarden() as contender:
-                    rounds.append(measure(contender, bodies, spans))
+                    rounds.append(measure(contender, requests, rows))
             columns[f"{shape[0]:,} runs of {2 * shape[1] + 1:,} spans"] = median_of(rounds)
         print(f"\nTen times the {title}")
         print_table(columns)
@@ -79,14 +76,14 @@ def soak(args: argparse.Namespace) -> None:
     with contenders.collector() as host:
         engine = Engine(host)
         server = {"url": engine.url, "user": "writer", "password": engine.password}
-        with contenders.collector({"clickhouse": server}) as sidecar:
-            process = Process(sidecar.process.pid)
+        with contenders.collector({"clickhouse": server}) as it:
+            process = Process(it.process.pid)
             time.sleep(20)
             print(f"idle: {process.megabytes('VmRSS'):.0f} MB", flush=True)
             began = time.monotonic()
             for second in range(1, 60 * args.minutes + 1):
                 post_each(
-                    sidecar.otlp_http,
+                    it.otlp_http,
                     traffic.requests(s for _ in range(40) for s in traffic.run(rng, 12)),
                 )
                 time.sleep(max(0, began + second - time.monotonic()))
@@ -94,19 +91,34 @@ def soak(args: argparse.Namespace) -> None:
                     print(f"minute {second // 60}: {process.megabytes('VmRSS'):.0f} MB", flush=True)
 
 
+def contender_names(text: str) -> list[str]:
+    if unknown := set(text.split(",")) - set(contenders.ALL):
+        known = ", ".join(contenders.ALL)
+        raise argparse.ArgumentTypeError(f"{unknown.pop()!r} is none of {known}")
+    return text.split(",")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     commands = parser.add_subparsers(required=True)
     parsers = {}
-    for command in (compare, scale, soak, notify, balance):
+    for command in (compare, write, heavy, scale, soak, notify, balance):
         parsers[command] = commands.add_parser(command.__name__, help=command.__doc__)
         parsers[command].set_defaults(command=command)
-    parsers[compare].add_argument("folders", nargs="*", type=Path, help="of *.binpb trace requests")
+    parsers[compare].add_argument(
+        "folders", nargs="*", type=Path, help="of *.SIGNAL.binpb requests"
+    )
     for command in (compare, scale):
         parsers[command].add_argument("--rounds", type=int, default=3)
     parsers[compare].add_argument(
-        "--only", default=",".join(contenders.ALL), help="contenders, with commas"
+        "--only",
+        type=contender_names,
+        default="spanwarden,rotel",
+        help="contenders, with commas (default: %(default)s). `otelcol`, the OpenTelemetry "
+        "Collector, needs Go and takes many minutes to build the first time",
     )
+    parsers[write].add_argument("workload", choices=GENERATED)
+    parsers[write].add_argument("folder", type=Path)
     parsers[soak].add_argument("--minutes", type=int, default=20)
     args = parser.parse_args()
     args.command(args)

@@ -91,10 +91,3 @@ def workload(runs: int, rounds: int, history: bool = False, at_once: int = 1) ->
     groups = ([run(rng, rounds, history) for _ in range(at_once)] for _ in range(runs // at_once))
     turns = (turn for group in groups for turn in zip(*group, strict=True))
     return list(requests(span for turn in turns for span in turn))
-
-
-def count_spans(bodies: Iterable[bytes]) -> int:
-    groups = (
-        it for body in bodies for it in ExportTraceServiceRequest.FromString(body).resource_spans
-    )
-    return sum(len(scope.spans) for group in groups for scope in group.scope_spans)
