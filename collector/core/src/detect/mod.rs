@@ -103,7 +103,7 @@ impl Judge {
         conversation.follow(run);
         secret::detect(run);
         let mut facts = facts::Facts::of(run);
-        let circles = loops::detect(run, &mut facts, &self.settings);
+        let (circles, loops) = loops::detect(run, &mut facts, &self.settings);
         run.findings.extend(circles);
         let anomalies = anomaly::detect(run, &facts, &self.settings, &self.schemas, context.now);
         run.findings.extend(anomalies);
@@ -117,6 +117,7 @@ impl Judge {
         word_attempts(run);
         identify(run);
         dismiss(run, context.dismissed);
+        loops.unmark_dismissed(run, &mut facts);
         conversation.risk.keep_what_stands(run);
         quality::assess(run, &facts);
         health::assess(run, &facts);

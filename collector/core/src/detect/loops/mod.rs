@@ -73,8 +73,11 @@ struct Loop {
     what: String,
 }
 
+/// All the loops of a run, those that are past the limit on findings too.
+pub(super) struct Loops(Vec<Loop>);
+
 /// Also marks the steps that were taken to no gain.
-pub(super) fn detect(run: &Run, facts: &mut Facts, settings: &Settings) -> Vec<Finding> {
+pub(super) fn detect(run: &Run, facts: &mut Facts, settings: &Settings) -> (Vec<Finding>, Loops) {
     let budgets = settings.budgets(&run.summary.agent);
     let mut loops = Vec::new();
     for lane in &facts.lanes {
@@ -86,17 +89,36 @@ pub(super) fn detect(run: &Run, facts: &mut Facts, settings: &Settings) -> Vec<F
         monologue::detect(run, lane, &mut loops);
         mark_stale(&moves, &mut facts.steps);
     }
-    for found in &loops {
-        for &index in &found.steps[found.useful..] {
-            facts.steps[index].repeats = Some(found.steps[0]);
-        }
-    }
+    loops.iter().for_each(|found| found.mark(facts));
     // The earliest stay, so that none vanishes as the run grows, and so does the worst.
     loops.sort_by_key(|found| found.steps[0]);
     let worst = loops.iter().map(|found| found.severity).max();
     let worst = loops.iter().position(|found| Some(found.severity) == worst);
     let kept = loops.iter().enumerate().filter(|(at, _)| *at < MAX_FINDINGS || Some(*at) == worst);
-    kept.map(|(_, found)| found.finding(run, facts)).collect()
+    (kept.map(|(_, found)| found.finding(run, facts)).collect(), Loops(loops))
+}
+
+impl Loops {
+    /// The steps of a loop that a person has marked false, or ignores, were not taken in vain.
+    pub(super) fn unmark_dismissed(&self, run: &Run, facts: &mut Facts) {
+        let is_dismissed = |found: &&Loop| {
+            let first = run.steps[found.steps[0]].id;
+            run.findings.iter().any(|finding| {
+                finding.waste.is_none()
+                    && finding.rule == found.rule.id
+                    && finding.steps.first() == Some(&first)
+            })
+        };
+        let (dismissed, standing): (Vec<&Loop>, Vec<&Loop>) = self.0.iter().partition(is_dismissed);
+        if dismissed.is_empty() {
+            return;
+        }
+        for &index in dismissed.iter().flat_map(|found| &found.steps[1..]) {
+            (facts.steps[index].repeats, facts.steps[index].stale) = (None, false);
+        }
+        // A step can be part of two loops.
+        standing.into_iter().for_each(|found| found.mark(facts));
+    }
 }
 
 /// Looking at something again, when nothing can have changed it, is needless even outside a loop.
@@ -115,6 +137,12 @@ fn mark_stale(moves: &[moves::Move], facts: &mut [Fact]) {
 }
 
 impl Loop {
+    fn mark(&self, facts: &mut Facts) {
+        for &index in &self.steps[self.useful..] {
+            facts.steps[index].repeats = Some(self.steps[0]);
+        }
+    }
+
     fn finding(&self, run: &Run, facts: &Facts) -> Finding {
         let waste = facts.waste(run, self.steps[self.useful..].iter().copied());
         let burned = match (waste.tokens, waste.cost_usd) {

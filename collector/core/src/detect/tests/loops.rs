@@ -270,3 +270,23 @@ fn a_very_long_run_has_few_findings_and_keeps_its_worst() {
     assert!(run.findings.iter().all(|finding| finding.steps.len() <= 50));
     assert_eq!(run.waste.steps, 2 * (12_000 + 25_999));
 }
+
+#[test]
+fn a_loop_that_is_marked_false_wastes_nothing_and_another_still_does() {
+    let script = script()
+        .times(3, |it, _| it.search("key", "No match."))
+        .times(4, |it, _| it.call("get_order", json!({"id": 7}), "No such order."));
+    let found = script.clone().judged().findings;
+    let [first, second] = &found[..] else { panic!("{found:#?}") };
+    let without = |dismissed: &[SpanId]| {
+        let mut run = script.run.clone();
+        let context = Context { now: script.clock, dismissed, ..Context::default() };
+        judge("{}").judge(&mut run, context);
+        run
+    };
+    assert_eq!(Some(without(&[first.id]).waste), second.waste);
+    let run = without(&[first.id, second.id]);
+    assert_eq!(run.waste.steps, 0);
+    assert!(run.steps.iter().all(|step| step.quality.necessary != Some(false)));
+    assert!(run.health_parts.iter().all(|part| part.name != "repetition"));
+}
