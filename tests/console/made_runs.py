@@ -54,8 +54,16 @@ def send_run(
 
     A result that is an exception fails its call.
     """
-    trace = Trace(len(calls) + 2)
-    span = trace.span
+    spans = spans_of_run(agent, task, calls, labels)
+    export(collector, spans)
+    return spans[0]["traceId"]
+
+
+def spans_of_run(
+    agent: str, task: str, calls: list[tuple[str, Any, Any]], labels: dict[str, str]
+) -> list[dict[str, Any]]:
+    """The root comes first, and has the labels."""
+    span = Trace(len(calls) + 2).span
     request = [{"role": "user", "parts": [{"type": "text", "content": task}]}]
     root = {
         "gen_ai.operation.name": "invoke_agent",
@@ -73,8 +81,7 @@ def send_run(
             call["gen_ai.tool.call.arguments"] = json.dumps(arguments)
             call["gen_ai.tool.call.result"] = result
         spans.append(span(number, 1, call))
-    export(collector, spans)
-    return trace.id
+    return spans
 
 
 def send_long_run(collector: Collector, steps: int) -> str:

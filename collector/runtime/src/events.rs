@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use spanwarden_core::model::{Finding, RunSummary};
+use spanwarden_core::model::{Finding, RunSummary, SpanId, TraceId};
 use tokio::sync::watch;
 
 /// How far back a subscriber can resume.
@@ -25,6 +25,13 @@ pub enum Event {
         finding: Finding,
     },
     Occurrence(Occurrence),
+    /// A finding was acknowledged, marked false or reopened, here or on another collector.
+    Review {
+        trace_id: TraceId,
+        finding_id: SpanId,
+    },
+    /// Alerts or silences have changed, here or on another collector.
+    Alerts {},
 }
 
 /// Something other than a finding that alert rules can pick up by its kind.
@@ -48,6 +55,8 @@ impl Event {
             Self::Run { .. } => "run",
             Self::Finding { .. } => "finding",
             Self::Occurrence(occurrence) => occurrence.kind,
+            Self::Review { .. } => "review",
+            Self::Alerts {} => "alert",
         }
     }
 }

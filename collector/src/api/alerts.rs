@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use spanwarden_core::model::Time;
 use spanwarden_runtime::clock;
 use spanwarden_services::alert::backtest::{Backtest, Stretch};
-use spanwarden_services::alert::history::AlertFilter;
-use spanwarden_services::alert::matcher::Matchers;
-use spanwarden_services::alert::model::{Alert, Labels, Silence};
+use spanwarden_services::alert::listing::{self, AlertFilter, AlertList};
+use spanwarden_services::alert::model::Silence;
 use spanwarden_services::alert::report::{AlertSetup, TestResult};
+use spanwarden_services::alert::silences::{self, SilenceList, SilencePaging, SilencePreview};
 use spanwarden_services::alert::{operate, rule};
+use spanwarden_store::matcher::Matchers;
 use spanwarden_store::runs::parse_time;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
@@ -35,17 +37,11 @@ pub fn routes() -> Routes {
         .routes(routes!(test_receivers))
         .routes(routes!(backtest))
         .routes(routes!(list_silences, add_silence))
+        .routes(routes!(preview_silence))
         .routes(routes!(end_silence))
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct AlertList {
-    pub alerts: Vec<Alert>,
-    /// ClickHouse is away, so these are only the alerts that this collector holds.
-    pub partial: bool,
-}
-
-/// Alerts and their history: active ones first, then the newest.
+/// Alerts and their history: active ones first, then the newest, unless `sort` says otherwise.
 #[utoipa::path(get, path = "/api/v1/alerts", params(AlertFilter), responses((status = OK, body = AlertList)))]
 async fn list_alerts(
     _: CanRead,
@@ -53,8 +49,7 @@ async fn list_alerts(
     Params(filter): Params<AlertFilter>,
 ) -> ApiResult<Json<AlertList>> {
     let wanted = filter.selection().map_err(ApiError::bad_request)?;
-    let (alerts, whole) = operate::list(&collector.alerting, &wanted).await;
-    Ok(Json(AlertList { alerts, partial: !whole }))
+    Ok(Json(listing::list(&collector.alerting, wanted).await))
 }
 
 /// The rules and receivers in force, and how each is doing.
@@ -154,18 +149,46 @@ async fn backtest(
     Ok(Json(reply))
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct SilenceList {
-    pub silences: Vec<Silence>,
-}
-
-/// The silences that have not ended.
-#[utoipa::path(get, path = "/api/v1/silences", responses((status = OK, body = SilenceList)))]
+/// The silences that have not ended, the first to end first.
+#[utoipa::path(get, path = "/api/v1/silences", params(SilencePaging), responses((status = OK, body = SilenceList)))]
 async fn list_silences(
     _: CanRead,
     State(collector): State<Shared>,
+    Params(paging): Params<SilencePaging>,
 ) -> ApiResult<Json<SilenceList>> {
-    Ok(Json(SilenceList { silences: operate::silences(&collector.alerting).await }))
+    silences::list(&collector.alerting, &paging).await.map(Json).map_err(ApiError::bad_request)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Draft {
+    /// One a line.
+    matchers: String,
+}
+
+/// What a silence would cover now. It is refused as the silence would be.
+#[utoipa::path(get, path = "/api/v1/silences/preview", params(Draft), responses((status = OK, body = SilencePreview)))]
+async fn preview_silence(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(draft): Params<Draft>,
+) -> ApiResult<Json<SilencePreview>> {
+    let matchers = Matchers::from_each(draft.matchers.lines()).map_err(ApiError::bad_request)?;
+    silences::preview(&collector.alerting, matchers).await.map(Json).map_err(ApiError::bad_request)
+}
+
+fn length_of_time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    let text = match serde_json::Value::deserialize(input)? {
+        serde_json::Value::Null => return Ok(None),
+        serde_json::Value::String(text) => text.trim().to_owned(),
+        other => other.to_string(),
+    };
+    humantime::parse_duration(&text).map(Some).map_err(|_| {
+        D::Error::custom(match text.parse::<u64>() {
+            Ok(number) => format!("{number} has no unit; write {number}m, {number}h or {number}d"),
+            Err(_) => format!("{text:?} is not a length of time; write 30m, 2h or 7d"),
+        })
+    })
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -175,7 +198,11 @@ pub struct NewSilence {
     #[schema(value_type = Vec<String>)]
     pub matchers: Matchers,
     /// Such as `30m` or `7d`; `2h` unless given.
-    #[serde(default, with = "humantime_serde")]
+    #[serde(
+        default,
+        serialize_with = "humantime_serde::serialize",
+        deserialize_with = "length_of_time"
+    )]
     #[schema(value_type = Option<String>)]
     pub duration: Option<Duration>,
     /// Now unless given.
@@ -190,11 +217,6 @@ impl NewSilence {
     fn into_silence(self, now: Time) -> Result<Silence, &'static str> {
         let starts_at = self.starts_at.map_or(now, |time| time.max(now));
         let ends_at = starts_at.plus(self.duration.unwrap_or(DEFAULT_SILENCE));
-        if self.matchers.hold(&Labels::new()) {
-            return Err(
-                "matchers: one must ask for a value; alertname=~\".+\" silences everything",
-            );
-        }
         if ends_at == starts_at || ends_at.since(now) > MAX_SILENCE {
             return Err("duration: a silence must last some time, and end within a year");
         }
@@ -215,9 +237,7 @@ async fn add_silence(
     Body(request): Body<NewSilence>,
 ) -> ApiResult<Json<Silence>> {
     let silence = request.into_silence(clock::now()).map_err(ApiError::bad_request)?;
-    operate::add_silence(&collector.alerting, silence.clone())
-        .await
-        .map_err(ApiError::bad_request)?;
+    silences::add(&collector.alerting, silence.clone()).await.map_err(ApiError::bad_request)?;
     Ok(Json(silence))
 }
 
@@ -233,6 +253,6 @@ async fn end_silence(
     State(collector): State<Shared>,
     Segment(id): Segment<String>,
 ) -> ApiResult<Json<Silence>> {
-    let ended = operate::end_silence(&collector.alerting, &id).await;
+    let ended = silences::end(&collector.alerting, &id).await;
     ended.map(Json).ok_or_else(|| ApiError::not_found(format!("there is no silence {id}")))
 }

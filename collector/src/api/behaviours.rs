@@ -24,8 +24,7 @@ async fn list_behaviours(
     State(collector): State<Shared>,
     Params(filter): Params<RunFilter>,
 ) -> ApiResult<Json<BehaviourList>> {
-    let runs = filter.condition().map_err(ApiError::bad_request)?;
-    Ok(Json(behaviours::list(&collector.learner, &runs).await?))
+    Ok(Json(behaviours::list(&collector.learner, &filter).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::body::Bytes;
+use axum::extract::rejection::JsonRejection;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
@@ -83,8 +84,20 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         // Agents cut texts in mid-emoji, and the gate must not turn their calls away for that.
         let text = String::from_utf8_lossy(if bytes.is_empty() { b"{}" } else { &bytes });
         let parsed = Json::from_bytes(spanwarden_core::json::well_formed(&text).as_bytes());
-        parsed.map(|Json(value)| Self(value)).map_err(|it| ApiError::bad_request(it.body_text()))
+        parsed
+            .map(|Json(value)| Self(value))
+            .map_err(|it| ApiError::bad_request(in_plain_words(&it)))
     }
+}
+
+/// A bad value is named by its field. People type such values into forms, and never see the JSON.
+fn in_plain_words(rejection: &JsonRejection) -> String {
+    let text = rejection.body_text();
+    let (JsonRejection::JsonDataError(_), Some((_, cause))) = (rejection, text.split_once(": "))
+    else {
+        return text;
+    };
+    cause.rsplit_once(" at line ").map_or(cause, |(cause, _)| cause).to_owned()
 }
 
 /// The query string.

@@ -8,7 +8,9 @@ use spanwarden_core::detect::tuning::Ignore;
 use spanwarden_core::model::{Evaluation, Labeller, SpanId, TraceId};
 use spanwarden_ingest::feedback;
 use spanwarden_runtime::clock;
-use spanwarden_services::ignores::Scope;
+use spanwarden_runtime::events::Event;
+use spanwarden_services::alert;
+use spanwarden_services::ignores::{Scope, undo_made_at};
 use spanwarden_store::reviews::{Review, ReviewMark};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -111,7 +113,8 @@ pub struct Reviewed {
     pub ignore: Option<Ignore>,
 }
 
-/// Acknowledges a finding, marks it false, or takes that back. The run is judged again.
+/// Acknowledges a finding or marks it false, which resolves its alerts, or takes that back along
+/// with the ignore that came with it. The run is judged again.
 #[utoipa::path(
     put,
     path = "/api/v1/runs/{trace_id}/findings/{finding_id}/review",
@@ -148,14 +151,23 @@ async fn review(
         }
     };
     drop(run);
-    let earlier = collector.store.reviews(id).await?;
-    let was_false =
-        earlier.iter().any(|it| it.finding_id == finding_id && it.verdict == ReviewMark::False);
-    let review = Review { finding_id, verdict: new.verdict, note, by, time: clock::now() };
+    let reviews = collector.store.reviews(id).await?;
+    let earlier = reviews.iter().find(|it| it.finding_id == finding_id);
+    // The same time on both is how an ignore is known to have come with a review.
+    let time = ignore.as_ref().map_or_else(clock::now, |ignore| ignore.created_at);
+    let review = Review { finding_id, verdict: new.verdict, note, by, time };
+    let mut is_changed =
+        earlier.into_iter().chain([&review]).any(|it| it.verdict == ReviewMark::False);
+    if let Some(earlier) = earlier.filter(|_| review.verdict == ReviewMark::Open) {
+        is_changed |= undo_made_at(&collector.store, &collector.tuning, earlier.time).await?;
+    }
+    // First, or another collector that sees the review would resolve the alerts a second time.
+    alert::reviews::apply(&collector.alerting, id, &review).await?;
     collector.store.add_review(id, &review).await?;
-    if was_false || review.verdict == ReviewMark::False {
+    if is_changed {
         collector.pipeline.store().await?;
         collector.pipeline.rescan(&[id], false).await?;
     }
+    collector.events.publish(Event::Review { trace_id: id, finding_id });
     Ok(Json(Reviewed { review, ignore }))
 }

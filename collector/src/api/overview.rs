@@ -47,6 +47,10 @@ async fn rows<T: DeserializeOwned>(
 struct Measures {
     runs: u64,
     flagged_runs: u64,
+    /// Those that reported an error.
+    failed_runs: u64,
+    /// Those that have ended with a health below 0.8.
+    unhealthy_runs: u64,
     /// Of the runs that reported success or an error.
     success_rate: Option<f64>,
     /// Of the runs that have ended.
@@ -59,6 +63,7 @@ struct Measures {
     /// Runs that used tokens of a model with no price.
     unpriced_runs: u64,
     tool_calls: u64,
+    tool_errors: u64,
     tool_failure_rate: Option<f64>,
 }
 
@@ -91,6 +96,8 @@ struct Overview {
     total: Measures,
     /// The period of the same length before.
     previous: Measures,
+    /// When the period begins, in seconds since 1970. The first item of `series` may begin before.
+    since: u64,
     /// When each item of `series` begins, in seconds since 1970.
     times: Vec<u64>,
     series: Vec<Measures>,
@@ -119,7 +126,7 @@ async fn overview(
     let step = step.unwrap_or(least_step.next_multiple_of(86_400));
     let times: Vec<u64> = (from / step..to.div_ceil(step)).map(|point| point * step).collect();
     let series = vec![Measures::default(); times.len()];
-    let mut overview = Overview { times, series, ..Overview::default() };
+    let mut overview = Overview { since: from, times, series, ..Overview::default() };
 
     let sql = include_str!("queries/overview.sql");
     let period = [("from", from), ("to", to), ("step", step)];
@@ -143,7 +150,8 @@ struct Attention {
     runs: Vec<RunSummary>,
 }
 
-/// The worst few runs with a flagged finding that nobody has reviewed, at most three an agent.
+/// The worst few runs with a flagged finding that nobody has reviewed, at most three an agent:
+/// hijacked ones, then the riskiest, then the least healthy.
 #[utoipa::path(get, path = "/api/v1/overview/attention", params(RunFilter), responses((status = OK, body = Attention)))]
 async fn attention(
     _: CanRead,

@@ -13,6 +13,7 @@ use spanwarden_core::detect::risk;
 use spanwarden_core::model::{Run, RunSummary, SpanId, TraceId};
 use spanwarden_ingest::pipeline::Rescanned;
 use spanwarden_services::control::{Entry, EntryFilter};
+use spanwarden_services::drift;
 use spanwarden_store::attributes::MAX_COLUMNS;
 use spanwarden_store::listing::{Cursor, Sort};
 use spanwarden_store::reviews::Review;
@@ -46,6 +47,9 @@ struct Paging {
     sort: Option<Sort>,
     /// Up to 8 attributes to give the values of, with commas between them; `tags` is a run's tags.
     columns: Option<String>,
+    /// Only the runs that show a change in drift, as its `runs_path` names it. The other filters
+    /// must leave at most 1,000 runs.
+    shows: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -81,7 +85,7 @@ async fn page(
 async fn list_runs(
     _: CanRead,
     State(collector): State<Shared>,
-    Params(filter): Params<RunFilter>,
+    Params(mut filter): Params<RunFilter>,
     Params(paging): Params<Paging>,
 ) -> ApiResult<Json<RunPage>> {
     let limit = match paging.limit.as_deref() {
@@ -96,6 +100,9 @@ async fn list_runs(
     let keys: Vec<&str> = keys.filter(|key| !key.is_empty()).collect();
     if keys.len() > MAX_COLUMNS {
         return Err(ApiError::bad_request(format!("columns: at most {MAX_COLUMNS}")));
+    }
+    if let Some(sign) = paging.shows.as_deref().filter(|text| !text.is_empty()) {
+        filter.among = Some(drift::runs_showing(&collector.store, &filter, sign).await?);
     }
     let place = (paging.sort.unwrap_or_default(), paging.cursor.as_deref());
     let mut page = page(&collector, &filter, place, limit.min(MAX_PAGE)).await?;

@@ -8,19 +8,18 @@ use reqwest::Method;
 use spanwarden_core::detect;
 use spanwarden_core::model::{Source, Time};
 use spanwarden_services::alert::backtest::Backtest;
-use spanwarden_services::alert::history::AlertFilter;
-use spanwarden_services::alert::matcher::{Matcher, Matchers};
+use spanwarden_services::alert::listing::{AlertFilter, AlertList};
 use spanwarden_services::alert::model::{Alert, AlertState, Silence};
 use spanwarden_services::alert::report::{AlertSetup, RuleReport};
 use spanwarden_services::alert::rule::{self, Rule, show_time};
+use spanwarden_services::alert::silences::{ListedSilence, SilenceList, SilencePreview};
+use spanwarden_store::matcher::{Matcher, Matchers};
 
 use super::client::Client;
 use super::terminal::{
     self as term, BOLD, DIM, Failed, GREEN, RED, YELLOW, counted, line, paint, say,
 };
-use crate::api::alerts::{
-    AlertList, BacktestReply, BacktestRequest, NewSilence, SilenceList, TestReply, TestRequest,
-};
+use crate::api::alerts::{BacktestReply, BacktestRequest, NewSilence, TestReply, TestRequest};
 use crate::config::Config;
 
 const SHOWN_A_RULE: usize = 10;
@@ -223,7 +222,11 @@ async fn list(client: &Client, filter: &AlertFilter) -> anyhow::Result<()> {
         ]
     };
     let header = ["STATE", "SEVERITY", "RULE", "STARTED", "RUN", "SUMMARY"];
-    term::print_table(&header, &list.alerts.iter().map(row).collect::<Vec<_>>())
+    term::print_table(&header, &list.alerts.iter().map(row).collect::<Vec<_>>())?;
+    if let Some(cursor) = &list.next_cursor {
+        say!("{}", paint(DIM, format!("There are more: add --cursor {}", line(cursor, 100))));
+    }
+    Ok(())
 }
 
 async fn rules(client: &Client) -> anyhow::Result<()> {
@@ -329,14 +332,18 @@ async fn silence(client: &Client, new: &NewSilence) -> anyhow::Result<()> {
     if client.json {
         return term::print_json(&silence);
     }
-    let active: AlertList = client.get("alerts", &[("state", "active"), ("limit", "5000")]).await?;
-    let covered = active.alerts.iter().filter(|alert| silence.matchers.hold(&alert.labels)).count();
+    let lines: Vec<String> = silence.matchers.0.iter().map(ToString::to_string).collect();
+    let preview: SilencePreview =
+        client.get("silences/preview", &[("matchers", lines.join("\n"))]).await?;
     say!(
         "Silence {} lasts until {}, and covers {} now.",
         line(&silence.id, 40),
         minute(silence.ends_at),
-        counted(covered, "active alert")
+        counted(preview.covers, "active alert")
     );
+    if let Some(note) = &preview.note {
+        say!("{}", paint(YELLOW, line(note, 200)));
+    }
     Ok(())
 }
 
@@ -349,10 +356,11 @@ async fn silences(client: &Client) -> anyhow::Result<()> {
         say!("No silences.");
         return Ok(());
     }
-    let rows = list.silences.iter().map(|silence| {
+    let rows = list.silences.iter().map(|ListedSilence { silence, covers }| {
         vec![
             line(&silence.id, 40),
             line(&silence.matchers.to_string(), 100),
+            covers.to_string(),
             minute(silence.starts_at),
             minute(silence.ends_at),
             line(&silence.created_by, 24),
@@ -360,7 +368,7 @@ async fn silences(client: &Client) -> anyhow::Result<()> {
         ]
     });
     term::print_table(
-        &["SILENCE", "MATCHES", "FROM", "UNTIL", "BY", "COMMENT"],
+        &["SILENCE", "MATCHES", "COVERS", "FROM", "UNTIL", "BY", "COMMENT"],
         &rows.collect::<Vec<_>>(),
     )
 }

@@ -48,7 +48,7 @@ fn row(behaviour: &Behaviour) -> Vec<String> {
         short(&behaviour.id),
         behaviour.runs.to_string(),
         percent(behaviour.share),
-        percent(behaviour.success_rate),
+        behaviour.success_rate.map_or_else(|| "-".into(), percent),
         term::health(behaviour.health),
         term::cost(behaviour.cost_usd),
         line(&behaviour.name, 110),

@@ -25,6 +25,10 @@ pub enum Sort {
     Risk,
     /// The least healthy first
     Health,
+    /// Those with most tokens first
+    Tokens,
+    /// Those with most steps first
+    Steps,
 }
 
 impl Sort {
@@ -37,6 +41,8 @@ impl Sort {
             Self::Duration => "duration_ms * 1e3",
             Self::Risk => "ifNull(risk, -1)",
             Self::Health => "-health * 1e9",
+            Self::Tokens => "input_tokens + output_tokens",
+            Self::Steps => "step_count",
         }
     }
 }

@@ -10,6 +10,8 @@ use spanwarden_core::model::{FindingKind, Outcome, Run, Source, Time, TraceId};
 use spanwarden_runtime::clock;
 use utoipa::IntoParams;
 
+use super::link::RUN_LABELS;
+use super::matcher::Matchers;
 use super::rows::RunRow;
 use super::{Store, attributes, search};
 
@@ -50,7 +52,11 @@ pub struct RunFilter {
     /// Runs of this conversation or session id
     #[arg(long)]
     pub conversation: Option<String>,
-    /// running, success, error or incomplete
+    /// Matchers on labels, as in alert rules, with commas between them: environment!="staging",version=""
+    #[arg(long = "match", value_name = "MATCHERS")]
+    #[serde(rename = "match")]
+    pub matchers: Option<String>,
+    /// running, success, error, incomplete, or `finished` for the last three
     #[arg(long)]
     pub outcome: Option<String>,
     /// live, import or demo
@@ -62,12 +68,21 @@ pub struct RunFilter {
     /// Runs with a finding of this rule
     #[arg(long)]
     pub rule: Option<String>,
-    /// Runs with an error of this pattern, by its id or the start of it
+    /// Runs with an error of this pattern, by its id or the start of it; `none` for one that no pattern explains
     #[arg(long = "error-pattern", id = "error_pattern", value_name = "ID")]
     pub pattern: Option<String>,
+    /// Runs with an error of this bucket, by its id
+    #[arg(long = "error-bucket", id = "error_bucket", value_name = "ID")]
+    pub bucket: Option<String>,
     /// Runs that called this tool
     #[arg(long)]
     pub tool: Option<String>,
+    /// Runs in which a call of this tool failed, or `any`
+    #[arg(long, value_name = "NAME")]
+    pub failed_tool: Option<String>,
+    /// Finished runs whose `path_id` starts with one of these, with dots between them
+    #[arg(skip)]
+    pub tool_path: Option<String>,
     /// Runs with this tag
     #[arg(long)]
     pub tag: Option<String>,
@@ -86,24 +101,43 @@ pub struct RunFilter {
     /// Below this health, 0 to 1
     #[arg(long)]
     pub max_health: Option<String>,
+    /// Took longer than this, such as 30s or 2m
+    #[arg(long, value_name = "TIME")]
+    pub slower_than: Option<String>,
     /// Started at or after: a time, a date, or an age such as 2h
     #[arg(long)]
     pub since: Option<String>,
     /// Started before: a time, a date, or an age such as 2h
     #[arg(long)]
     pub until: Option<String>,
+    /// Finished after: a time, a date, or an age such as 2h
+    #[arg(long, value_name = "TIME")]
+    pub ended_after: Option<String>,
+    /// Finished at or before: a time, a date, or an age such as 2h
+    #[arg(long, value_name = "TIME")]
+    pub ended_by: Option<String>,
+    /// Started within this long of the time of day of `since`, such as 6h
+    #[arg(skip)]
+    pub daily: Option<String>,
+    /// Trace ids up to this one. They are random, so this is a sample
+    #[arg(skip)]
+    pub last_id: Option<String>,
     /// The start of a trace id
     #[arg(skip)]
     pub id: Option<String>,
     /// Text anywhere in the run's messages, arguments, results or errors, in any letter case
     #[arg(long = "search", short = 'q', value_name = "TEXT")]
     pub q: Option<String>,
+    /// Only these, where SQL alone cannot tell which runs are meant.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub among: Option<Vec<TraceId>>,
 }
 
 /// A `WHERE` condition on the `runs` view, and the values to bind to it.
 pub struct Condition {
     pub sql: String,
-    values: Vec<(&'static str, String)>,
+    values: Vec<(String, String)>,
 }
 
 /// An RFC 3339 time, a date or time without a zone (UTC), or an age.
@@ -131,6 +165,35 @@ fn number(text: &str, highest: f64) -> Result<String, String> {
         .ok_or_else(|| format!("{text:?} is not a number from 0 to {highest}"))
 }
 
+/// In nanoseconds.
+fn length_of_time(text: &str) -> Result<String, String> {
+    let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
+    let length = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let length = length.or_else(|| humantime::parse_duration(text).ok());
+    length
+        .map(|length| length.as_nanos().min(i64::MAX as u128).to_string())
+        .ok_or_else(|| format!("{text:?} is not a length of time, such as 30s or 2m"))
+}
+
+/// As a regular expression.
+fn starts_of_ids(text: &str) -> Result<String, String> {
+    let is_hex = |start: &str| !start.is_empty() && start.bytes().all(|it| it.is_ascii_hexdigit());
+    if !text.split('.').all(is_hex) {
+        return Err("expected groups of hex digits, with dots between them".into());
+    }
+    Ok(format!("^(?:{})", text.to_ascii_lowercase().replace('.', "|")))
+}
+
+fn on_labels(text: &str) -> Result<Matchers, String> {
+    let matchers = Matchers::from_list(text)?;
+    match matchers.0.iter().find(|it| !RUN_LABELS.contains(&it.label.as_str())) {
+        Some(it) => {
+            Err(format!("a run has no label {}; it has {}", it.label, RUN_LABELS.join(", ")))
+        }
+        None => Ok(matchers),
+    }
+}
+
 impl RunFilter {
     /// The names of the filters. The type cannot refuse others itself, since it shares query
     /// strings with other types.
@@ -147,6 +210,11 @@ impl RunFilter {
             let kinds = FindingKind::ALL.iter().map(|kind| kind.as_str());
             one_of(text, &kinds.chain(["any"]).collect::<Vec<_>>())
         };
+        let outcome: Check = |text| {
+            let outcomes = Outcome::ALL.iter().map(|outcome| outcome.as_str());
+            one_of(text, &outcomes.chain(["finished"]).collect::<Vec<_>>())
+        };
+        let lower_case: Check = |text| Ok(text.to_ascii_lowercase());
         let pair: Check = |text| match text.split_once('=') {
             Some((key, value)) if !value.is_empty() => Ok(format!("{}={value}", key.trim())),
             _ => Err(format!("{text:?} is not KEY=VALUE")),
@@ -157,6 +225,16 @@ impl RunFilter {
         };
         let matches = search::matches_sql("arrived >= {arrived: UInt32}");
         let searched = include_str!("queries/search_runs.sql").replace("/* matches */", &matches);
+        let failed_tool = match self.failed_tool.as_deref() {
+            Some("any") => "tool_errors > 0",
+            _ => {
+                "trace_id IN (SELECT trace_id FROM step_arrays ARRAY JOIN kind, name, error WHERE kind = 'tool' AND error AND name = {failed_tool: String})"
+            }
+        };
+        let is_given = |text: &Option<String>| text.as_deref().is_some_and(|text| !text.is_empty());
+        if is_given(&self.daily) && !is_given(&self.since) {
+            return Err("daily: its hours count from `since`, which is not given".into());
+        }
         let filters: &[(&'static str, &Option<String>, Check, &str)] = &[
             ("service", &self.service, text, "service = {service: String}"),
             ("tag", &self.tag, text, &attributes::tag_condition()),
@@ -184,8 +262,8 @@ impl RunFilter {
             (
                 "outcome",
                 &self.outcome,
-                |text| one_of(text, Outcome::ALL),
-                "outcome = {outcome: String}",
+                outcome,
+                "if({outcome: String} = 'finished', outcome != 'running', outcome = {outcome: String})",
             ),
             ("source", &self.source, |text| one_of(text, Source::ALL), "source = {source: String}"),
             (
@@ -203,9 +281,47 @@ impl RunFilter {
             (
                 "pattern",
                 &self.pattern,
-                text,
-                "trace_id IN (SELECT trace_id FROM errors WHERE startsWith(pattern_id, {pattern: String}))",
+                lower_case,
+                "trace_id IN (SELECT trace_id FROM errors WHERE if({pattern: String} = 'none', pattern_id = '', startsWith(pattern_id, {pattern: String})))",
             ),
+            (
+                "bucket",
+                &self.bucket,
+                lower_case,
+                "trace_id IN (SELECT trace_id FROM errors WHERE bucket = {bucket: String})",
+            ),
+            ("failed_tool", &self.failed_tool, text, failed_tool),
+            (
+                "tool_path",
+                &self.tool_path,
+                starts_of_ids,
+                "trace_id IN (SELECT trace_id FROM run_paths WHERE match(path_id, {tool_path: String}))",
+            ),
+            (
+                "slower_than",
+                &self.slower_than,
+                length_of_time,
+                "duration_ms > {slower_than: Int64} / 1e6",
+            ),
+            (
+                "ended_after",
+                &self.ended_after,
+                time,
+                "outcome != 'running' AND end_time > fromUnixTimestamp64Nano({ended_after: Int64})",
+            ),
+            (
+                "ended_by",
+                &self.ended_by,
+                time,
+                "outcome != 'running' AND end_time <= fromUnixTimestamp64Nano({ended_by: Int64})",
+            ),
+            (
+                "daily",
+                &self.daily,
+                length_of_time,
+                "(toUnixTimestamp64Nano(start_time) - {since: Int64}) % 86400000000000 < {daily: Int64}",
+            ),
+            ("last_id", &self.last_id, lower_case, "trace_id <= {last_id: String}"),
             (
                 "tool",
                 &self.tool,
@@ -221,12 +337,7 @@ impl RunFilter {
             ),
             ("since", &self.since, time, "start_time >= fromUnixTimestamp64Nano({since: Int64})"),
             ("until", &self.until, time, "start_time < fromUnixTimestamp64Nano({until: Int64})"),
-            (
-                "id",
-                &self.id,
-                |text| Ok(text.to_ascii_lowercase()),
-                "startsWith(trace_id, {id: String})",
-            ),
+            ("id", &self.id, lower_case, "startsWith(trace_id, {id: String})"),
             ("q", &self.q, text, &searched),
         ];
         let mut condition = Condition { sql: "true".into(), values: Vec::new() };
@@ -234,17 +345,29 @@ impl RunFilter {
             if let Some(given) = given.as_deref().filter(|given| !given.is_empty()) {
                 condition
                     .values
-                    .push((name, check(given).map_err(|error| format!("{name}: {error}"))?));
+                    .push((name.into(), check(given).map_err(|error| format!("{name}: {error}"))?));
                 condition.sql += &format!(" AND ({sql})");
             }
         }
         if let Some(text) = self.q.as_deref().filter(|text| !text.is_empty()) {
-            condition.values.extend(search::needle(text)?);
+            condition.values.extend(search::needle(text)?.map(|(name, it)| (name.into(), it)));
+        }
+        if let Some(text) = self.matchers.as_deref().filter(|text| !text.is_empty()) {
+            let matchers = on_labels(text).map_err(|error| format!("match: {error}"))?;
+            let (sql, values) = matchers.sql(str::to_owned);
+            condition.sql += &format!(" AND {sql}");
+            condition.values.extend(values);
+        }
+        if let Some(ids) = &self.among {
+            let ids: Vec<String> = ids.iter().map(TraceId::to_string).collect();
+            condition.sql +=
+                " AND trace_id IN (SELECT arrayJoin(splitByChar(',', {among: String})))";
+            condition.values.push(("among".into(), ids.join(",")));
         }
         if condition.sql.contains("{arrived: UInt32}") {
             let since = self.since.as_deref().and_then(|text| parse_time(text).ok());
             let arrived = since.unwrap_or_default().minus(CLOCK_AHEAD).0 / 1_000_000_000;
-            condition.values.push(("arrived", arrived.min(u32::MAX.into()).to_string()));
+            condition.values.push(("arrived".into(), arrived.min(u32::MAX.into()).to_string()));
         }
         Ok(condition)
     }

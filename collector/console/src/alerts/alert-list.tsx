@@ -1,16 +1,21 @@
 import type { ComponentChildren } from "preact";
 import { SEVERITIES } from "../api/runs";
 import type { Alert, AlertList } from "../api/schema";
-import { named, type Reply, useApi } from "../api/use-api";
+import { named, useApi } from "../api/use-api";
 import { duration } from "../format";
-import { href, type Query } from "../router";
 import { Badge, SourceBadge } from "../ui/badges";
 import { Icon } from "../ui/icon";
 import { Sentence, visible } from "../ui/text";
 import { Ago } from "../ui/time";
 
-export function useAlerts(filter: Query): Reply<AlertList> {
-  return useApi(href("/alerts", filter), { on: named("alert"), gapMs: 2000, everyMs: 20_000 });
+export const PAGE_LENGTH = 100;
+/** The poll is for what ends by the clock, of which no event tells. */
+export const ALERT_CHANGES = { on: named("alert"), gapMs: 1000, everyMs: 20_000 };
+
+/** Of the firing alerts, those that are not silenced. */
+export function useFiringCount(): number | undefined {
+  const list = useApi<AlertList>(`/alerts?state=firing&limit=${PAGE_LENGTH}`, ALERT_CHANGES).data;
+  return list?.alerts.filter((alert) => !alert.silenced).length;
 }
 
 /** What someone is being told about comes first, and then the gravest. */
@@ -24,6 +29,7 @@ export function AlertLine({ alert, children }: { alert: Alert; children?: Compon
   const page = /^\/[a-z]/.test(alert.path) ? alert.path : "/alerts";
   const runbook = /^https?:\/\//.test(alert.runbook_url) && alert.runbook_url;
   const tone = alert.state === "firing" && !alert.silenced ? alert.severity : "info";
+  const about = [alert.rule, alert.agent, alert.labels.environment, alert.labels.tenant];
   return (
     <div class="item">
       <span class={`tinted ${tone}`}>
@@ -39,7 +45,7 @@ export function AlertLine({ alert, children }: { alert: Alert; children?: Compon
           </div>
         )}
         <div class="muted title">
-          {[alert.rule, alert.agent].filter(Boolean).join(" · ")} · <Ago time={alert.started_at} />
+          {about.filter(Boolean).join(" · ")} · <Ago time={alert.started_at} />
           {alert.resolved_at &&
             ` · lasted ${duration(Date.parse(alert.resolved_at) - Date.parse(alert.started_at))}`}
         </div>

@@ -1,38 +1,43 @@
 import { useState } from "preact/hooks";
 import { SEVERITIES, useAgents } from "../api/runs";
-import type { AlertSetup } from "../api/schema";
+import type { Alert, AlertList, AlertSetup } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { setQuery, useQuery } from "../router";
+import { Chip } from "../runs/filters";
 import { Select, Tabs } from "../ui/controls";
 import { Icon } from "../ui/icon";
-import { Callout, Card, Empty, Loaded, Page } from "../ui/page";
-import { AlertLine, urgentFirst, useAlerts } from "./alert-list";
+import { Callout, Card, Empty, Page } from "../ui/page";
+import { Paged } from "../ui/paged";
+import { ALERT_CHANGES, AlertLine, PAGE_LENGTH, urgentFirst } from "./alert-list";
 import { Rules } from "./rules";
-import { SilenceDialog, Silences } from "./silences";
+import { matchersOf, SilenceDialog } from "./silence-dialog";
+import { Silences } from "./silences";
 
 const TABS = { active: "Active", history: "History", silences: "Silences", rules: "Rules" };
-const SHOWN = 200;
 
 function Alerts({
   history,
   onSilence,
 }: {
   history: boolean;
-  onSilence: (labels: Record<string, string>) => void;
+  onSilence: (matchers: string[]) => void;
 }) {
-  const { agent, severity, rule } = useQuery();
-  const reply = useAlerts({
-    agent,
-    severity,
-    rule,
-    state: history ? null : "active",
-    limit: SHOWN,
-  });
+  const { agent, environment, severity, rule, match } = useQuery();
+  const filter = { agent, environment, severity, rule, match };
   const agents = useAgents();
-  const rules = useApi<AlertSetup>("/alerts/rules").data?.rules.map((it) => it.name) ?? [];
+  const rules = useApi<AlertSetup>("/alerts/rules").data?.rules ?? [];
+  const silence = (alert: Alert) =>
+    onSilence(matchersOf(alert, rules.find((it) => it.name === alert.rule)?.label_names ?? []));
   const filters = (
     <>
-      <Select label="Rule" value={rule} options={rules} onChange={(rule) => setQuery({ rule })} />
+      {match && <Chip name="match" value={match} />}
+      {environment && <Chip name="environment" value={environment} />}
+      <Select
+        label="Rule"
+        value={rule}
+        options={rules.map((it) => it.name)}
+        onChange={(rule) => setQuery({ rule })}
+      />
       <Select
         label="Agent"
         value={agent}
@@ -47,25 +52,27 @@ function Alerts({
       />
     </>
   );
+  const none = history ? "No alerts so far" : "No alert is active";
+  const query = {
+    ...filter,
+    ...(!history && { state: "active", sort: "severity" }),
+    limit: PAGE_LENGTH,
+  };
   return (
     <Card title={history ? "All alerts" : "Pending and firing"} aside={filters}>
-      <Loaded reply={reply}>
-        {({ alerts, partial }) => (
+      <Paged<AlertList> path="/alerts" query={query} refresh={ALERT_CHANGES}>
+        {({ alerts, partial }, isFirst) => (
           <>
-            {partial && (
+            {isFirst && partial && (
               <Callout tone="warning">
                 ClickHouse is away, so these are only the alerts that this collector holds.
               </Callout>
             )}
-            {alerts.length === 0 && (
+            {isFirst && alerts.length === 0 && (
               <Empty
                 icon="alert"
                 title={
-                  agent || severity || rule
-                    ? "No alert matches these filters"
-                    : history
-                      ? "No alerts so far"
-                      : "No alert is active"
+                  Object.values(filter).some(Boolean) ? "No alert matches these filters" : none
                 }
               />
             )}
@@ -75,31 +82,27 @@ function Alerts({
                   type="button"
                   class="slot"
                   aria-label={`Silence ${alert.rule}${alert.agent && ` for ${alert.agent}`}`}
-                  onClick={() =>
-                    onSilence({ alertname: alert.rule, agent: alert.labels.agent ?? "" })
-                  }
+                  disabled={rules.length === 0}
+                  onClick={() => silence(alert)}
                 >
                   Silence
                 </button>
               </AlertLine>
             ))}
-            {alerts.length === SHOWN && (
-              <p class="item muted">These are the latest {SHOWN}; filter to see others.</p>
-            )}
           </>
         )}
-      </Loaded>
+      </Paged>
     </Card>
   );
 }
 
 export function AlertsPage() {
   const { tab = "active" } = useQuery();
-  const [silencing, setSilencing] = useState<Record<string, string> | null>(null);
+  const [silencing, setSilencing] = useState<string[] | null>(null);
   const actions = (
     <>
       <Tabs label="Part" value={tab} options={TABS} onChange={(tab) => setQuery({ tab })} />
-      <button type="button" onClick={() => setSilencing({})}>
+      <button type="button" onClick={() => setSilencing([])}>
         <Icon name="plus" />
         New silence
       </button>
@@ -114,7 +117,7 @@ export function AlertsPage() {
       ) : (
         <Alerts history={tab === "history"} onSilence={setSilencing} />
       )}
-      {silencing && <SilenceDialog labels={silencing} onClose={() => setSilencing(null)} />}
+      {silencing && <SilenceDialog matchers={silencing} onClose={() => setSilencing(null)} />}
     </Page>
   );
 }

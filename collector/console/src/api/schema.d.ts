@@ -62,7 +62,7 @@ export interface components {
                 [key: string]: string;
             };
             notified_at: components["schemas"]["Time"] | null;
-            /** @description The console's page for its runs, such as `/runs?agent=support`. */
+            /** @description The console's page for the runs behind `summary`, such as `/runs?agent=support`. */
             path: string;
             resolved_at: components["schemas"]["Time"] | null;
             rule: string;
@@ -88,6 +88,8 @@ export interface components {
         };
         AlertList: {
             alerts: components["schemas"]["Alert"][];
+            /** @description Null on the last page. */
+            next_cursor: string | null;
             /** @description ClickHouse is away, so these are only the alerts that this collector holds. */
             partial: boolean;
         };
@@ -193,6 +195,8 @@ export interface components {
             /** @description That path, such as `search ×3+ → read → answer`. */
             name: string;
             runs: number;
+            /** @description The console's list of its runs. Its query also works on `/api/v1/runs`. */
+            runs_path: string;
             /**
              * Format: double
              * @description Of the agent's sampled runs, 0 to 1.
@@ -200,9 +204,9 @@ export interface components {
             share: number;
             /**
              * Format: double
-             * @description As the agent itself reported, 0 to 1.
+             * @description Of the runs that reported success or an error, 0 to 1; null if none did.
              */
-            success_rate: number;
+            success_rate: number | null;
             /** Format: double */
             tokens: number;
             /** Format: double */
@@ -296,6 +300,8 @@ export interface components {
             baseline: number;
             candidate: number;
             p_value: number;
+            shown_by: number;
+            runs_path: string | null;
         };
         ChatMessage: {
             /** @description The agent's previous model call was not given it. */
@@ -825,6 +831,10 @@ export interface components {
             prompt_version: string[];
             version: string[];
         };
+        ListedSilence: components["schemas"]["Silence"] & {
+            /** @description How many active alerts it matches, of the 5,000 gravest. */
+            covers: number;
+        };
         /** @description Matches the buckets that meet every condition given. */
         MatchRule: {
             /** @default null */
@@ -861,6 +871,11 @@ export interface components {
              * @description Of the calls whose price is known.
              */
             cost_usd: number | null;
+            /**
+             * Format: int64
+             * @description Those that reported an error.
+             */
+            failed_runs: number;
             /** Format: int64 */
             flagged_runs: number;
             /**
@@ -883,8 +898,15 @@ export interface components {
             tokens: number;
             /** Format: int64 */
             tool_calls: number;
+            /** Format: int64 */
+            tool_errors: number;
             /** Format: double */
             tool_failure_rate: number | null;
+            /**
+             * Format: int64
+             * @description Those that have ended with a health below 0.8.
+             */
+            unhealthy_runs: number;
             /**
              * Format: int64
              * @description Runs that used tokens of a model with no price.
@@ -995,6 +1017,11 @@ export interface components {
             /** @description The period of the same length before. */
             previous: components["schemas"]["Measures"];
             series: components["schemas"]["Measures"][];
+            /**
+             * Format: int64
+             * @description When the period begins, in seconds since 1970. The first item of `series` may begin before.
+             */
+            since: number;
             /** @description When each item of `series` begins, in seconds since 1970. */
             times: number[];
             total: components["schemas"]["Measures"];
@@ -1143,12 +1170,19 @@ export interface components {
              * @default {
              *       "agent": null,
              *       "attribute": null,
+             *       "bucket": null,
              *       "conversation": null,
+             *       "daily": null,
+             *       "ended_after": null,
+             *       "ended_by": null,
              *       "environment": null,
              *       "evaluation": null,
              *       "failed_evaluation": null,
+             *       "failed_tool": null,
              *       "flag": null,
              *       "id": null,
+             *       "last_id": null,
+             *       "match": null,
              *       "max_health": null,
              *       "min_risk": null,
              *       "model": null,
@@ -1159,10 +1193,12 @@ export interface components {
              *       "rule": null,
              *       "service": null,
              *       "since": null,
+             *       "slower_than": null,
              *       "source": null,
              *       "tag": null,
              *       "tenant": null,
              *       "tool": null,
+             *       "tool_path": null,
              *       "until": null,
              *       "user": null,
              *       "version": null
@@ -1195,6 +1231,8 @@ export interface components {
             error: string | null;
             evaluated_at: components["schemas"]["Time"] | null;
             kind: components["schemas"]["RuleKind"];
+            /** @description The labels that its alerts can have, but for those that are a query's columns. */
+            label_names: string[];
             labels: {
                 [key: string]: string;
             };
@@ -1251,10 +1289,30 @@ export interface components {
              */
             attribute?: string | null;
             /**
+             * @description Runs with an error of this bucket, by its id
+             * @default null
+             */
+            bucket?: string | null;
+            /**
              * @description Runs of this conversation or session id
              * @default null
              */
             conversation?: string | null;
+            /**
+             * @description Started within this long of the time of day of `since`, such as 6h
+             * @default null
+             */
+            daily?: string | null;
+            /**
+             * @description Finished after: a time, a date, or an age such as 2h
+             * @default null
+             */
+            ended_after?: string | null;
+            /**
+             * @description Finished at or before: a time, a date, or an age such as 2h
+             * @default null
+             */
+            ended_by?: string | null;
             /**
              * @description Runs in this environment, such as production
              * @default null
@@ -1271,6 +1329,11 @@ export interface components {
              */
             failed_evaluation?: string | null;
             /**
+             * @description Runs in which a call of this tool failed, or `any`
+             * @default null
+             */
+            failed_tool?: string | null;
+            /**
              * @description A kind of finding, such as risk or loop, or `any`
              * @default null
              */
@@ -1280,6 +1343,16 @@ export interface components {
              * @default null
              */
             id?: string | null;
+            /**
+             * @description Trace ids up to this one. They are random, so this is a sample
+             * @default null
+             */
+            last_id?: string | null;
+            /**
+             * @description Matchers on labels, as in alert rules, with commas between them: environment!="staging",version=""
+             * @default null
+             */
+            match?: string | null;
             /**
              * @description Below this health, 0 to 1
              * @default null
@@ -1296,12 +1369,12 @@ export interface components {
              */
             model?: string | null;
             /**
-             * @description running, success, error or incomplete
+             * @description running, success, error, incomplete, or `finished` for the last three
              * @default null
              */
             outcome?: string | null;
             /**
-             * @description Runs with an error of this pattern, by its id or the start of it
+             * @description Runs with an error of this pattern, by its id or the start of it; `none` for one that no pattern explains
              * @default null
              */
             pattern?: string | null;
@@ -1331,6 +1404,11 @@ export interface components {
              */
             since?: string | null;
             /**
+             * @description Took longer than this, such as 30s or 2m
+             * @default null
+             */
+            slower_than?: string | null;
+            /**
              * @description live, import or demo
              * @default null
              */
@@ -1350,6 +1428,11 @@ export interface components {
              * @default null
              */
             tool?: string | null;
+            /**
+             * @description Finished runs whose `path_id` starts with one of these, with dots between them
+             * @default null
+             */
+            tool_path?: string | null;
             /**
              * @description Started before: a time, a date, or an age such as 2h
              * @default null
@@ -1451,6 +1534,8 @@ export interface components {
         Side: {
             /** @description How many were compared. */
             runs: number;
+            /** @description The console's list of them, if there are any. Its query also works on `/api/v1/runs`. */
+            runs_path: string | null;
             /** @description A label's value, or FROM..TO. Null if there is none to take by default. */
             value: string | null;
         };
@@ -1466,7 +1551,17 @@ export interface components {
             updated_at: components["schemas"]["Time"];
         };
         SilenceList: {
-            silences: components["schemas"]["Silence"][];
+            /** @description Null on the last page. */
+            next_cursor: string | null;
+            silences: components["schemas"]["ListedSilence"][];
+        };
+        SilencePreview: {
+            /** @description How many active alerts it would cover, up to 5,000. */
+            covers: number;
+            /** @description The gravest few of them. */
+            examples: components["schemas"]["Alert"][];
+            /** @description Why it may not do what was meant. */
+            note: string | null;
         };
         /** @enum {string} */
         Source: "live" | "import" | "demo";
@@ -1858,6 +1953,7 @@ export type JudgeTrial = components['schemas']['JudgeTrial'];
 export type LabelValue = components['schemas']['LabelValue'];
 export type Labeller = components['schemas']['Labeller'];
 export type Labels = components['schemas']['Labels'];
+export type ListedSilence = components['schemas']['ListedSilence'];
 export type MatchRule = components['schemas']['MatchRule'];
 export type Measure = components['schemas']['Measure'];
 export type Measures = components['schemas']['Measures'];
@@ -1903,6 +1999,7 @@ export type Severity = components['schemas']['Severity'];
 export type Side = components['schemas']['Side'];
 export type Silence = components['schemas']['Silence'];
 export type SilenceList = components['schemas']['SilenceList'];
+export type SilencePreview = components['schemas']['SilencePreview'];
 export type Source = components['schemas']['Source'];
 export type SpanId = components['schemas']['SpanId'];
 export type Spend = components['schemas']['Spend'];

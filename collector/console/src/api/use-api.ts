@@ -24,6 +24,9 @@ export interface Refresh<T> {
 /** An event can come before ClickHouse has its rows, so the answer is read once more after this. */
 const SETTLE_MS = 2000;
 
+/** After these, any answer may have changed. A review has its run judged again. */
+const GENERAL = ["missed", "ready", "review"];
+
 /** A costly answer is asked for less often: it may take up this share of the time. */
 const BUSY_SHARE = 0.25;
 
@@ -70,7 +73,7 @@ export function useApi<T>(path: string | null, refresh: Refresh<T> = {}): Reply<
     const listener = (happening: Happening) => {
       const { on } = options.current;
       const ownAction = happening.name === "acted";
-      const general = ownAction || happening.name === "missed" || happening.name === "ready";
+      const general = ownAction || GENERAL.includes(happening.name);
       if (!on || !(general || on(happening))) return;
       if (ownAction) wake();
       void load();

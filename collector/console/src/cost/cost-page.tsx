@@ -2,6 +2,7 @@ import type { CostReport, Labels, Spend } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { count, money, percent, plural } from "../format";
 import { href, type Query, setQuery, useQuery } from "../router";
+import { labelled, runsLink } from "../runs/link";
 import { Select, Tabs } from "../ui/controls";
 import { Callout, Card, Empty, Loaded, Page } from "../ui/page";
 
@@ -20,6 +21,7 @@ const CAUSES: [Cause, string, (it: Spend) => string][] = [
 ];
 const BY = { time: "Time", version: "Version", prompt_version: "Prompt" };
 const GROUPS = { agent: "Agent", model: "Model", user: "User", tenant: "Tenant" };
+const DEAREST_FIRST = { sort: "cost" };
 const NEGLIGIBLE = 5e-5;
 
 function Signed({ usd }: { usd: number }) {
@@ -36,10 +38,8 @@ function Causes({ report: { total, baseline, candidate } }: { report: CostReport
   const largest = Math.max(...Object.values(total.causes).map(Math.abs), NEGLIGIBLE);
   const aside = (
     <span>
-      <a href={href("/runs", { ...baseline, sort: "cost" })}>{money(total.baseline.cost_usd)}</a>{" "}
-      before,{" "}
-      <a href={href("/runs", { ...candidate, sort: "cost" })}>{money(total.candidate.cost_usd)}</a>{" "}
-      after
+      <a href={runsLink(baseline, DEAREST_FIRST)}>{money(total.baseline.cost_usd)}</a> before,{" "}
+      <a href={runsLink(candidate, DEAREST_FIRST)}>{money(total.candidate.cost_usd)}</a> after
     </span>
   );
   return (
@@ -72,8 +72,8 @@ function Causes({ report: { total, baseline, candidate } }: { report: CostReport
 function Groups({ report, group }: { report: CostReport; group: string }) {
   // A run's model is only its main one, so the list cannot show the runs behind a model's calls.
   const side = (name: string, filter: Query, { cost_usd }: Spend) =>
-    name && group !== "model" ? (
-      <a href={href("/runs", { ...filter, [group]: name, sort: "cost" })}>{money(cost_usd)}</a>
+    group !== "model" ? (
+      <a href={runsLink(filter, labelled({ [group]: name }), DEAREST_FIRST)}>{money(cost_usd)}</a>
     ) : (
       money(cost_usd)
     );

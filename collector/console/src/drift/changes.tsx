@@ -1,5 +1,5 @@
 import type { Change } from "../api/schema";
-import { count, duration, money, percent, words } from "../format";
+import { count, duration, money, percent, plural, words } from "../format";
 import { Meter } from "../ui/badges";
 import { Sentence } from "../ui/text";
 
@@ -25,7 +25,19 @@ export function ChangeLine({ change, moved }: { change: Change; moved?: boolean 
         <p>
           <Sentence text={change.summary} />
         </p>
-        {moved && <div class="muted">{chance(change.p_value)}</div>}
+        {moved && (
+          <div class="muted">
+            {chance(change.p_value)}
+            {change.runs_path && (
+              <>
+                {" · "}
+                <a href={change.runs_path}>
+                  {plural(change.shown_by, "run")} {change.shown_by === 1 ? "shows" : "show"} it
+                </a>
+              </>
+            )}
+          </div>
+        )}
       </div>
       <div class="pair">
         <Meter share={baseline / most} tone="info" />

@@ -108,8 +108,8 @@ function SidePicker({
   name: "baseline" | "candidate";
   comparison: Comparison;
 }) {
-  const { agent, by, values } = comparison;
-  const { value, runs } = comparison[name];
+  const { by, values } = comparison;
+  const { value, runs, runs_path } = comparison[name];
   const label = name === "baseline" ? "Baseline" : "Candidate";
   // Both are kept, or the other side's default would move with this one.
   const onChange = (chosen: string) =>
@@ -119,8 +119,6 @@ function SidePicker({
       candidate: comparison.candidate.value,
       [name]: chosen,
     });
-  const [since, until] = value?.split("..") ?? [];
-  const filter = by === "time" ? { since, until: until === "now" ? null : until } : { [by]: value };
   return (
     <div class="line">
       <span
@@ -139,7 +137,11 @@ function SidePicker({
           onChange={onChange}
         />
       )}
-      <a href={href("/runs", { agent, ...filter })}>{plural(runs, "run")}</a>
+      {runs_path ? (
+        <a href={runs_path}>{plural(runs, "run")}</a>
+      ) : (
+        <span class="muted">no runs</span>
+      )}
     </div>
   );
 }

@@ -1,12 +1,17 @@
-import { AlertLine, urgentFirst, useAlerts } from "../alerts/alert-list";
-import type { RunSummary, Attention as WorstRuns } from "../api/schema";
+import { ALERT_CHANGES, AlertLine, urgentFirst } from "../alerts/alert-list";
+import type { AlertList, RunSummary, Attention as WorstRuns } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { href, type Query } from "../router";
+import { FLAGGED, runsLink } from "../runs/link";
 import { Flags, Health, OutcomeMark, Risk, SourceBadge } from "../ui/badges";
 import { Card, Empty, Loaded } from "../ui/page";
 import { Ago } from "../ui/time";
 
 function RunLine({ run }: { run: RunSummary }) {
+  // A hijack is why its run leads the list, so that flag is never the one left out.
+  const flags = run.flags
+    .filter((flag) => flag !== "risk")
+    .toSorted((a, b) => Number(b === "hijack") - Number(a === "hijack"));
   return (
     <a class="item" href={`/runs/${run.trace_id}`}>
       <OutcomeMark outcome={run.outcome} />
@@ -18,7 +23,7 @@ function RunLine({ run }: { run: RunSummary }) {
       </div>
       <SourceBadge source={run.source} />
       {run.flags.includes("risk") && <Risk risk={run.risk} long />}
-      <Flags flags={run.flags.filter((flag) => flag !== "risk").slice(0, 2)} />
+      <Flags flags={flags.slice(0, 2)} />
       <Health health={run.health} />
     </a>
   );
@@ -26,10 +31,14 @@ function RunLine({ run }: { run: RunSummary }) {
 
 const SHOWN = 5;
 
-export function Firing({ agent }: { agent: Query[string] }) {
+/** An alert is firing now, so the period does not narrow these. */
+export function Firing({ filter: { agent, environment } }: { filter: Query }) {
+  const firing = { agent, environment, state: "firing", sort: "severity" };
+  const reply = useApi<AlertList>(href("/alerts", firing), ALERT_CHANGES);
+  const all = <a href={href("/alerts", { agent, environment })}>All alerts</a>;
   return (
-    <Card title="Firing alerts" aside={<a href={href("/alerts", { agent })}>All alerts</a>}>
-      <Loaded reply={useAlerts({ agent, state: "firing" })}>
+    <Card title="Firing alerts" aside={all}>
+      <Loaded reply={reply}>
         {({ alerts }) =>
           alerts.length ? (
             alerts
@@ -46,14 +55,13 @@ export function Firing({ agent }: { agent: Query[string] }) {
 }
 
 export function Attention({ filter }: { filter: Query }) {
-  const flagged = { ...filter, flag: "any" };
   const reply = useApi<WorstRuns>(href("/overview/attention", filter), {
     on: named("finding"),
     gapMs: 2000,
     everyMs: 30_000,
   });
   return (
-    <Card title="Needs attention" aside={<a href={href("/runs", flagged)}>All flagged runs</a>}>
+    <Card title="Needs attention" aside={<a href={runsLink(filter, FLAGGED)}>All flagged runs</a>}>
       <Loaded reply={reply}>
         {({ runs }) =>
           runs.length ? (

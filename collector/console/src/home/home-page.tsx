@@ -3,15 +3,47 @@ import { named, useApi } from "../api/use-api";
 import { Waiting } from "../approvals/waiting";
 import { count, duration, percent } from "../format";
 import { href, type Query, setQuery, useQuery } from "../router";
+import { labelled, runsLink } from "../runs/link";
 import { Select, Tabs } from "../ui/controls";
 import { Callout, Card, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
 import { Attention, Firing } from "./attention";
 import { Connect } from "./connect";
-import { cost, MeasureTiles, orDash } from "./measures";
+import { cost, MeasureTiles, orDash, runsBehind } from "./measures";
 import { Problems } from "./problems";
 
 const PERIODS = { "1h": "1 h", "24h": "24 h", "7d": "7 d", "30d": "30 d" };
+
+function AgentRow({ agent: it, filter }: { agent: Overview["agents"][number]; filter: Query }) {
+  const link = (narrowing: Query) => runsLink(filter, labelled({ agent: it.agent }), narrowing);
+  const behind = runsBehind(it);
+  const cell = (text: string, narrowing: Query | undefined) => (
+    <td class="number">
+      {narrowing ? (
+        <a class="figure" href={link(narrowing)}>
+          {text}
+        </a>
+      ) : (
+        text
+      )}
+    </td>
+  );
+  return (
+    <tr>
+      <td>
+        <a href={link({})}>{it.agent || "unnamed"}</a>
+      </td>
+      {cell(count(it.runs), {})}
+      {cell(count(it.flagged_runs), behind.flagged)}
+      {cell(orDash(it.success_rate, percent), behind.failed)}
+      {cell(orDash(it.healthy_rate, percent), behind.unhealthy)}
+      {cell(orDash(it.median_ms, duration), behind.median)}
+      {cell(orDash(it.p95_ms, duration), behind.p95)}
+      {cell(orDash(it.tool_failure_rate, percent), behind.failedCalls)}
+      {cell(cost(it), { sort: "cost" })}
+    </tr>
+  );
+}
 
 function Agents({ agents, filter }: { agents: Overview["agents"]; filter: Query }) {
   return (
@@ -38,27 +70,7 @@ function Agents({ agents, filter }: { agents: Overview["agents"]; filter: Query 
         </thead>
         <tbody>
           {agents.map((it) => (
-            <tr key={it.agent}>
-              <td>
-                <a href={href("/runs", { ...filter, agent: it.agent })}>{it.agent || "unnamed"}</a>
-              </td>
-              <td class="number">{count(it.runs)}</td>
-              <td class="number">
-                {it.flagged_runs ? (
-                  <a href={href("/runs", { ...filter, agent: it.agent, flag: "any" })}>
-                    {count(it.flagged_runs)}
-                  </a>
-                ) : (
-                  0
-                )}
-              </td>
-              <td class="number">{orDash(it.success_rate, percent)}</td>
-              <td class="number">{orDash(it.healthy_rate, percent)}</td>
-              <td class="number">{orDash(it.median_ms, duration)}</td>
-              <td class="number">{orDash(it.p95_ms, duration)}</td>
-              <td class="number">{orDash(it.tool_failure_rate, percent)}</td>
-              <td class="number">{cost(it)}</td>
-            </tr>
+            <AgentRow key={it.agent} agent={it} filter={filter} />
           ))}
         </tbody>
       </table>
@@ -85,7 +97,7 @@ function Dashboard({ filter, latest }: { filter: Query; latest: string }) {
           <MeasureTiles overview={overview} filter={filter} />
           <div class="columns">
             <Attention filter={filter} />
-            <Firing agent={filter.agent} />
+            <Firing filter={filter} />
           </div>
           {overview.agents.length > 0 && <Agents agents={overview.agents} filter={filter} />}
         </>

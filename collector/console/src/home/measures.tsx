@@ -1,7 +1,8 @@
 import type { ComponentChildren } from "preact";
 import type { Measures, Overview } from "../api/schema";
-import { duration, money, percent, plural, short } from "../format";
-import { href, navigate, type Query } from "../router";
+import { count, duration, money, percent, plural, short } from "../format";
+import { navigate, type Query } from "../router";
+import { FAILED, FINISHED, FLAGGED, runsLink, UNHEALTHY, WITH_FAILED_CALLS } from "../runs/link";
 import { Chart } from "../ui/chart";
 
 /** With fewer runs in either period, a change is mostly chance. */
@@ -15,6 +16,22 @@ export function orDash(value: number | null, format: (value: number) => string):
 export function cost({ cost_usd, unpriced_runs, runs }: Measures): string {
   if (runs === 0) return "–";
   return `${unpriced_runs && cost_usd !== null ? "≥ " : ""}${money(cost_usd)}`;
+}
+
+const SLOWEST_FIRST: Query = { ...FINISHED, sort: "duration" };
+
+/** What narrows a period's runs to those that made each figure. Nothing, if no run did. */
+export function runsBehind(it: Measures) {
+  // A percentile may be the time of the slowest run, which belongs in its list.
+  const justUnder = (ms: number) => `${Math.max(0, Math.ceil(ms * 1e3) - 1) / 1e6}s`;
+  return {
+    flagged: it.flagged_runs ? FLAGGED : undefined,
+    failed: it.failed_runs ? FAILED : undefined,
+    unhealthy: it.unhealthy_runs ? UNHEALTHY : undefined,
+    failedCalls: it.tool_errors ? WITH_FAILED_CALLS : undefined,
+    median: it.median_ms === null ? undefined : SLOWEST_FIRST,
+    p95: it.p95_ms ? { ...SLOWEST_FIRST, slower_than: justUnder(it.p95_ms) } : undefined,
+  };
 }
 
 interface ChangeProps {
@@ -43,7 +60,7 @@ interface TileProps {
   to: string;
   value: string;
   change: ChangeProps;
-  note: string;
+  note: ComponentChildren;
   children: ComponentChildren;
 }
 
@@ -56,8 +73,8 @@ function Tile({ title, to, value, change, note, children }: TileProps) {
           <strong>{value}</strong>
           <Change {...change} />
         </div>
-        <p class="muted">{note}</p>
       </a>
+      <p class="muted">{note}</p>
       {children}
     </section>
   );
@@ -72,22 +89,44 @@ export function MeasureTiles({ overview, filter }: { overview: Overview; filter:
     now: total[name],
     before: comparable ? previous[name] : null,
   });
-  const runs = (more: Query = {}) => href("/runs", { ...filter, ...more });
-  const onPick = (from: Date, to: Date) =>
-    navigate(runs({ since: from.toISOString(), until: to.toISOString() }));
+  const behind = runsBehind(total);
+  const runs = (narrowing: Query = {}) => runsLink(filter, narrowing);
+  const figure = (text: string, narrowing: Query | undefined) =>
+    narrowing ? (
+      <a class="figure" href={runs(narrowing)}>
+        {text}
+      </a>
+    ) : (
+      text
+    );
+  const picking = (narrowing: (point: Measures) => Query | undefined) => ({
+    times,
+    onPick: (from: Date, to: Date) => {
+      const point = series[times.indexOf(from.getTime() / 1000)];
+      // The first point begins before the period, and counts only the runs within it.
+      const since = new Date(Math.max(from.getTime(), overview.since * 1000)).toISOString();
+      navigate(runs({ ...(point && narrowing(point)), since, until: to.toISOString() }));
+    },
+  });
   const unpriced = total.unpriced_runs ? `, ${plural(total.unpriced_runs, "run")} unpriced` : "";
   return (
     <div class="tiles">
       <Tile
         title="Reported success"
-        to={runs({ max_health: 0.8 })}
+        to={runs(behind.failed)}
         value={orDash(total.success_rate, percent)}
         change={{ ...change("success_rate"), points: true, better: "higher" }}
-        note={`${orDash(total.healthy_rate, percent)} healthy, of ${plural(total.runs, "run")}`}
+        note={
+          <>
+            {figure(`${count(total.failed_runs)} failed`, behind.failed)},{" "}
+            {figure(`${orDash(total.healthy_rate, percent)} healthy`, behind.unhealthy)}, of{" "}
+            {figure(plural(total.runs, "run"), {})}
+          </>
+        }
       >
         <Chart
           label="Success over time"
-          {...{ times, onPick }}
+          {...picking((it) => runsBehind(it).unhealthy)}
           format={percent}
           shares
           lines={[
@@ -98,14 +137,14 @@ export function MeasureTiles({ overview, filter }: { overview: Overview; filter:
       </Tile>
       <Tile
         title="Median latency"
-        to={runs()}
+        to={runs(behind.median)}
         value={orDash(total.median_ms, duration)}
         change={{ ...change("median_ms"), better: "lower" }}
-        note={`${orDash(total.p95_ms, duration)} at p95`}
+        note={figure(`${orDash(total.p95_ms, duration)} at p95`, behind.p95)}
       >
         <Chart
           label="Latency over time"
-          {...{ times, onPick }}
+          {...picking(() => SLOWEST_FIRST)}
           format={duration}
           lines={[
             { label: "median", tone: "accent", values: over("median_ms") },
@@ -115,14 +154,19 @@ export function MeasureTiles({ overview, filter }: { overview: Overview; filter:
       </Tile>
       <Tile
         title="Cost and tokens"
-        to={runs()}
+        to={runs({ sort: "cost" })}
         value={cost(total)}
         change={change("cost_usd")}
-        note={`${short(total.tokens)} tokens${unpriced}`}
+        note={
+          <>
+            {figure(`${short(total.tokens)} tokens`, { sort: "tokens" })}
+            {unpriced}
+          </>
+        }
       >
         <Chart
           label="Tokens over time"
-          {...{ times, onPick }}
+          {...picking(() => ({ sort: "tokens" }))}
           format={short}
           bars
           lines={[{ label: "tokens", tone: "accent", values: over("tokens") }]}
@@ -130,14 +174,17 @@ export function MeasureTiles({ overview, filter }: { overview: Overview; filter:
       </Tile>
       <Tile
         title="Tool failure rate"
-        to={runs()}
+        to={runs(behind.failedCalls)}
         value={orDash(total.tool_failure_rate, percent)}
         change={{ ...change("tool_failure_rate"), points: true, better: "lower" }}
-        note={`of ${plural(total.tool_calls, "call")}`}
+        note={figure(
+          `${count(total.tool_errors)} of ${plural(total.tool_calls, "call")}`,
+          behind.failedCalls,
+        )}
       >
         <Chart
           label="Tool failures over time"
-          {...{ times, onPick }}
+          {...picking((it) => runsBehind(it).failedCalls)}
           format={percent}
           shares
           lines={[{ label: "failed calls", tone: "high", values: over("tool_failure_rate") }]}

@@ -2,6 +2,7 @@ import type { Advice, Behaviour, BehaviourList } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { duration, money, percent, plural, short } from "../format";
 import { href, setQuery, useQuery } from "../router";
+import { labelled, runsLink } from "../runs/link";
 import { Badge, Health, Meter } from "../ui/badges";
 import { Select } from "../ui/controls";
 import { Card, Empty, Facts, Loaded, Page } from "../ui/page";
@@ -60,10 +61,10 @@ function BehaviourItem({ behaviour: it }: { behaviour: Behaviour }) {
             Share: (
               <>
                 <Meter share={it.share} tone="accent" /> {percent(it.share)}{" "}
-                <span class="faint">{plural(it.runs, "run")}</span>
+                <a href={it.runs_path}>{plural(it.runs, "run")}</a>
               </>
             ),
-            "Reported success": percent(it.success_rate),
+            "Reported success": it.success_rate === null ? "–" : percent(it.success_rate),
             Health: <Health health={it.health} />,
             "Cost a run": money(it.cost_usd),
             Tokens: short(it.tokens),
@@ -103,7 +104,7 @@ export function BehavioursPage() {
               <Card
                 key={name}
                 title={name}
-                aside={<a href={href("/runs", { agent: name })}>All runs</a>}
+                aside={<a href={runsLink(labelled({ agent: name }))}>All runs</a>}
               >
                 {own.map((it) => (
                   <BehaviourItem key={it.id} behaviour={it} />

@@ -17,6 +17,8 @@ export interface Entry {
   end: number;
   /** Worst first. Includes those that it only bears out. */
   findings: Finding[];
+  /** Those that a person has marked as false, which can be taken back. */
+  mistaken: Finding[];
   /** What the gate and operators made of the call, oldest first. */
   decisions: DecisionEntry[];
 }
@@ -66,7 +68,17 @@ export function outlineOf(run: RunView): Outline {
   const entries = run.steps.map((step, index): Entry => {
     const start = Math.max(0, milliseconds(step.start_time) - origin);
     const end = Math.max(start, milliseconds(step.end_time) - origin);
-    return { step, index, children: [], depth: 0, start, end, findings: [], decisions: [] };
+    return {
+      step,
+      index,
+      children: [],
+      depth: 0,
+      start,
+      end,
+      findings: [],
+      mistaken: [],
+      decisions: [],
+    };
   });
   const byId = new Map(entries.map((entry) => [entry.step.id, entry]));
   for (const entry of entries) {
@@ -79,6 +91,9 @@ export function outlineOf(run: RunView): Outline {
   const findings = run.findings.filter((it) => !mistaken.has(it.id)).sort(worstFirst);
   for (const finding of findings) {
     for (const id of new Set(finding.steps)) byId.get(id)?.findings.push(finding);
+  }
+  for (const finding of run.findings.filter((it) => mistaken.has(it.id))) {
+    for (const id of new Set(finding.steps)) byId.get(id)?.mistaken.push(finding);
   }
   for (const decision of run.decisions.filter(isNotable)) {
     callOf(decision, entries, origin)?.decisions.push(decision);

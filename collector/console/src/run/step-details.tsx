@@ -102,6 +102,7 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
         />
       </header>
       {chief && card(chief)}
+      {entry.mistaken.slice(0, SHOWN_FINDINGS).map(card)}
       {step.error && (
         <Callout tone="critical">
           {[step.error_type, step.error_message].filter(Boolean).join(": ").slice(0, 2000) ||

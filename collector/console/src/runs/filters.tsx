@@ -12,31 +12,18 @@ const TYPING_MS = 300;
 const AGES = ["1h", "24h", "7d", "30d"];
 const LABELS = ["agent", "version", "model", "environment"] as const;
 
-/** Filters that links set, and that have no control of their own. */
-const LINKED = [
-  "prompt_version",
-  "user",
-  "tenant",
-  "conversation",
-  "source",
-  "service",
-  "rule",
-  "pattern",
-  "tag",
-  "attribute",
-  "evaluation",
-  "failed_evaluation",
-  "tool",
-  "min_risk",
-  "until",
-  "id",
-];
-const ALL = ["q", "outcome", "flag", "since", "max_health", ...LABELS, ...LINKED];
+const CONTROLLED = ["q", "outcome", "flag", "max_health", ...LABELS];
+/** Parameters that arrange the list, and choose no runs. */
+const LAYOUT = ["sort", "columns", "limit", "cursor"];
+const TIMES = ["since", "until", "ended_after", "ended_by"];
 
-/** The filters of the runs API that this page's address holds. */
+/**
+ * The filters that this page's address holds. The API is given all of them and refuses one that it
+ * does not know, since without it the page would list more runs than the link promised.
+ */
 export function useFilter(): Record<string, string | undefined> {
-  const query = useQuery();
-  return Object.fromEntries(ALL.filter((name) => query[name]).map((name) => [name, query[name]]));
+  const given = Object.entries(useQuery());
+  return Object.fromEntries(given.filter(([name, value]) => value && !LAYOUT.includes(name)));
 }
 
 function Search({ value = "" }: { value?: string }) {
@@ -66,13 +53,13 @@ function Search({ value = "" }: { value?: string }) {
   );
 }
 
-function Chip({ name, value }: { name: string; value: string }) {
-  const isTime = (name === "since" || name === "until") && /T.*Z$/.test(value) && Date.parse(value);
+export function Chip({ name, value }: { name: string; value: string }) {
+  const isTime = TIMES.includes(name) && /T.*Z$/.test(value) && Date.parse(value);
   return (
     <button
       type="button"
       class="chosen"
-      title="Remove this filter"
+      title={`Remove the filter ${name}=${value}`}
       onClick={() => setQuery({ [name]: null })}
     >
       <span class="title">
@@ -95,7 +82,9 @@ export function Filters({ columns }: { columns?: boolean }) {
     onChange: (value: string) => setQuery({ [name]: value }),
   });
   const sinceIsAge = !filter.since || AGES.includes(filter.since);
-  const chips = sinceIsAge ? LINKED : ["since", ...LINKED];
+  const chips = Object.keys(filter).filter(
+    (name) => !CONTROLLED.includes(name) && !(name === "since" && sinceIsAge),
+  );
   return (
     <search class="filters">
       <Search value={filter.q} />
@@ -105,7 +94,7 @@ export function Filters({ columns }: { columns?: boolean }) {
             <Select key={name} {...bind(name)} options={labels?.[name] ?? []} />
           ),
       )}
-      <Select {...bind("outcome")} options={OUTCOMES} />
+      <Select {...bind("outcome")} options={[...OUTCOMES, "finished"]} />
       <Select {...bind("flag")} options={["any", ...FLAGS]} named />
       {sinceIsAge && <Select {...bind("since")} none="Any time" options={AGES} />}
       <button
@@ -125,7 +114,9 @@ export function Filters({ columns }: { columns?: boolean }) {
         <button
           type="button"
           class="quiet"
-          onClick={() => setQuery(Object.fromEntries(ALL.map((name) => [name, null])))}
+          onClick={() =>
+            setQuery(Object.fromEntries(Object.keys(filter).map((name) => [name, null])))
+          }
         >
           Clear
         </button>

@@ -12,7 +12,7 @@ import { Ago } from "../ui/time";
 import { Filters, useFilter } from "./filters";
 import { type Column, LinkTable } from "./link-table";
 
-const SORTS = ["oldest", "cost", "duration", "risk", "health"];
+const SORTS = ["oldest", "cost", "duration", "risk", "health", "tokens", "steps"];
 const OWN_LABELS = ["user", "tenant"] as const;
 
 /** The list as it was last shown, with its filters. */

@@ -1,5 +1,5 @@
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { useAlerts } from "../alerts/alert-list";
+import { useFiringCount } from "../alerts/alert-list";
 import { connection } from "../api/events";
 import { askFor, locked, logins, question } from "../api/tokens";
 import { useAwaitingApproval } from "../approvals/waiting";
@@ -30,10 +30,11 @@ function Sidebar({ path, onHelp }: { path: string; onHelp: () => void }) {
   const operator = useCell(logins.operate);
   const title = useCell(pageTitle);
   const waiting = useAwaitingApproval();
-  const firing = useAlerts({ state: "firing", limit: 100 }).data?.alerts.filter(
-    (alert) => !alert.silenced,
-  ).length;
-  const counts: Record<string, number | undefined> = { "/approvals": waiting, "/alerts": firing };
+  const firing = useFiringCount();
+  const counts: Record<string, number | undefined> = {
+    "/approvals": waiting,
+    "/alerts": firing,
+  };
   useEffect(() => {
     document.title = `${waiting ? `(${waiting}) ` : ""}${title} · Spanwarden`;
   }, [title, waiting]);

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::profile::{Feature, Measure};
 use super::shape::RESULT;
+use super::sign::Sign;
 use super::table::Column;
 use crate::model::{head, named_enum};
 
@@ -66,6 +67,13 @@ pub struct Change {
     pub p_value: f64,
     /// Such as "`search_docs` went from 1.1 to 3.4 calls a run".
     pub summary: String,
+    /// How many of the candidate's runs are past the baseline's figure, the way that it moved.
+    pub shown_by: usize,
+    /// The console's list of those runs, if there are any. Its query also works on `/api/v1/runs`.
+    pub runs_path: Option<String>,
+    /// Set if it moved. Whoever knows where the samples came from makes the two above of it.
+    #[serde(skip)]
+    pub sign: Option<Sign>,
 }
 
 /// The difference as a multiple of the least that matters.
@@ -101,7 +109,7 @@ pub(super) fn describe(moved: &[(&Column<'_>, f64)]) -> Vec<Change> {
         if moved.iter().any(|(new, _)| replaces(new, column)) {
             continue;
         }
-        let mut change = Change::new(column, p_value);
+        let mut change = Change { sign: Some(Sign::of(column)), ..Change::new(column, p_value) };
         if let Some((old, _)) = moved.iter().find(|(old, _)| replaces(column, old)) {
             let [before, after] = [old.baseline, column.candidate].map(|it| Unit::Share.show(it));
             change.summary = format!(
@@ -135,6 +143,9 @@ impl Change {
             candidate,
             unit,
             p_value,
+            shown_by: 0,
+            runs_path: None,
+            sign: None,
         }
     }
 }

@@ -8,6 +8,7 @@ mod permutation;
 mod profile;
 mod selection;
 mod shape;
+mod sign;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ pub use change::{Change, Unit};
 pub use profile::{Measure, Profile, RunFacts, StepFacts};
 pub use selection::{By, Pick, Selection};
 pub use shape::shape;
+pub use sign::Sign;
 
 use self::permutation::LINGERING;
 use self::table::Table;

@@ -56,7 +56,7 @@ impl<'a> Table<'a> {
     }
 }
 
-fn when_left_out(feature: &Feature, run: &Profile) -> Option<f64> {
+pub(super) fn when_left_out(feature: &Feature, run: &Profile) -> Option<f64> {
     use Measure::{ArgumentShape, Findings, ReplyShape, ToolCalls, ToolErrors, ToolOrder};
     match feature.measure {
         Findings | ToolCalls | ToolErrors | ToolOrder => Some(0.0),

@@ -183,3 +183,22 @@ fn a_release_that_shifts_is_reported_once_as_a_release() {
     let raised = alerts(5, |hour| if hour < 72 { ("1", 0) } else { ("2", 2) });
     assert!(matches!(raised[..], [(By::Version, 72..78)]), "{raised:?}");
 }
+
+#[test]
+fn a_change_tells_which_runs_show_it_whatever_the_tool_is_called() {
+    let calling = |times: usize| {
+        let call = StepFacts { name: "mcp:a%3A>b".into(), ..StepFacts::default() };
+        Profile::new(&RunFacts { steps: vec![call; times], ..RunFacts::default() })
+    };
+    let runs = [0, 1, 4].map(calling);
+    for (before, after, expected) in [(1, 2, [false, false, true]), (1, 0, [true, false, false])] {
+        let found = compare(&[&runs[before]; 30], &[&runs[after]; 30], ASKED);
+        assert_eq!(found.changes[0].measure, Measure::ToolCalls);
+        for sign in found.changes.iter().map(|change| change.sign.as_ref().unwrap()) {
+            assert_eq!(sign.to_string().parse().as_ref(), Ok(sign));
+            assert!(sign.is_shown_by(&runs[after]) && !sign.is_shown_by(&runs[before]), "{sign}");
+        }
+        let calls = found.changes[0].sign.as_ref().unwrap();
+        assert_eq!(runs.each_ref().map(|run| calls.is_shown_by(run)), expected);
+    }
+}

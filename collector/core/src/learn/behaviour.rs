@@ -72,8 +72,8 @@ pub struct Behaviour {
     pub runs: usize,
     /// Of the agent's sampled runs, 0 to 1.
     pub share: f64,
-    /// As the agent itself reported, 0 to 1.
-    pub success_rate: f64,
+    /// Of the runs that reported success or an error, 0 to 1; null if none did.
+    pub success_rate: Option<f64>,
     /// This and the next four are means.
     pub health: f64,
     /// Over the runs whose cost is known; null if there are none.
@@ -86,6 +86,11 @@ pub struct Behaviour {
     pub examples: Vec<TraceId>,
     /// Empty unless health is below 0.8. Critical advice comes first.
     pub advice: Vec<Advice>,
+    /// The console's list of its runs. Its query also works on `/api/v1/runs`.
+    pub runs_path: String,
+    /// The paths that its runs took. Whoever knows the sample's filter makes `runs_path` of them.
+    #[serde(skip)]
+    pub path_ids: BTreeSet<String>,
 }
 
 /// Runs, the first of which has the cluster's most common path.
@@ -196,6 +201,9 @@ pub(super) fn tally<'a, K: Ord, I: Iterator<Item = K>>(
 fn describe(runs: &[&SampledRun], sampled: usize, all: &[Cluster<'_>]) -> Behaviour {
     let (founder, health) = (runs[0], mean(runs, |run| run.health));
     let priced: Vec<_> = runs.iter().copied().filter(|run| run.cost_usd.is_some()).collect();
+    let ended_in = |outcome| runs.iter().filter(|run| run.outcome == outcome).count();
+    let succeeded = ended_in(Outcome::Success);
+    let reported = succeeded + ended_in(Outcome::Error);
     let (examples, advice) = if health < HEALTHY {
         (least_healthy(runs), advice::for_cluster(runs, all))
     } else {
@@ -208,7 +216,7 @@ fn describe(runs: &[&SampledRun], sampled: usize, all: &[Cluster<'_>]) -> Behavi
         tools: founder.tools.clone(),
         runs: runs.len(),
         share: runs.len() as f64 / sampled as f64,
-        success_rate: mean(runs, |run| f64::from(run.outcome == Outcome::Success)),
+        success_rate: (reported > 0).then(|| succeeded as f64 / reported as f64),
         health,
         cost_usd: (!priced.is_empty())
             .then(|| mean(&priced, |run| run.cost_usd.unwrap_or_default())),
@@ -218,5 +226,7 @@ fn describe(runs: &[&SampledRun], sampled: usize, all: &[Cluster<'_>]) -> Behavi
         last_seen: runs.iter().map(|run| run.start_time).max().unwrap_or_default(),
         examples,
         advice,
+        runs_path: String::new(),
+        path_ids: runs.iter().map(|run| run.path_id.clone()).collect(),
     }
 }

@@ -40,6 +40,8 @@ pub struct Standing {
     pub leads_until: Option<Instant>,
     /// While it catches up, the time up to which the others may rely on it. See `listen`.
     pub barrier: Option<Time>,
+    /// Whether another collector shares its ClickHouse.
+    pub has_company: bool,
 }
 
 pub async fn members(store: &Store) -> anyhow::Result<Vec<Member>> {
@@ -73,6 +75,7 @@ pub async fn beat(alerting: &Alerting) -> anyhow::Result<Duration> {
     let began = Instant::now();
     let members = members(store).await?;
     let own = members.iter().find(|member| member.collector == alerts.name);
+    alerts.standing.lock().has_company = members.len() > usize::from(own.is_some());
     let is_first = members.first().is_some_and(|member| member.collector == alerts.name);
     let rival = members.iter().any(|member| member.leading && member.collector != alerts.name);
     let leads = is_first && own.is_some_and(|own| own.leading || (own.settled && !rival));

@@ -46,10 +46,9 @@ pub fn advance(active: &mut Active, rule: &Rule, reading: Reading, now: Time) ->
         let before = active.remove(&key).map(|tracked| tracked.alert);
         let mut alert = match before.clone() {
             None => fresh,
-            // The link stays, since it leads to the runs from the alert's start on.
             Some(known) => {
-                let Alert { summary, description, value, runbook_url, .. } = fresh;
-                Alert { summary, description, value, runbook_url, ..known }
+                let Alert { summary, description, value, runbook_url, path, .. } = fresh;
+                Alert { summary, description, value, runbook_url, path, ..known }
             }
         };
         if alert.state == AlertState::Pending && now.since(alert.started_at) >= rule.pending_for {

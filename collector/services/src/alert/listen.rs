@@ -32,6 +32,7 @@ pub async fn follow(alerting: Arc<Alerting>, mut events: Subscription) {
                 Event::Run { run, .. } => note_source(alerts, run),
                 Event::Finding { run, finding } => found(&alerting, run, finding).await,
                 Event::Occurrence(occurrence) => occurred(alerts, occurrence),
+                Event::Review { .. } | Event::Alerts {} => {}
             },
         }
     }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use spanwarden_core::model::FindingKind;
+use spanwarden_store::listing::Sort;
+use spanwarden_store::runs::RunFilter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -24,83 +26,139 @@ pub struct Measure {
     pub help: String,
     /// A sum, which is 0 where there are no runs.
     pub is_total: bool,
-    /// The filter of the runs API that shows the runs which made it bad.
-    pub culprits: Option<(&'static str, String)>,
+    /// Whether more of it is better.
+    is_good: bool,
+    /// The runs that it is taken over.
+    counted: RunFilter,
+    /// The runs that make it worse.
+    culprits: RunFilter,
+    worst_first: Sort,
+}
+
+impl Measure {
+    fn new(name: &str, unit: Unit, sql: &str, help: &str) -> Self {
+        Self {
+            name: name.into(),
+            unit,
+            sql: sql.into(),
+            help: help.into(),
+            is_total: false,
+            is_good: false,
+            counted: RunFilter::default(),
+            culprits: RunFilter::default(),
+            worst_first: Sort::Newest,
+        }
+    }
+
+    fn good(self) -> Self {
+        Self { is_good: true, ..self }
+    }
+
+    fn ranked_by(self, worst_first: Sort) -> Self {
+        Self { worst_first, ..self }
+    }
 }
 
 pub static MEASURES: LazyLock<Vec<Measure>> = LazyLock::new(|| {
     use Unit::{Dollars, Number, Seconds, Share};
-    let measure = |name: &str, unit, sql: &str, help: &str| Measure {
-        name: name.into(),
-        unit,
-        sql: sql.into(),
-        help: help.into(),
-        is_total: false,
-        culprits: None,
-    };
+    let measure = Measure::new;
     let total =
         |name, unit, sql, help| Measure { is_total: true, ..measure(name, unit, sql, help) };
-    let share = |name: &str, sql: &str, help: &str, (filter, value): (&'static str, &str)| {
-        Measure { culprits: Some((filter, value.into())), ..measure(name, Share, sql, help) }
+    let share = |name: &str, sql: &str, help: &str, culprits: RunFilter| Measure {
+        culprits,
+        ..measure(name, Share, sql, help)
     };
+    let (all_runs, any) = (RunFilter::default, || Some("any".to_owned()));
+    let ended_in = |outcome: &str| RunFilter { outcome: Some(outcome.into()), ..all_runs() };
+    let flagged = |flag: &str| RunFilter { flag: Some(flag.into()), ..all_runs() };
     let of_ended = |outcome| {
         format!("countIf(outcome = '{outcome}') / countIf(outcome IN ('success', 'error'))")
     };
-    let (failed, unhealthy) = (("outcome", "error"), ("max_health", "0.8"));
     let mut all = vec![
         total("runs", Number, "count()", "Runs that ended"),
-        share("success_rate", &of_ended("success"), "Share of runs that reported success", failed),
-        share("error_rate", &of_ended("error"), "Share of runs that reported an error", failed),
+        share(
+            "success_rate",
+            &of_ended("success"),
+            "Share of runs that reported success",
+            ended_in("error"),
+        )
+        .good(),
+        share(
+            "error_rate",
+            &of_ended("error"),
+            "Share of runs that reported an error",
+            ended_in("error"),
+        ),
         share(
             "incomplete_share",
             "avg(outcome = 'incomplete')",
             "Share of runs that paused or never finished",
-            ("outcome", "incomplete"),
+            ended_in("incomplete"),
         ),
-        share("healthy_share", "avg(health >= 0.8)", "Share of runs that are healthy", unhealthy),
-        measure("latency_mean", Seconds, "avg(duration_ms) / 1000", "Mean time of a run"),
+        share(
+            "healthy_share",
+            "avg(health >= 0.8)",
+            "Share of runs that are healthy",
+            RunFilter { max_health: Some("0.8".into()), ..all_runs() },
+        )
+        .good()
+        .ranked_by(Sort::Health),
+        measure("latency_mean", Seconds, "avg(duration_ms) / 1000", "Mean time of a run")
+            .ranked_by(Sort::Duration),
         measure(
             "latency_median",
             Seconds,
             "quantileExactInclusive(0.5)(duration_ms) / 1000",
             "Median time of a run",
-        ),
+        )
+        .ranked_by(Sort::Duration),
         measure(
             "latency_p95",
             Seconds,
             "quantileExactInclusive(0.95)(duration_ms) / 1000",
             "95th percentile of a run's time",
-        ),
-        total("tokens", Number, "sum(input_tokens + output_tokens)", "Tokens in and out"),
-        measure("tokens_per_run", Number, "avg(input_tokens + output_tokens)", "Tokens a run"),
-        total("cost", Dollars, "sum(cost_usd)", "Cost of the calls whose prices are known"),
-        measure("cost_per_run", Dollars, "avg(cost_usd)", "Cost of the priced calls of a run"),
-        measure("steps_per_run", Number, "avg(step_count)", "Steps a run"),
-        total("tool_calls", Number, "sum(tool_calls)", "Tool calls"),
-        measure(
+        )
+        .ranked_by(Sort::Duration),
+        total("tokens", Number, "sum(input_tokens + output_tokens)", "Tokens in and out")
+            .ranked_by(Sort::Tokens),
+        measure("tokens_per_run", Number, "avg(input_tokens + output_tokens)", "Tokens a run")
+            .ranked_by(Sort::Tokens),
+        total("cost", Dollars, "sum(cost_usd)", "Cost of the calls whose prices are known")
+            .ranked_by(Sort::Cost),
+        measure("cost_per_run", Dollars, "avg(cost_usd)", "Cost of the priced calls of a run")
+            .ranked_by(Sort::Cost),
+        measure("steps_per_run", Number, "avg(step_count)", "Steps a run").ranked_by(Sort::Steps),
+        total("tool_calls", Number, "sum(tool_calls)", "Tool calls").ranked_by(Sort::Steps),
+        share(
             "tool_failure_rate",
-            Share,
             "sum(tool_errors) / sum(tool_calls)",
             "Share of tool calls that failed",
+            RunFilter { failed_tool: any(), ..all_runs() },
         ),
         measure(
             "cache_share",
             Share,
             "sum(cached_input_tokens) / sum(input_tokens)",
             "Share of input tokens read from the cache",
-        ),
-        share(
-            "failed_evaluation_share",
-            r#"avgIf(position(detail, '"name":"evaluation","score":0.25,"reason"') > 0, position(detail, '"evaluations":[{') > 0)"#,
-            "Share of evaluated runs that failed an evaluation",
-            ("failed_evaluation", "any"),
-        ),
-        measure("max_risk", Number, "max(risk)", "The highest risk of a step"),
+        )
+        .good()
+        .ranked_by(Sort::Tokens),
+        Measure {
+            counted: RunFilter { evaluation: any(), ..all_runs() },
+            ..share(
+                "failed_evaluation_share",
+                r#"avgIf(position(detail, '"name":"evaluation","score":0.25,"reason"') > 0, position(detail, '"evaluations":[{') > 0)"#,
+                "Share of evaluated runs that failed an evaluation",
+                RunFilter { failed_evaluation: any(), ..all_runs() },
+            )
+        },
+        measure("max_risk", Number, "max(risk)", "The highest risk of a step")
+            .ranked_by(Sort::Risk),
         share(
             "flagged_share",
             "avg(notEmpty(flags))",
             "Share of runs with any flag",
-            ("flag", "any"),
+            flagged("any"),
         ),
     ];
     all.extend(FindingKind::ALL.iter().map(|flag| {
@@ -108,7 +166,7 @@ pub static MEASURES: LazyLock<Vec<Measure>> = LazyLock::new(|| {
             &format!("{flag}_share"),
             &format!("avg(has(flags, '{flag}'))"),
             &format!("Share of runs with the flag {flag}"),
-            ("flag", flag.as_str()),
+            flagged(flag.as_str()),
         )
     }));
     all
@@ -122,19 +180,20 @@ impl Measure {
             "arrayLast(it -> JSONExtractString(it, 'name') = unhex('{}'), JSONExtractArrayRaw(detail, 'evaluations'))",
             hex::encode(evaluation)
         );
-        let (unit, key, filter) = match figure {
-            "failure_rate" => (Unit::Share, "'failed', 'Nullable(Bool)'", "failed_evaluation"),
-            "score" => (Unit::Number, "'score', 'Nullable(Float64)'", "evaluation"),
+        let mean = |unit, key: &str| {
+            Self::new(name, unit, &format!("avg(JSONExtract({latest}, {key}))"), "")
+        };
+        let named = Some(evaluation.to_owned());
+        let counted = RunFilter { evaluation: named.clone(), ..RunFilter::default() };
+        let (measure, culprits) = match figure {
+            "failure_rate" => (
+                mean(Unit::Share, "'failed', 'Nullable(Bool)'"),
+                RunFilter { failed_evaluation: named, ..RunFilter::default() },
+            ),
+            "score" => (mean(Unit::Number, "'score', 'Nullable(Float64)'").good(), counted.clone()),
             _ => return None,
         };
-        Some(Self {
-            name: name.to_owned(),
-            unit,
-            sql: format!("avg(JSONExtract({latest}, {key}))"),
-            help: String::new(),
-            is_total: false,
-            culprits: Some((filter, evaluation.to_owned())),
-        })
+        Some(Self { counted, culprits, ..measure })
     }
 }
 
@@ -180,6 +239,27 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// The runs that make it hold, worst first. If it holds when things go well, all that count.
+    pub fn culprits(&self) -> (RunFilter, Sort) {
+        let Measure { is_good, counted, culprits, worst_first, .. } = &self.measure;
+        if !self.operator.starts_with(if *is_good { '<' } else { '>' }) {
+            return (counted.clone(), Sort::Newest);
+        }
+        let (mut culprits, is_strict) = (culprits.clone(), self.operator == ">");
+        match worst_first {
+            Sort::Duration => {
+                let least = if is_strict { self.limit } else { (self.limit - 1e-6).max(0.0) };
+                culprits.slower_than = Some(format!("{least}s"));
+            }
+            Sort::Risk => {
+                let least = if is_strict { self.limit.floor() + 1.0 } else { self.limit.ceil() };
+                culprits.min_risk = Some(least.to_string());
+            }
+            _ => {}
+        }
+        (culprits, *worst_first)
+    }
+
     pub fn holds(&self, value: f64) -> bool {
         match self.operator {
             "<" => value < self.limit,

@@ -10,9 +10,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use spanwarden_core::model::head;
 use spanwarden_runtime::clock;
 use spanwarden_runtime::status::Status;
+use spanwarden_store::matcher::Matchers;
 
 use super::Alerting;
-use super::matcher::Matchers;
 use super::measure::{MEASURES, Measure, Unit};
 use super::series::{self, Points, Sample, SeriesQuery};
 use super::settings::Settings;

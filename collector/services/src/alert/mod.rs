@@ -3,6 +3,7 @@
 //! Guarantees:
 //! - A finding raises one alert a rule. Its id is a hash of both, and is known again after a
 //!   restart and by other collectors. Findings whose events were missed are read from ClickHouse.
+//! - A review of a finding resolves its alerts before it is answered, whoever raised them.
 //! - A notification is delivered at least once: it leaves its outbox, which is on disk, only when
 //!   the receiver has answered. One that is sent again after a crash has the same alert ids.
 //! - Sending, silences, the heartbeat and alerts on the collector itself need no ClickHouse.
@@ -15,17 +16,20 @@ mod evaluate;
 pub mod history;
 mod lifecycle;
 mod listen;
-pub mod matcher;
+pub mod listing;
 mod measure;
 mod metrics;
 pub mod model;
+mod news;
 mod notify;
 pub mod operate;
 mod outbox;
 pub mod report;
+pub mod reviews;
 pub mod rule;
 mod series;
 pub mod settings;
+pub mod silences;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -181,6 +185,8 @@ pub fn start(alerting: &Arc<Alerting>, events: &Events) -> Running {
     tasks.spawn(metrics::refresh(alerting.clone()));
     tasks.spawn(dispatch::run(alerting.clone()));
     tasks.spawn(dispatch::heartbeat(alerting.clone()));
+    tasks.spawn(news::tell_own(alerting.clone(), events.clone()));
+    tasks.spawn(news::tell_others(alerting.clone(), events.clone()));
     tasks.spawn(upkeep::tick(alerting.clone()));
     tasks.spawn(upkeep::reload(alerting.clone()));
     tasks.spawn(upkeep::keep_saved(alerting.clone()));

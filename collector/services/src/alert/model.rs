@@ -1,14 +1,10 @@
 //! Alerts and silences. These types are also the JSON of the API and of webhooks.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{Severity, Source, Time};
+pub use spanwarden_store::matcher::Labels;
+use spanwarden_store::matcher::Matchers;
 use utoipa::ToSchema;
-
-use super::matcher::Matchers;
-
-pub type Labels = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -85,7 +81,7 @@ pub struct Alert {
     pub value: Option<f64>,
     /// An http or https URL, or empty.
     pub runbook_url: String,
-    /// The console's page for its runs, such as `/runs?agent=support`.
+    /// The console's page for the runs behind `summary`, such as `/runs?agent=support`.
     pub path: String,
     /// A silence covers it, or did when it ended.
     pub silenced: bool,

@@ -27,6 +27,8 @@ pub struct RuleReport {
     /// In words, such as `success_rate < 80% over 15m by agent`.
     pub condition: String,
     pub labels: BTreeMap<String, String>,
+    /// The labels that its alerts can have, but for those that are a query's columns.
+    pub label_names: Vec<String>,
     pub runbook_url: String,
     /// `default`, or the rule's file.
     pub origin: String,
@@ -44,6 +46,7 @@ impl RuleReport {
             severity: rule.severity,
             condition: rule.in_words(),
             labels: rule.labels.clone(),
+            label_names: rule.label_names().into_iter().map(Into::into).collect(),
             runbook_url: rule.runbook_url.clone(),
             origin: rule.origin.clone(),
             evaluated_at: None,

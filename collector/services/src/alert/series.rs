@@ -4,23 +4,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use spanwarden_core::model::Time;
+use spanwarden_store::matcher::Matchers;
 use spanwarden_store::{Store, select};
 
-use super::matcher::Matchers;
 use super::measure::Measure;
-
-/// The columns of the `runs` view that rules can match and group by.
-pub const RUN_LABELS: [&str; 9] = [
-    "agent",
-    "service",
-    "version",
-    "prompt_version",
-    "model",
-    "environment",
-    "tenant",
-    "user",
-    "source",
-];
 
 #[derive(Clone, Copy)]
 pub struct Points {
@@ -51,7 +38,7 @@ impl Points {
 
 pub struct SeriesQuery<'a> {
     pub measures: &'a [&'a Measure],
-    /// Of [`RUN_LABELS`], as are the labels of `matchers`.
+    /// Labels of a run, as are the labels of `matchers`.
     pub by: &'a [String],
     pub matchers: &'a Matchers,
     pub window: Duration,
@@ -75,12 +62,7 @@ pub async fn ask(store: &Store, question: &SeriesQuery<'_>) -> anyhow::Result<Ve
     let labels: Vec<String> = by.iter().map(|label| format!("toString({label})")).collect();
     let measures: Vec<String> =
         measures.iter().map(|it| format!("toFloat64({})", it.sql)).collect();
-    let mut condition = String::from("true");
-    for (index, matcher) in matchers.0.iter().enumerate() {
-        let not = if matcher.negated { "NOT " } else { "" };
-        let function = if matcher.pattern.is_some() { "match" } else { "equals" };
-        condition += &format!(" AND {not}{function}({}, {{value{index}: String}})", matcher.label);
-    }
+    let (condition, values) = matchers.sql(str::to_owned);
     let sql = include_str!("queries/series.sql")
         .replace("/* labels */", &labels.join(", "))
         .replace("/* measures */", &measures.join(", "))
@@ -94,9 +76,8 @@ pub async fn ask(store: &Store, question: &SeriesQuery<'_>) -> anyhow::Result<Ve
         .param("points", points.count)
         .param("window", window.as_nanos() as u64)
         .param("limit", limit);
-    for (index, matcher) in matchers.0.iter().enumerate() {
-        let value = matcher.pattern.as_ref().map_or(matcher.value.as_str(), regex::Regex::as_str);
-        query = query.param(&format!("value{index}"), value);
+    for (name, value) in values {
+        query = query.param(&name, value);
     }
     select(query).await
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::Deserialize;
 use spanwarden_runtime::secret::Secret;
+use spanwarden_store::matcher::{Matchers, Texts, is_label_name};
 
-use super::matcher::{Matchers, Texts, is_label_name};
 use super::model::Labels;
 
 const MAX_RECEIVERS: usize = 100;

@@ -44,6 +44,9 @@ pub struct State {
     /// Something changed that should be saved, stored or sent.
     #[serde(skip)]
     pub dirty: bool,
+    /// An alert or a silence changed, and the event stream has not been told.
+    #[serde(skip)]
+    pub has_news: bool,
     /// Notifications given up, by receiver, that are not counted in the metrics yet.
     #[serde(skip)]
     pub dropped: BTreeMap<String, usize>,
@@ -67,6 +70,14 @@ impl State {
             self.raised.pop_front();
         }
         self.raised.extend(alert.id.parse::<SpanId>());
+        self.notify_if_due(&mut alert, settings, now);
+        self.record(alert);
+    }
+
+    /// Fires an alert on a finding that a review had resolved, and sends it as if it were new.
+    pub fn fire_again(&mut self, mut alert: Alert, settings: &Settings, now: Time) {
+        (alert.state, alert.resolved_at, alert.notified_at) = (AlertState::Firing, None, None);
+        alert.touch(now);
         self.notify_if_due(&mut alert, settings, now);
         self.record(alert);
     }
@@ -144,7 +155,7 @@ impl State {
     pub fn keep_silence(&mut self, silence: Silence) {
         self.unstored_silences.insert(silence.id.clone());
         self.silences.insert(silence.id.clone(), silence);
-        self.dirty = true;
+        (self.dirty, self.has_news) = (true, true);
     }
 
     /// Takes in the stored silences, ended ones too. The later revision of each wins.
@@ -156,7 +167,7 @@ impl State {
             };
             if is_news {
                 self.silences.insert(silence.id.clone(), silence);
-                self.dirty = true;
+                (self.dirty, self.has_news) = (true, true);
             }
         }
     }
@@ -212,7 +223,7 @@ impl State {
     }
 
     /// Whoever was told that it fired is told that it is over, silence or not.
-    fn close(&mut self, alert: Alert, settings: &Settings, now: Time) {
+    pub fn close(&mut self, alert: Alert, settings: &Settings, now: Time) {
         if alert.notified_at.is_some() {
             let mut destinations = settings.destinations(&alert.labels);
             destinations.retain(|it| it.receiver.send_resolved);
@@ -240,6 +251,6 @@ impl State {
         if self.unstored.len() < MAX_UNSTORED || self.unstored.contains_key(&alert.id) {
             self.unstored.insert(alert.id.clone(), alert);
         }
-        self.dirty = true;
+        (self.dirty, self.has_news) = (true, true);
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use proptest::prelude::*;
 use spanwarden_core::model::{Severity, Time};
 use spanwarden_runtime::yaml;
+use spanwarden_store::matcher::{Matcher, Matchers};
 
-use super::matcher::{Matcher, Matchers};
 use super::measure::Comparison;
 use super::model::{Alert, AlertState, Labels, Silence};
 use super::notify::Failure;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::drift::{ASKED, By, Change, DriftResult, MIN_RUNS, Pick, Selection};
 use spanwarden_core::model::Time;
+use spanwarden_store::listing::Sort;
 use spanwarden_store::runs::parse_time;
 use spanwarden_store::{Store, select};
 use utoipa::{IntoParams, ToSchema};
@@ -81,6 +82,8 @@ pub struct Side {
     pub value: Option<String>,
     /// How many were compared.
     pub runs: usize,
+    /// The console's list of them, if there are any. Its query also works on `/api/v1/runs`.
+    pub runs_path: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -182,8 +185,12 @@ pub async fn answer(store: &Store, question: Checked) -> anyhow::Result<Comparis
             }
         }
     }
-    let (verdict, runs) = sample::judge(store, &scope, sides.each_ref(), ASKED).await?;
-    let [baseline, candidate] = [0, 1].map(|at| Side { value: names[at].take(), runs: runs[at] });
+    let (verdict, samples) = sample::judge(store, &scope, sides.each_ref(), ASKED).await?;
+    let [baseline, candidate] = [0, 1].map(|at| Side {
+        value: names[at].take(),
+        runs: samples[at].runs,
+        runs_path: samples[at].filter.as_ref().map(|runs| runs.link(Sort::Newest)),
+    });
     let summary = if has_no_runs {
         format!("Nothing to compare: no finished run of an agent named {:?} matches.", scope.agent)
     } else {

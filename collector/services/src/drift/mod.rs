@@ -5,4 +5,5 @@ mod sample;
 mod watch;
 
 pub use asked::{Comparison, DriftQuery, Side, answer, parse_period};
+pub use sample::runs_showing;
 pub use watch::{Drifted, Watch, watch};

@@ -4,10 +4,17 @@ use clickhouse::Row;
 use clickhouse::query::Query;
 use serde::Deserialize;
 use spanwarden_core::drift::{
-    self, By, DriftResult, Pick, Profile, RunFacts, Selection, StepFacts,
+    self, By, DriftResult, Pick, Profile, RunFacts, Selection, Sign, StepFacts,
 };
-use spanwarden_core::model::{StepKind, Time};
+use spanwarden_core::model::{Source, StepKind, Time, TraceId};
 use spanwarden_store::Store;
+use spanwarden_store::matcher::Matcher;
+use spanwarden_store::runs::RunFilter;
+
+use crate::Refusal;
+
+/// The most runs that are read to see which show a change. No side of a comparison has more.
+const MAX_EXAMINED: usize = 1000;
 
 /// Which runs count at all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +27,8 @@ pub struct Scope {
 
 #[derive(Row, Deserialize)]
 struct SampledRun {
+    trace_id: String,
+    start_nanos: i64,
     failed: bool,
     duration: u64,
     step_count: u32,
@@ -95,19 +104,94 @@ async fn read(
     Ok(query(store, &sql, scope, selection).fetch_all().await?)
 }
 
-/// The verdict, and how many runs each side had.
+/// The runs of one side.
+pub struct Sample {
+    pub runs: usize,
+    /// Chooses those and no others, however many have started since. `None` if there are none.
+    pub filter: Option<RunFilter>,
+}
+
+fn filter_of(scope: &Scope, selection: &Selection, runs: &[SampledRun]) -> Option<RunFilter> {
+    let starts = || runs.iter().map(|run| Time(run.start_nanos.max(0) as u64));
+    let (first, after_last) = (starts().min()?, Time(starts().max()?.0 + 1));
+    let Selection { labels, period, daily, pick, limit } = selection;
+    let cut_to = (runs.len() == *limit).then_some(*pick);
+    let since = if cut_to == Some(Pick::Latest) && daily.is_none() { first } else { period.start };
+    let is_open = period.end == Time(u64::MAX) || cut_to == Some(Pick::Earliest);
+    let last_id = runs.iter().map(|run| &run.trace_id).max();
+    let mut filter = RunFilter {
+        outcome: Some("finished".into()),
+        environment: Some(scope.environment.clone()),
+        since: (since > Time(0) || daily.is_some()).then(|| since.to_string()),
+        until: Some(if is_open { after_last } else { period.end }.to_string()),
+        daily: daily.map(|time| humantime::format_duration(time).to_string()),
+        last_id: last_id.filter(|_| cut_to == Some(Pick::Spread)).cloned(),
+        ..RunFilter::default()
+    };
+    filter = filter.with_label("agent", &scope.agent);
+    for (by, value) in By::LABELS.iter().zip(labels) {
+        if let Some(value) = value {
+            filter = filter.with_label(by.as_str(), value);
+        }
+    }
+    if !scope.imported {
+        let imports = Matcher::equal("source", Source::Import.as_str());
+        filter = filter.with_matcher(&Matcher { negated: true, ..imports });
+    }
+    Some(filter)
+}
+
+/// What moved, and the runs of each side.
 pub async fn judge(
     store: &Store,
     scope: &Scope,
-    [baseline, candidate]: [&Selection; 2],
+    selections: [&Selection; 2],
     level: f64,
-) -> anyhow::Result<(DriftResult, [usize; 2])> {
-    let sides = [read(store, scope, baseline).await?, read(store, scope, candidate).await?];
+) -> anyhow::Result<(DriftResult, [Sample; 2])> {
+    let sides =
+        [read(store, scope, selections[0]).await?, read(store, scope, selections[1]).await?];
+    let samples = [0, 1].map(|at| Sample {
+        runs: sides[at].len(),
+        filter: filter_of(scope, selections[at], &sides[at]),
+    });
     let judging = tokio::task::spawn_blocking(move || {
         let sides =
             sides.map(|runs| Vec::from_iter(runs.into_iter().map(SampledRun::into_profile)));
         let [baseline, candidate] = sides.each_ref().map(Vec::from_iter);
-        (drift::compare(&baseline, &candidate, level), [baseline.len(), candidate.len()])
+        let mut result = drift::compare(&baseline, &candidate, level);
+        for change in &mut result.changes {
+            let (Some(sign), Some(filter)) = (&change.sign, &samples[1].filter) else { continue };
+            change.shown_by = candidate.iter().filter(|run| sign.is_shown_by(run)).count();
+            change.runs_path = (change.shown_by > 0).then(|| filter.link_showing(sign));
+        }
+        (result, samples)
     });
     Ok(judging.await?)
+}
+
+/// Of the runs that the filter chooses, those that show a change. `sign` is a [`Sign`] as text.
+pub async fn runs_showing(
+    store: &Store,
+    filter: &RunFilter,
+    sign: &str,
+) -> Result<Vec<TraceId>, Refusal> {
+    let sign: Sign = sign.parse().map_err(|it| Refusal::Invalid(format!("shows: {it}")))?;
+    let condition = filter.condition().map_err(Refusal::Invalid)?;
+    let sql = include_str!("sample.sql")
+        .replace("/* order */", "trace_id")
+        .replace("/* selected */", &condition.sql);
+    let query = condition.bind(store.query(&sql)).param("limit", MAX_EXAMINED + 1);
+    let runs: Vec<SampledRun> = query.fetch_all().await?;
+    if runs.len() > MAX_EXAMINED {
+        let message = format!("shows: the other filters must leave at most {MAX_EXAMINED} runs");
+        return Err(Refusal::Invalid(message));
+    }
+    let examining = tokio::task::spawn_blocking(move || {
+        let showing = runs.into_iter().filter_map(|run| {
+            let id: TraceId = run.trace_id.parse().ok()?;
+            sign.is_shown_by(&run.into_profile()).then_some(id)
+        });
+        showing.collect()
+    });
+    Ok(examining.await.map_err(anyhow::Error::from)?)
 }

@@ -1,4 +1,5 @@
 SELECT
+    trace_id, toUnixTimestamp64Nano(start_time) AS start_nanos,
     toBool(outcome = 'error') AS failed, duration, step_count, input_tokens, output_tokens,
     cached_input_tokens, cost_usd, health, JSONExtractRaw(detail, 'evaluations') AS evaluations, flags,
     arraySlice(

@@ -130,8 +130,7 @@ pub async fn of_behaviour(
     id: &str,
     filter: &RunFilter,
 ) -> Result<Brief, Refusal> {
-    let runs = filter.condition().map_err(Refusal::Invalid)?;
-    let all = behaviours::list(sources.learner, &runs).await?.behaviours;
+    let all = behaviours::list(sources.learner, filter).await?.behaviours;
     let found: Vec<_> = all.iter().filter(|it| it.id.starts_with(id)).collect();
     let behaviour = match found[..] {
         [only] => only,

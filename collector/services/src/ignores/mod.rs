@@ -8,7 +8,7 @@ use std::time::Duration;
 use clickhouse::Row;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::detect::tuning::{Ignore, IgnoredCall};
-use spanwarden_core::model::{Finding, Run, TraceId};
+use spanwarden_core::model::{Finding, Run, Time, TraceId};
 use spanwarden_ingest::tuning::Live;
 use spanwarden_runtime::clock;
 use spanwarden_store::{Store, fresh_token};
@@ -93,6 +93,15 @@ pub async fn undo(store: &Store, tuning: &Live, id: &str) -> anyhow::Result<()> 
         IgnoreRow { trace_id: String::new(), id: id.to_owned(), undone: 1, body: String::new() };
     store.insert("ignore_rows", &[row], &fresh_token()).await?;
     load(store, tuning).await
+}
+
+/// Returns whether there was such an ignore.
+pub async fn undo_made_at(store: &Store, tuning: &Live, time: Time) -> anyhow::Result<bool> {
+    load(store, tuning).await?;
+    match in_force(tuning).iter().find(|ignore| ignore.created_at == time) {
+        Some(ignore) => undo(store, tuning, &ignore.id).await.map(|()| true),
+        None => Ok(false),
+    }
 }
 
 pub async fn load(store: &Store, tuning: &Live) -> anyhow::Result<()> {

@@ -1,6 +1,6 @@
 //! Behaviours and experience, from a sample of recent runs.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,17 +8,22 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::learn::behaviour::{self, Behaviour, SampledRun};
 use spanwarden_core::learn::experience::{self, Experience};
+use spanwarden_core::model::head;
+use spanwarden_store::listing::Sort;
 use spanwarden_store::runs::{Condition, RunFilter};
 use spanwarden_store::{Store, select};
 use tokio::sync::OnceCell;
 use utoipa::ToSchema;
 
+use crate::Refusal;
 use crate::learn::Learner;
 
 /// The latest runs of each agent that are read.
 const SAMPLE: usize = 1000;
 /// Where no agent is named, the busiest are read.
 const AGENTS: usize = 10;
+/// A link gives the fewest digits of a path's id that tell the sample's paths apart.
+const PATH_DIGITS: [usize; 3] = [6, 7, 8];
 /// Agents ask for experience at the start of every run.
 const SAMPLE_LIFE: Duration = Duration::from_secs(60);
 const KEPT_SAMPLES: usize = 32;
@@ -44,19 +49,42 @@ async fn sample(store: &Store, runs: &Condition) -> anyhow::Result<Vec<SampledRu
     select(runs.bind(store.query(&sql)).param("agents", AGENTS).param("runs", SAMPLE)).await
 }
 
-pub async fn list(learner: &Learner, runs: &Condition) -> anyhow::Result<BehaviourList> {
+pub async fn list(learner: &Learner, filter: &RunFilter) -> Result<BehaviourList, Refusal> {
+    let condition = filter.condition().map_err(Refusal::Invalid)?;
     drop(super::catch_up(learner).await?);
     let store = &learner.store;
     let (runs, agents) = tokio::try_join!(
-        sample(store, runs),
+        sample(store, &condition),
         select(store.query(include_str!("queries/agents.sql")))
     )?;
+    let filter = filter.clone();
     let cluster = move || {
-        let behaviours =
-            runs.chunk_by(|a, b| a.agent == b.agent).flat_map(behaviour::behaviours).collect();
+        let by_agent = runs.chunk_by(|a, b| a.agent == b.agent);
+        let behaviours = by_agent.flat_map(|runs| linked_behaviours(runs, &filter)).collect();
         BehaviourList { behaviours, sampled_runs: runs.len(), agents }
     };
-    Ok(tokio::task::spawn_blocking(cluster).await?)
+    Ok(tokio::task::spawn_blocking(cluster).await.map_err(anyhow::Error::from)?)
+}
+
+/// `runs` are one agent's sample, which `filter` chose.
+fn linked_behaviours(runs: &[SampledRun], filter: &RunFilter) -> Vec<Behaviour> {
+    let mut sampled = filter.clone().with_label("agent", &runs[0].agent);
+    if runs.len() == SAMPLE {
+        sampled.since = runs.iter().map(|run| run.start_time).min().map(|it| it.to_string());
+    }
+    // A behaviour may have hundreds of paths, and proxies refuse an address of over 8 kB.
+    let distinct = |digits: usize| {
+        runs.iter().map(|run| head(&run.path_id, digits)).collect::<BTreeSet<_>>().len()
+    };
+    let paths = distinct(usize::MAX);
+    let digits = PATH_DIGITS.into_iter().find(|it| distinct(*it) == paths).unwrap_or(usize::MAX);
+    let mut behaviours = behaviour::behaviours(runs);
+    for behaviour in &mut behaviours {
+        let starts: Vec<&str> = behaviour.path_ids.iter().map(|id| head(id, digits)).collect();
+        let own = RunFilter { tool_path: Some(starts.join(".")), ..sampled.clone() };
+        behaviour.runs_path = own.link(Sort::Newest);
+    }
+    behaviours
 }
 
 /// An agent, and a tenant or none.

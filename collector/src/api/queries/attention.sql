@@ -11,6 +11,8 @@ WHERE /* condition */
                 AND (trace_id, id) NOT IN (SELECT trace_id, finding_id FROM reviews WHERE verdict != 'open')
         )
     )
-ORDER BY if(has(flags, 'risk'), risk, 0) DESC, health, start_time DESC
+-- A hijacked run often ends well and takes no risky step, so neither figure would put it first.
+ORDER BY has(flags, 'hijack') DESC, if(hasAny(flags, ['risk', 'secret', 'hijack']), ifNull(risk, 0), 0) DESC,
+    health, start_time DESC
 LIMIT {each: UInt32} BY agent
 LIMIT 8

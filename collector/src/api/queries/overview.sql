@@ -8,6 +8,8 @@ SELECT
     key.3 AS name,
     count() AS runs,
     countIf(notEmpty(flags)) AS flagged_runs,
+    countIf(outcome = 'error') AS failed_runs,
+    countIf(ended AND health < 0.8) AS unhealthy_runs,
     avgOrNullIf(outcome = 'success', outcome IN ('success', 'error')) AS success_rate,
     avgOrNullIf(health >= 0.8, ended) AS healthy_rate,
     quantileOrNullIf(0.5)(duration_ms, ended) AS median_ms,
@@ -16,7 +18,8 @@ SELECT
     sum(r.cost_usd) AS cost_usd,
     countIf(position(detail, '"code":"unknown_price"') > 0) AS unpriced_runs,
     sum(r.tool_calls) AS tool_calls,
-    sum(tool_errors) / nullIf(sum(r.tool_calls), 0) AS tool_failure_rate
+    sum(r.tool_errors) AS tool_errors,
+    sum(r.tool_errors) / nullIf(sum(r.tool_calls), 0) AS tool_failure_rate
 FROM (SELECT * FROM runs WHERE /* condition */) AS r
 ARRAY JOIN if(
     second < {from: Int64},

@@ -5,12 +5,12 @@ use std::fmt;
 use serde::Deserialize;
 use spanwarden_core::detect::tuning::glob;
 use spanwarden_core::model::{Finding, FindingKind, RunSummary, Severity, SpanId, Time, TraceId};
+use spanwarden_store::link::RUN_LABELS;
+use spanwarden_store::matcher::Texts;
 use spanwarden_store::{Store, select};
 
 use super::{Case, Rule, labels_of, spec};
-use crate::alert::matcher::Texts;
 use crate::alert::model::{Alert, Labels};
-use crate::alert::series::RUN_LABELS;
 
 const PAGE: usize = 2000;
 

@@ -13,10 +13,11 @@ use std::time::Duration;
 use serde::Deserialize;
 use spanwarden_core::model::{Severity, Source, Time, head};
 use spanwarden_store::Store;
+use spanwarden_store::link::RUN_LABELS;
+use spanwarden_store::matcher::Matchers;
 
 pub use file::{fingerprint_files, from_text, load};
 
-use super::matcher::Matchers;
 use super::model::{Alert, AlertState, Labels, RuleKind};
 use template::Template;
 
@@ -162,6 +163,34 @@ impl Rule {
             words += &format!(", where {}", self.matchers);
         }
         words
+    }
+
+    /// The labels that its alerts have where they are not empty. A query's columns are not known.
+    pub fn label_names(&self) -> Vec<&str> {
+        let of_cases = match &self.condition {
+            Condition::Finding(_) => {
+                let of_run = RUN_LABELS.into_iter().filter(|label| *label != "user");
+                of_run.chain(["kind", "finding", "finding_id", "trace_id"]).collect()
+            }
+            Condition::Event(kind) => vec!["agent", "source", kind.as_str()],
+            Condition::Threshold(threshold) => threshold.by.iter().map(String::as_str).collect(),
+            Condition::Drift(_) => vec!["agent", "source", "drift"],
+            Condition::Sql(_) => Vec::new(),
+            Condition::Collector(_) => vec!["collector"],
+        };
+        let own = self.labels.keys().map(String::as_str);
+        ["alertname", "severity"].into_iter().chain(of_cases).chain(own).collect()
+    }
+
+    /// Whether an alert of it that has no label `environment` may be about runs in this one.
+    pub fn spans_environment(&self, environment: &str) -> bool {
+        let is_watched = match &self.condition {
+            Condition::Drift(watch) => ["", environment].contains(&watch.environment.as_str()),
+            _ => true,
+        };
+        is_watched
+            && self.matchers.allow("environment", environment)
+            && !self.label_names().contains(&"environment")
     }
 
     pub fn admits(&self, labels: &Labels) -> bool {

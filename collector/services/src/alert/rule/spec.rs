@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 use spanwarden_core::model::Severity;
+use spanwarden_store::link::RUN_LABELS;
+use spanwarden_store::matcher::{Matchers, Texts, is_label_name};
 
 use super::template::Template;
 use super::threshold::{NoData, Threshold};
 use super::{Condition, EventKind, Rule, Trouble, finding, labels_of};
-use crate::alert::matcher::{Matchers, Texts, is_label_name};
 use crate::alert::model::{Labels, RuleKind};
-use crate::alert::series::RUN_LABELS;
 use crate::alert::settings::{is_web_url, period_problem};
 
 const MAX_NAME_BYTES: usize = 100;

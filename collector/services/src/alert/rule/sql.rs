@@ -4,10 +4,13 @@ use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 use spanwarden_core::model::{Time, TraceId, head};
+use spanwarden_store::link::RUN_LABELS;
+use spanwarden_store::listing::Sort;
+use spanwarden_store::matcher::is_label_name;
+use spanwarden_store::runs::RunFilter;
 use spanwarden_store::{SqlError, Store};
 
 use super::{Case, MAX_CASES, Reading};
-use crate::alert::matcher::is_label_name;
 
 const MAX_RESULT_BYTES: usize = 4 << 20;
 
@@ -80,14 +83,15 @@ fn case(columns: &[Column], row: Vec<Value>) -> anyhow::Result<Case> {
         case.summary = format!("The query found: {}.", facts.join(", "));
     }
     let run = case.labels.get("trace_id").and_then(|id| id.parse::<TraceId>().ok());
-    case.path = match (run, case.labels.get("agent")) {
+    // A column named `model` may be a step's, which is not what a list of runs filters on.
+    let labels =
+        case.labels.iter().filter(|(it, _)| RUN_LABELS.contains(&it.as_str()) && *it != "model");
+    let runs = labels.fold(None, |runs: Option<RunFilter>, (label, value)| {
+        Some(runs.unwrap_or_default().with_label(label, value))
+    });
+    case.path = match (run, runs) {
         (Some(run), _) => format!("/runs/{run}"),
-        (None, Some(agent)) => {
-            format!(
-                "/runs?agent={}",
-                url::form_urlencoded::byte_serialize(agent.as_bytes()).collect::<String>()
-            )
-        }
+        (None, Some(runs)) => runs.link(Sort::Newest),
         (None, None) => "/alerts".into(),
     };
     Ok(case)

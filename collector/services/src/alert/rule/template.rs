@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::alert::matcher::is_label_name;
 use crate::alert::model::Labels;
+use spanwarden_store::matcher::is_label_name;
 
 enum Piece {
     Text(String),

@@ -8,9 +8,11 @@ use anyhow::ensure;
 use serde::Deserialize;
 use spanwarden_core::model::Time;
 use spanwarden_store::Store;
+use spanwarden_store::listing::Sort;
+use spanwarden_store::matcher::Matchers;
+use spanwarden_store::runs::RunFilter;
 
 use super::{Case, MAX_CASES, Reading, show_time};
-use crate::alert::matcher::Matchers;
 use crate::alert::measure::Comparison;
 use crate::alert::model::Labels;
 use crate::alert::series::{self, Points, Sample, SeriesQuery};
@@ -91,7 +93,7 @@ impl Threshold {
                 }
                 groups.insert(sample.labels.clone(), Some(sample));
             }
-            self.judge(groups, now)
+            self.judge(groups, &matchers, now)
         }))
     }
 
@@ -101,7 +103,12 @@ impl Threshold {
         self.no_data != NoData::Ok || (zero_counts && self.comparison.holds(0.0))
     }
 
-    fn judge(&self, groups: BTreeMap<Vec<String>, Option<Sample>>, now: Time) -> Reading {
+    fn judge(
+        &self,
+        groups: BTreeMap<Vec<String>, Option<Sample>>,
+        matchers: &Matchers,
+        now: Time,
+    ) -> Reading {
         let (measure, window) = (&self.comparison.measure, show_time(self.window));
         let mut reading = Reading::default();
         for (group, sample) in groups {
@@ -133,7 +140,7 @@ impl Threshold {
             if reading.cases.len() < MAX_CASES {
                 let labels = labels();
                 let summary = format!("{}: {what}", self.subject(&labels));
-                let path = self.path(&labels, value.is_some(), now);
+                let path = self.path(&labels, matchers, value.is_some(), now);
                 reading.cases.push(Case { labels, summary, value, path, ..Case::default() });
             }
         }
@@ -153,16 +160,17 @@ impl Threshold {
         if subject.is_empty() { "All runs".into() } else { subject }
     }
 
-    fn path(&self, labels: &Labels, measured: bool, now: Time) -> String {
-        let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(labels.iter().filter(|(_, it)| !it.is_empty()));
+    /// Without a figure there is no window to keep to, and the group's latest runs say most.
+    fn path(&self, group: &Labels, matchers: &Matchers, measured: bool, now: Time) -> String {
+        let (mut runs, mut sort) = (RunFilter::default(), Sort::Newest);
         if measured {
-            query.extend_pairs(&self.comparison.measure.culprits);
-            // The filter is on a run's start, and the window on its end.
-            let since = now.minus(self.window + Duration::from_mins(30));
-            query.append_pair("since", &Time(since.0 - since.0 % 60_000_000_000).to_string());
+            (runs, sort) = self.comparison.culprits();
+            runs.ended_after = Some(now.minus(self.window).to_string());
+            runs.ended_by = Some(now.to_string());
         }
-        format!("/runs?{}", query.finish())
+        let runs = group.iter().fold(runs, |runs, (label, value)| runs.with_label(label, value));
+        let not_implied = matchers.0.iter().filter(|it| !group.contains_key(&it.label));
+        not_implied.fold(runs, RunFilter::with_matcher).link(sort)
     }
 }
 

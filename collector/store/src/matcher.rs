@@ -1,18 +1,25 @@
-//! Conditions on labels, written as Alertmanager writes them. Rules, routes and silences share them.
+//! Conditions on labels, written as Alertmanager writes them. Rules, routes, silences and
+//! filters share them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use spanwarden_core::model::{Severity, Source};
 
-use super::model::Labels;
+pub type Labels = BTreeMap<String, String>;
 
 const MAX_BYTES: usize = 4096;
 const MAX_MATCHERS: usize = 64;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
+
+/// Within what was taken for a value, where another matcher begins.
+static NEXT_MATCHER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\s,;][A-Za-z_]\w*\s*(=|!=|!~)").expect("the pattern is valid"));
 
 #[derive(Clone, Debug)]
 pub struct Matcher {
@@ -34,6 +41,15 @@ pub fn is_label_name(name: &str) -> bool {
 }
 
 impl Matcher {
+    pub fn equal(label: &str, value: &str) -> Self {
+        Self { label: label.into(), negated: false, value: value.into(), pattern: None }
+    }
+
+    /// The one value that it accepts, if it asks for one.
+    pub fn only_value(&self) -> Option<&str> {
+        (!self.negated && self.pattern.is_none()).then_some(&self.value)
+    }
+
     fn new(label: &str, operator: &str, value: String) -> Result<Self, String> {
         if !is_label_name(label) {
             return Err(format!("{label:?} is not a label's name: use letters, digits and _"));
@@ -78,6 +94,37 @@ impl Matcher {
 }
 
 impl Matchers {
+    /// Reads matchers with commas between them, as a query parameter holds them.
+    pub fn from_list(text: &str) -> Result<Self, String> {
+        let (mut quoted, mut escaped) = (false, false);
+        let parts = text.split(|letter: char| {
+            quoted ^= letter == '"' && !escaped;
+            escaped = letter == '\\' && !escaped;
+            letter == ',' && !quoted
+        });
+        Self::from_each(parts)
+    }
+
+    /// Reads one matcher from each text that is not blank.
+    pub fn from_each<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Self, String> {
+        let given = texts.map(str::trim).filter(|text| !text.is_empty()).take(MAX_MATCHERS + 1);
+        within_limit(given.map(str::parse).collect::<Result<_, _>>()?).map(Self)
+    }
+
+    /// As a condition, with the parameters to bind to it. `column` gives the SQL for a label.
+    pub fn sql(&self, column: impl Fn(&str) -> String) -> (String, Vec<(String, String)>) {
+        let (mut condition, mut values) = (String::from("true"), Vec::new());
+        for (index, Matcher { label, negated, value, pattern }) in self.0.iter().enumerate() {
+            let not = if *negated { "NOT " } else { "" };
+            let function = if pattern.is_some() { "match" } else { "equals" };
+            condition +=
+                &format!(" AND {not}{function}({}, {{match{index}: String}})", column(label));
+            let value = pattern.as_ref().map_or(value.as_str(), Regex::as_str);
+            values.push((format!("match{index}"), value.to_owned()));
+        }
+        (condition, values)
+    }
+
     /// A label that is absent counts as empty.
     pub fn hold(&self, labels: &Labels) -> bool {
         self.0.iter().all(|it| it.accepts(labels.get(&it.label).map_or("", String::as_str)))
@@ -120,24 +167,22 @@ impl FromStr for Matcher {
         let (label, rest) = text.split_at(text.find(['=', '!']).ok_or_else(malformed)?);
         let operator = ["=~", "!~", "!=", "="].into_iter().find(|it| rest.starts_with(it));
         let operator = operator.ok_or_else(malformed)?;
-        let value = match rest[operator.len()..].trim() {
-            quoted if quoted.starts_with('"') => match serde_json::from_str(quoted) {
-                Ok(value) => value,
-                // People write "v1\.2" for a pattern, which is no escape of JSON's.
-                Err(_) => quoted[1..]
-                    .strip_suffix('"')
-                    .filter(|inner| !inner.contains('"'))
-                    .ok_or_else(malformed)?
-                    .to_owned(),
-            },
-            bare if bare.starts_with('=') => return Err(malformed()),
-            bare if bare.contains(',') && bare.contains('=') => {
-                return Err(format!("{text:?} holds several matchers; give each on its own"));
+        let given = rest[operator.len()..].trim();
+        let within = |quote: char| {
+            given.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote))
+        };
+        // People write "v1\.2" for a pattern, which is no escape of JSON's.
+        let unescaped = || within('"').or_else(|| within('\'')).map(str::to_owned);
+        let value = match serde_json::from_str::<String>(given).ok().or_else(unescaped) {
+            Some(quoted) => quoted,
+            None if NEXT_MATCHER.is_match(given) => {
+                return Err(format!(
+                    "`{}` holds several matchers; give each on its own, or quote the value",
+                    text.trim()
+                ));
             }
-            bare => {
-                let quoted = bare.strip_prefix('\'').and_then(|it| it.strip_suffix('\''));
-                quoted.unwrap_or(bare).to_owned()
-            }
+            None if given.starts_with(['=', '"']) => return Err(malformed()),
+            None => given.to_owned(),
         };
         Self::new(label.trim(), operator, value)
     }
@@ -218,7 +263,7 @@ impl<'de> Deserialize<'de> for Matchers {
                 {
                     all.push(text.parse().map_err(de::Error::custom)?);
                 }
-                within_limit(all)
+                within_limit(all).map_err(de::Error::custom)
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
@@ -231,16 +276,16 @@ impl<'de> Deserialize<'de> for Matchers {
                         values.map_or_else(|| key.parse(), |it| Matcher::any_of(&key, it.0));
                     all.push(matcher.map_err(de::Error::custom)?);
                 }
-                within_limit(all)
+                within_limit(all).map_err(de::Error::custom)
             }
         }
         deserializer.deserialize_any(AnyForm).map(Self)
     }
 }
 
-fn within_limit<E: de::Error>(all: Vec<Matcher>) -> Result<Vec<Matcher>, E> {
+fn within_limit(all: Vec<Matcher>) -> Result<Vec<Matcher>, String> {
     if all.len() > MAX_MATCHERS {
-        return Err(E::custom(format!("more than {MAX_MATCHERS} matchers")));
+        return Err(format!("more than {MAX_MATCHERS} matchers"));
     }
     Ok(all)
 }
