@@ -1,7 +1,13 @@
 <!-- Written by Spanwarden at each start. -->
 <clickhouse>
     <profiles>
-        <default/>
+        <!-- Every profile starts from this one. -->
+        <default>
+            <!-- Compiling takes a tenth of a second for each new expression, which few of our queries win back. -->
+            <compile_expressions>0</compile_expressions>
+            <compile_aggregate_expressions>0</compile_aggregate_expressions>
+            <compile_sort_description>0</compile_sort_description>
+        </default>
         <engine>
             <!-- The engine holds that one session itself, which shuts out every client. -->
             <max_sessions_for_user>1</max_sessions_for_user>
