@@ -42,6 +42,7 @@ def measure(collector: Collector, browser: Browser, names: list[str]) -> None:
     for name in names:
         page = browser.open(name, seconds=(span["end"] - WEEK, span["end"]))
         for title in page.panels:
+            browser.answers.clear()
             wall, cpu = time.monotonic(), engine.cpu_seconds()
             page.frames(title)
             walls.append(time.monotonic() - wall)

@@ -6,11 +6,22 @@ import sys
 from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from . import collector, drift, gate, logs, metrics, overview, patterns, risk, run, runs, tools
 
 FOLDER = Path(__file__).resolve().parent.parent / "json"
 MODULES = (overview, runs, run, tools, risk, gate, patterns, drift, logs, metrics, collector)
+
+
+def as_text(dashboard: Dashboard) -> str:
+    """Without `placement`, which the SDK sets on every link and which hides it in a menu."""
+
+    def placed_as_usual(entry: dict[str, object]) -> dict[str, object]:
+        return {key: it for key, it in entry.items() if it != "inControlsMenu"}
+
+    model = json.loads(json.dumps(dashboard, cls=JSONEncoder), object_hook=placed_as_usual)
+    return json.dumps(model, indent=1) + "\n"
 
 
 def main() -> None:
@@ -19,7 +30,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     built = [module.build().build() for module in MODULES]
-    wanted = {f"{it.uid}.json": json.dumps(it, cls=JSONEncoder, indent=1) + "\n" for it in built}
+    wanted = {f"{it.uid}.json": as_text(it) for it in built}
     found = {path.name: path.read_text() for path in FOLDER.iterdir()}
     stale = sorted(name for name in wanted | found if wanted.get(name) != found.get(name))
     if arguments.check and stale:

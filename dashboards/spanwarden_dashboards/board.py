@@ -11,6 +11,8 @@ from .sql import LABELS, RUNS, TYPED_LABELS, as_option, one_of
 
 TAG = "spanwarden"
 MAX_OPTIONS = 1000
+# How far before the time range a version is sought, to know that it is not new. Spans a weekend.
+DAYS_OF_VERSIONS = 3
 
 Variable = Builder[model.VariableModel]
 Sections = dict[str, Sequence[Builder[model.Panel]]]
@@ -83,9 +85,8 @@ FROM (
     lagInFrame(name) OVER (PARTITION BY agent, what ORDER BY time) AS previous
   FROM (
     SELECT agent, version, prompt_version, min(start_time) AS first
-    FROM spanwarden.runs
-    WHERE start_time <= $__toTime AND {one_of("agent", "agent")}
-      AND {one_of("environment", "environment")}
+    {RUNS.during(f"$__fromTime - INTERVAL {DAYS_OF_VERSIONS} DAY")}
+      AND {one_of("agent", "agent")} AND {one_of("environment", "environment")}
     GROUP BY ALL
   )
   ARRAY JOIN [('version', version::String), ('prompt', prompt_version::String)] AS label

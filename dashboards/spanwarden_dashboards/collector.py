@@ -3,19 +3,21 @@
 from grafana_foundation_sdk.builders import timeseries
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from . import links
-from . import measures as m
+from . import colors, links
 from .board import as_html, bare_board, marks, several
-from .panels import Column, lines, listing
-from .sql import one_of, over_time, ratio
+from .charts import sampled
+from .panels import lines
+from .sql import one_of, ratio
+from .tables import Column, listing, prose
 
 OURS = f"FROM spanwarden.collector_samples WHERE {one_of('collector', 'collector')}"
 SAMPLES = f"{OURS} AND $__timeFilter(time)"
 
 
 def level(title: str, description: str, unit: str, value: str) -> timeseries.Panel:
-    sql = over_time("time", "collector", value, SAMPLES)
-    return lines(title, description, unit, sql, None, span=8)
+    sql = sampled("time", "collector", value, SAMPLES)
+    panel = lines(title, description, unit, sql, span=8)
+    return panel.max(1) if unit == "percentunit" else panel
 
 
 def rate(title: str, description: str, total: str) -> timeseries.Panel:
@@ -25,8 +27,8 @@ def rate(title: str, description: str, total: str) -> timeseries.Panel:
   {OURS} AND time BETWEEN $__fromTime - 60 AND $__toTime
   WINDOW earlier AS (PARTITION BY collector, started ORDER BY time ROWS 1 PRECEDING)
 ) WHERE time >= $__fromTime"""
-    sql = over_time("time", "collector", ratio("sum(added)", "sum(seconds)"), rows)
-    return lines(title, description, "cps", sql, None, span=8)
+    sql = sampled("time", "collector", ratio("sum(added)", "sum(seconds)"), rows)
+    return lines(title, description, "cps", sql, span=8).axis_soft_max(1)
 
 
 def latest(column: str) -> str:
@@ -40,9 +42,9 @@ def build() -> Dashboard:
         "reach ClickHouse. `spanwarden doctor` says what was refused and why.",
         [
             Column(
-                "Collector", "collector", link=links.console("Open the console", "/"), width=320
+                "Collector", "collector", link=links.console("Open the console", "/"), width=420
             ),
-            Column("Version", latest("version")),
+            Column("Version", latest("version"), width=100),
             Column(
                 "Silent for",
                 "toFloat64($__toTime - max(time))",
@@ -51,10 +53,10 @@ def build() -> Dashboard:
             ),
             Column("Up for", f"toFloat64({latest('time - started')})", "s"),
             Column("Accepted", latest("accepted"), "short"),
-            Column("Refused", latest("refused"), "short", colors=m.NONE_IS_GOOD),
-            Column("Set aside", latest("set_aside_batches"), "short", colors=m.NONE_IS_GOOD),
+            Column("Refused", latest("refused"), "short", colors=colors.NONE_IS_GOOD),
+            Column("Set aside", latest("set_aside_batches"), "short", colors=colors.NONE_IS_GOOD),
             Column("Lag", latest("lag_seconds"), "s", colors=((None, "green"), (10, "red"))),
-            Column("Problems", latest("problems"), width=360),
+            prose("Problems", latest("problems")),
         ],
         f"{SAMPLES}\nGROUP BY collector ORDER BY max(time) DESC LIMIT 200",
         height=6,

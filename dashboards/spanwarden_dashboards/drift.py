@@ -5,14 +5,15 @@ from grafana_foundation_sdk.builders import stat, table
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.models.common import StackingMode
 
-from . import links
+from . import colors, links
 from . import measures as m
 from .board import ALERTS, board, compare
 from .measures import Measure
-from .panels import SEVERITIES, Column, bars, compared, listing, measured, number
-from .sql import RUNS, STEPS, over_time
+from .panels import Link, compared, counted, number, over_time
+from .selections import STEP_NAME, TOOL_CALL, tool_of_version
+from .sql import RUNS, STEPS
+from .tables import Column, agent, listing, measured, moment, prose
 
-STATES = {"pending": "yellow", "firing": "red", "resolved": "green"}
 OUTPUT_A_RUN = Measure(
     "Output tokens a run",
     "avg(output_tokens)",
@@ -32,7 +33,7 @@ TOOL_CHANGES = f"""FROM (
   QUALIFY previous_runs > 0
 ) AS versions JOIN (
   SELECT agent, name, sumMap(map(version::String, calls)) AS called
-  FROM (SELECT agent, name, version, count() AS calls {STEPS.rows("kind = 'tool'")} GROUP BY ALL)
+  FROM (SELECT agent, name, version, count() AS calls {STEPS.rows(TOOL_CALL)} GROUP BY ALL)
   GROUP BY agent, name
 ) AS tools USING agent
 WHERE Before + After > 0
@@ -40,27 +41,31 @@ ORDER BY abs(After - Before) DESC LIMIT 100"""
 
 
 def alert_count(name: str, condition: str, description: str) -> stat.Panel:
-    measure = Measure(name, f"countIf({condition})", "short", description, colors=m.NONE_IS_GOOD)
-    return number(measure, ALERTS, link=links.console("Open the alerts", "/alerts"), span=6)
+    sql = f"countIf({condition})"
+    measure = Measure(name, sql, "short", description, colors=colors.NONE_IS_GOOD)
+    return number(
+        measure, ALERTS, None, link=links.console("Open the alerts", "/alerts"), span=6
+    ).height(3)
 
 
 def history() -> table.Panel:
+    in_console = links.console("Open in the console", "${__data.fields.Path:raw}")
     return listing(
         "Alerts",
         "Alerts of the time range, those still open first. Of the variables, only Agent applies.",
         [
-            Column("Started", "started_at", width=170),
-            Column("State", "state", words=STATES, width=90),
-            Column("Severity", "severity", words=SEVERITIES, width=90),
-            Column("Rule", "rule", width=200),
-            Column("Agent", "agent", link=links.runs(value=links.cell("Agent")), width=160),
-            Column("Summary", "summary", link=links.console("Open", "${__data.fields.Path:raw}")),
-            Column("Detail", "description"),
-            Column("Silenced", "silenced", "bool_yes_no", width=90),
-            Column("Resolved", "resolved_at", width=170),
+            moment("Started", "started_at"),
+            Column("State", "state", words=colors.ALERT_STATES, width=90),
+            Column("Severity", "severity", words=colors.SEVERITIES, width=90),
+            Column("Rule", "rule", link=in_console, width=180),
+            agent(),
+            prose("Summary", "summary"),
+            Column("Silenced", "if(silenced, 'yes', '')", width=80),
+            moment("Resolved", "resolved_at"),
             Column("Path", "path", hidden=True),
         ],
         f"{ALERTS}\nORDER BY state = 'resolved', started_at DESC LIMIT 500",
+        height=11,
     )
 
 
@@ -73,16 +78,20 @@ def versions() -> table.Panel:
         "Each version beside the one before. A click on the earlier one opens the collector's "
         "statistical test of the two.",
         [
-            Column("Agent", "agent"),
-            Column("Version", "version"),
-            Column("After", f"lagInFrame(version) {IN_ORDER}", link=test),
-            Column("First run", "min(start_time)", width=170),
+            agent(),
+            Column("Version", "version", width=110),
+            Column("After", f"lagInFrame(version) {IN_ORDER}", link=test, width=110),
+            moment("First run", "min(start_time)"),
             *(measured(it, "version", links.cell("Name")) for it in (*figures, m.TOOL_FAILURES)),
             Column("Name", f"any({VERSION})", hidden=True),
         ],
         f"{RUNS.rows()}\nGROUP BY agent, version ORDER BY agent, min(start_time) DESC LIMIT 200",
-        height=7,
+        height=9,
     )
+
+
+def calling(column: str) -> Link:
+    return links.runs(by="tool_of_version", value=links.cell(column))
 
 
 def build() -> Dashboard:
@@ -90,22 +99,27 @@ def build() -> Dashboard:
         "Tool calls a run, from one version to the next",
         "The largest changes first. These are plain means; alerts use a statistical test.",
         [
-            Column("Agent", "agent"),
-            Column("From", "previous"),
-            Column("To", "version"),
-            Column("Tool", "name", link=links.runs(by="tool", value=links.cell("Tool"))),
-            Column("Before", "round(called[previous] / previous_runs, 2)", "none"),
-            Column("After", "round(called[version] / runs, 2)", "none"),
+            agent(),
+            Column("From", "previous", width=90),
+            Column("To", "version", width=90),
+            Column("Tool", "name", width=200),
+            Column(
+                "Before", "called[previous] / previous_runs", "none", calling("Old"), decimals=2
+            ),
+            Column("After", "called[version] / runs", "none", calling("New"), decimals=2),
+            Column("Old", tool_of_version("previous"), hidden=True),
+            Column("New", tool_of_version("version"), hidden=True),
         ],
         TOOL_CHANGES,
         span=12,
         height=8,
     )
-    mix = bars(
+    mix = over_time(
         "Tool mix",
-        "Each tool's share of the calls. Choose one agent to see its habits shift.",
-        "short",
-        over_time(STEPS.time, "name", "count()", STEPS.rows("kind = 'tool'")),
+        counted("Each tool's share of the calls. Choose one agent to see its habits shift."),
+        STEPS,
+        STEP_NAME,
+        STEPS.rows(TOOL_CALL),
         links.runs(by="tool", value=links.SERIES),
     ).stacking(style.StackingConfig().mode(StackingMode.PERCENT))
     fired = "$__timeFilter(fired_at)"

@@ -1,15 +1,19 @@
 """Logs: a line for every step, and the records that agents send themselves."""
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
+from grafana_foundation_sdk.builders.timeseries import Panel
 
-from . import links
+from . import colors, links
 from .board import board, choice, textbox
-from .panels import Column, bars, listing, log_lines
-from .sql import STEPS, choose, of_selected_runs, over_time, typed
+from .panels import counted, over_time
+from .sql import STEPS, View, choose, of_selected_runs, typed
+from .tables import Column, agent, identifier, listing, moment, prose
 
 MAX_LINES = 1000
 ITS_RUN = "if(run_id = '', trace_id, run_id)"
 STEP_LEVEL = "multiIf(error, 'error', ifNull(risk, 0) >= 60, 'warning', 'info')"
+STATUS = Column("Status", "if(error, 'error', 'ok')", words=colors.STATUSES, width=75)
+RECORDS = View("logs", "time")
 
 
 def step_lines(rows: str) -> str:
@@ -46,55 +50,59 @@ def wanted(level: str, *texts: str) -> str:
 def build() -> Dashboard:
     steps = STEPS.rows(wanted(STEP_LEVEL, "name", "error_message"))
     records = f"""FROM spanwarden.logs
-WHERE $__timeFilter(time) AND {of_selected_runs(ITS_RUN, "trace_id")}
+WHERE time >= $__fromTime AND time < $__toTime AND {of_selected_runs(ITS_RUN, "trace_id")}
   AND {wanted("level", "body", "event_name")}"""
-    to_span = links.run(links.cell("Run"), links.cell("Span"))
+    to_span = links.run(links.cell("Trace"), links.cell("Span"), "This step's logs")
     step_log = listing(
         "Step log",
         f"The newest {MAX_LINES:,} steps. These lines exist even if the agent sends no logs.",
         [
-            Column("Time", "start_time", width=170),
-            Column("Run", "trace_id", link=links.run(links.cell("Run")), width=120),
-            Column("Agent", "agent", width=180),
-            Column("Step", "concat(kind, ' ', name)", link=to_span, width=260),
-            Column("Duration", "duration_ms", "ms", width=100),
-            Column("Status", "if(error, 'error', 'ok')", words={"error": "red"}, width=80),
-            Column("Error", "error_message"),
+            moment("Time", "start_time", millis=True),
+            identifier("Run", "trace_id"),
+            agent(),
+            Column("Step", "concat(kind, ' ', name)", link=to_span, width=280),
+            Column("Duration", "duration_ms", "ms"),
+            STATUS,
+            prose("Error", "error_message"),
+            Column("Trace", "trace_id", hidden=True),
             Column("Span", "span_id", hidden=True),
         ],
         f"{steps}\nORDER BY start_time DESC LIMIT {MAX_LINES}",
         height=12,
     )
+    # Grafana's log panel leads to a trace only through Explore, which a viewer may not open.
+    record_log = listing(
+        "Records",
+        f"The newest {MAX_LINES:,}. A trace opens with its spans and all of its records.",
+        [
+            moment("Time", "time", millis=True),
+            identifier("Trace", ITS_RUN),
+            Column("Service", "service", width=160, wraps=True),
+            Column("Level", "level", words=colors.LOG_LEVELS, width=85),
+            prose("Message", "if(body = '', event_name::String, leftUTF8(body, 2000))"),
+            Column("Attributes", "if(empty(attributes), '', toJSONString(attributes))", width=420),
+        ],
+        f"{records}\nORDER BY time DESC LIMIT {MAX_LINES}",
+        height=14,
+    )
+    kept = (*links.EVERY_LABEL, "level", "search")
+    zoom = links.dashboard("Show this interval", "logs", {}, kept, links.CLICKED_INTERVAL)
+
+    def by_level(title: str, description: str, view: View, level: str, rows: str) -> Panel:
+        measure, words = counted(description), colors.LOG_LEVELS
+        return over_time(title, measure, view, level, rows, zoom, span=24, words=words).height(6)
+
+    of_steps = "A failed step is an error, and one with a risk of 60 or more a warning."
+    of_records = "With a filter set, only the records of the selected runs count."
     return board(
         "logs",
         "Logs",
         "A line for every step, and the log records that agents and other services send.",
         {
-            "Steps": [
-                bars(
-                    "Steps by level",
-                    "A failed step is an error, and one with a risk of 60 or more a warning.",
-                    "short",
-                    over_time(STEPS.time, STEP_LEVEL, "count()", steps),
-                    links.runs(),
-                    span=24,
-                ).height(6),
-                step_log,
-            ],
+            "Steps": [by_level("Steps by level", of_steps, STEPS, STEP_LEVEL, steps), step_log],
             "Log records": [
-                bars(
-                    "Records by level",
-                    "With a filter set, only the records of the selected runs count.",
-                    "short",
-                    over_time("time", "level", "count()", records),
-                    links.runs(),
-                    span=24,
-                ).height(6),
-                log_lines(
-                    "Records",
-                    f"The newest {MAX_LINES:,}. Open a line for its attributes and its trace.",
-                    f"{record_lines(records)}\nORDER BY timestamp DESC LIMIT {MAX_LINES}",
-                ),
+                by_level("Records by level", of_records, RECORDS, "level", records),
+                record_log,
             ],
         },
         [

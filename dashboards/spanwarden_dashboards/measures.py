@@ -2,36 +2,9 @@
 
 from dataclasses import dataclass
 
+from .colors import HIGH_IS_GOOD, LOW_IS_GOOD, NONE_IS_BETTER, NONE_IS_GOOD, PLAIN, Colors
+from .selections import FINISHED, SHOWN
 from .sql import ratio
-
-Colors = tuple[tuple[float | None, str], ...]
-
-HIGH_IS_GOOD: Colors = ((None, "red"), (0.8, "orange"), (0.95, "green"))
-LOW_IS_GOOD: Colors = ((None, "green"), (0.05, "orange"), (0.2, "red"))
-NONE_IS_GOOD: Colors = ((None, "green"), (1, "red"))
-RISK: Colors = ((None, "text"), (30, "yellow"), (60, "orange"), (90, "red"))
-HEALTH: Colors = ((None, "red"), (0.8, "green"))
-PLAIN: Colors = ((None, "text"),)
-
-FINISHED = "outcome != 'running'"
-
-# The choices of the Runs dashboard.
-SHOWN = {
-    "all": "true",
-    "success": "outcome = 'success'",
-    "failed": "outcome IN ('error', 'incomplete')",
-    "healthy": f"{FINISHED} AND health >= 0.8",
-    "unhealthy": f"{FINISHED} AND health < 0.8",
-    "unhealthy_success": "outcome = 'success' AND health < 0.8",
-    "flagged": "notEmpty(flags)",
-    "risky": "ifNull(risk, 0) >= 60",
-    "looping": "has(flags, 'loop')",
-    "silent_failure": "has(flags, 'silent_failure')",
-    "tool_errors": "tool_errors > 0",
-    "unassessed": "unassessed_steps > 0",
-    "unpriced": "llm_calls > 0 AND (cost_usd IS NULL OR position(detail, '\"unknown_price\"') > 0)",
-    "running": "outcome = 'running'",
-}
 
 
 @dataclass(frozen=True)
@@ -43,23 +16,33 @@ class Measure:
     show: str = "all"
     order: str = "newest"
     colors: Colors = PLAIN
+    adds_up: bool = False
+    """An amount, which is drawn as bars. Shares, means and percentiles are lines."""
+    by: str = ""
+    """The narrowing that gives its runs, where that is not the one of its row or series."""
+    heading: str = ""
+    """A shorter name, for a table."""
+    decimals: int | None = None
 
 
 def share(name: str, show: str, description: str, colors: Colors) -> Measure:
     sql = ratio(f"countIf({SHOWN[show]})", f"countIf({FINISHED})")
-    return Measure(name, sql, "percentunit", description, show, colors=colors)
+    return Measure(name, sql, "percentunit", description, show, colors=colors, decimals=1)
 
 
 def tally(name: str, show: str, description: str, colors: Colors = NONE_IS_GOOD) -> Measure:
-    return Measure(name, f"countIf({SHOWN[show]})", "short", description, show, colors=colors)
+    sql = f"countIf({SHOWN[show]})"
+    return Measure(name, sql, "short", description, show, colors=colors, adds_up=True)
 
 
 def latency(name: str, function: str, description: str) -> Measure:
     sql = f"ifNotFinite({function}(duration_ms, {FINISHED}), NULL)"
-    return Measure(name, sql, "ms", description, order="slowest")
+    return Measure(name, sql, "ms", description, "finished", "slowest", heading=name.split()[0])
 
 
-RUN_COUNT = Measure("Runs", "count()", "short", "Runs that started in the time range.")
+RUN_COUNT = Measure(
+    "Runs", "count()", "short", "Runs that started in the time range.", adds_up=True
+)
 SUCCESS = share(
     "Reported success",
     "success",
@@ -86,6 +69,7 @@ TOKENS = Measure(
     "short",
     "Input and output tokens, cached and reasoning ones included.",
     order="tokens",
+    adds_up=True,
 )
 TOKENS_A_RUN = Measure(
     "Tokens a run",
@@ -99,14 +83,17 @@ COST = Measure(
     "sum(cost_usd)",
     "currencyUSD",
     "The cost of the calls that have a known price: at least this much was spent.",
-    order="costliest",
+    "priced",
+    "costliest",
+    adds_up=True,
 )
 COST_A_RUN = Measure(
     "Cost a run",
     "avg(cost_usd)",
     "currencyUSD",
     "The mean cost of a run, counting the calls that have a known price.",
-    order="costliest",
+    "priced",
+    "costliest",
 )
 UNPRICED = tally(
     "Runs without a price",
@@ -121,12 +108,15 @@ TOOL_FAILURES = Measure(
     "The share of tool calls that failed.",
     "tool_errors",
     colors=LOW_IS_GOOD,
+    decimals=1,
 )
 STEPS_A_RUN = Measure(
     "Steps a run",
     f"ifNotFinite(avgIf(step_count, {FINISHED}), NULL)",
     "short",
     "The mean number of steps in a finished run.",
+    "finished",
+    decimals=1,
 )
 RISKY = tally("Risky runs", "risky", "Runs with a step whose risk is 60 or more.")
 LOOPING = tally("Looping runs", "looping", "Runs that went in circles.")
@@ -139,5 +129,5 @@ UNASSESSED = tally(
     "unassessed",
     "Runs with steps whose arguments or results were not exported. Not seen is not safe: "
     "`spanwarden doctor` names the setting that exports them.",
-    ((None, "green"), (1, "orange")),
+    NONE_IS_BETTER,
 )

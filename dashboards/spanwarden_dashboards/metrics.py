@@ -2,9 +2,12 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard, QueryVariable
 
+from . import colors
 from .board import MAX_OPTIONS, board, queried
-from .panels import Column, bars, lines, listing
-from .sql import of_selected_runs, over_time, ratio, typed
+from .charts import amounts, sampled
+from .panels import bars, lines
+from .sql import of_selected_runs, ratio, typed
+from .tables import Column, listing, prose
 
 KINDS = {
     "counter": "type = 'sum' AND monotonic",
@@ -21,15 +24,17 @@ SINCE = "$__fromTime - INTERVAL 1 HOUR"
 
 
 def chosen(kind: str) -> str:
-    return f"{POINTS} AND {KINDS[kind]} AND name = {typed(kind)} AND time <= $__toTime"
+    return f"{POINTS} AND {KINDS[kind]} AND name = {typed(kind)} AND time < $__toTime"
 
 
 def increases(kind: str, total: str) -> str:
-    """FROM and WHERE for points with what each added: `added`, `added_count`, `added_buckets`.
+    """FROM and WHERE for points with what each added: `added`, `added_count`, and buckets.
 
     A delta point adds all that it holds. A cumulative one adds what it holds beyond the one before,
     unless `total` fell, which is a restart. The first in sight counts only if its series began in
     sight too, since it may otherwise hold days of history.
+
+    The buckets leave as `bounds` and `counts`: on pairs, ClickHouse 26.3 plans for ever (code 572).
     """
     return f"""FROM (
   SELECT time, service, attributes,
@@ -41,7 +46,8 @@ def increases(kind: str, total: str) -> str:
     arrayConcat(
       arrayZip(bucket_bounds, arrayMap(n -> toInt64(n), bucket_counts)),
       if(continues, lagInFrame(arrayZip(bucket_bounds, arrayMap(n -> -toInt64(n), bucket_counts))) OVER earlier, [])
-    ) AS added_buckets
+    ) AS added_buckets,
+    added_buckets.1 AS bounds, added_buckets.2 AS counts
   {chosen(kind)} AND time >= {SINCE}
   WINDOW earlier AS (PARTITION BY series, start_time ORDER BY time ROWS 1 PRECEDING)
 ) WHERE is_known AND time >= $__fromTime"""  # noqa: E501
@@ -66,7 +72,7 @@ PERCENTILES = f"""SELECT Time, concat('p', percent) AS Series,
   ifNotFinite(buckets.1[arrayFirstIndex(n -> 100 * n >= percent * total, arrayCumSum(buckets.2))], NULL) AS Value
 FROM (
   SELECT $__timeInterval(time) AS Time,
-    sumMap(added_buckets.1, added_buckets.2) AS buckets, arraySum(buckets.2) AS total
+    sumMap(bounds, counts) AS buckets, arraySum(buckets.2) AS total
   {OBSERVED}
   GROUP BY Time HAVING total > 0
 ) ARRAY JOIN [50, 95, 99] AS percent
@@ -85,12 +91,16 @@ def build() -> Dashboard:
         "With a filter set, only the services of the selected runs count.",
         [
             Column("Metric", "name", width=320),
-            Column("Type", "type"),
-            Column("Temporality", "multiIf(type = 'gauge', '', is_delta, 'delta', 'cumulative')"),
-            Column("Unit", "unit"),
+            Column("Type", "type", width=180),
+            Column(
+                "Temporality",
+                "multiIf(type = 'gauge', '', is_delta, 'delta', 'cumulative')",
+                width=120,
+            ),
+            Column("Unit", "unit", width=110),
             Column("Series", "uniq(series)", "short"),
             Column("Points", "count()", "short"),
-            Column("Description", "any(description)", width=420),
+            prose("Description", "any(description)"),
         ],
         f"{POINTS} AND $__timeFilter(time)\nGROUP BY ALL ORDER BY Metric LIMIT {MAX_OPTIONS}",
     )
@@ -105,44 +115,38 @@ def build() -> Dashboard:
                     "Increase of ${counter}",
                     "What the counter gained in each interval, across restarts.",
                     "short",
-                    over_time("time", SERIES, "sum(added)", increases("counter", "value")),
-                    None,
+                    amounts("time", SERIES, "sum(added)", increases("counter", "value")),
                 ),
                 lines(
                     "Level of ${gauge}",
                     "The last value in each interval: a gauge's mean over instances, "
                     "or an up-down counter's sum.",
                     "short",
-                    over_time(
-                        "at", "label", "if(any(kind) = 'sum', sum(level), avg(level))", LEVELS
-                    ),
-                    None,
+                    sampled("at", "label", "if(any(kind) = 'sum', sum(level), avg(level))", LEVELS),
                 ),
                 bars(
                     "Observations of ${distribution}",
                     "How many values were recorded in each interval.",
                     "short",
-                    over_time("time", SERIES, "sum(added_count)", OBSERVED),
-                    None,
+                    amounts("time", SERIES, "sum(added_count)", OBSERVED),
                     span=8,
-                ),
+                ).height(10),
                 lines(
                     "Mean of ${distribution}",
                     "The mean of the values recorded in each interval.",
                     "short",
-                    over_time("time", SERIES, mean, OBSERVED),
-                    None,
+                    sampled("time", SERIES, mean, OBSERVED),
                     span=8,
-                ),
+                ).height(10),
                 lines(
                     "Percentiles of ${distribution}",
                     "The upper bound of the bucket that holds each percentile, over all series. "
                     "A gap is a percentile above the last bound.",
                     "short",
                     PERCENTILES,
-                    None,
                     span=8,
-                ),
+                    words=colors.PERCENTILES,
+                ).height(10),
                 catalogue,
             ]
         },

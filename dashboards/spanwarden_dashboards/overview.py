@@ -5,8 +5,9 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from . import feedback, links
 from . import measures as m
 from .board import board, compare
-from .panels import Column, compared, listing, measured, number
+from .panels import compared, number
 from .sql import RUNS
+from .tables import Column, listing, measured
 
 
 def build() -> Dashboard:
@@ -20,7 +21,7 @@ def build() -> Dashboard:
         "to judge a change. A click on a figure lists its runs.",
         [
             Column(
-                "Name", RUNS.compared(), link=links.runs(by=links.COMPARED, value=name), width=240
+                "Name", RUNS.compared(), link=links.runs(by=links.COMPARED, value=name), width=220
             ),
             *(measured(measure, links.COMPARED, name) for measure in columns),
         ],
@@ -36,14 +37,14 @@ def build() -> Dashboard:
             "Outcomes": [
                 compared(m.SUCCESS),
                 compared(m.HEALTHY),
-                compared(m.RUN_COUNT, stacked=True),
+                compared(m.RUN_COUNT),
                 compared(m.TOOL_FAILURES),
             ],
             "Feedback": feedback.panels(),
             "Latency": [compared(measure, span=8) for measure in (m.MEAN, m.MEDIAN, m.P95)],
             "Tokens and cost": [
-                compared(m.TOKENS, stacked=True),
-                compared(m.COST, stacked=True),
+                compared(m.TOKENS),
+                compared(m.COST),
                 compared(m.TOKENS_A_RUN),
                 compared(m.COST_A_RUN),
             ],

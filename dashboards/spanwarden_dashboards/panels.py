@@ -1,6 +1,5 @@
 """The kinds of panel, each with the query format that the ClickHouse plugin needs for it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self, TypeVar
@@ -12,13 +11,13 @@ from grafana_foundation_sdk.cog.variants import Dataquery
 from grafana_foundation_sdk.models import common
 from grafana_foundation_sdk.models import dashboard as model
 
-from . import links
-from .measures import PLAIN, Colors, Measure
-from .sql import MAX_SERIES, RUNS, lean, over_time
+from . import charts, links
+from .colors import HIGH_IS_GOOD, Colors, Words
+from .measures import Measure
+from .sql import RUNS, STEPS, View, lean
 
 PLUGIN = "grafana-clickhouse-datasource"
 SOURCE = common.DataSourceRef(type_val=PLUGIN, uid="${datasource}")
-SEVERITIES = {"info": "blue", "warning": "yellow", "high": "orange", "critical": "red"}
 
 Link = dashboard.DashboardLink
 AnyPanel = TypeVar(
@@ -62,29 +61,6 @@ class Query(Dataquery, Builder[Dataquery]):
         }
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    sql: str
-    unit: str | None = None
-    link: Link | None = None
-    colors: Colors = PLAIN
-    words: dict[str, str] | None = None
-    """A colour for each of some texts."""
-    width: int | None = None
-    hidden: bool = False
-
-
-def measured(measure: Measure, by: str, value: str) -> Column:
-    """A column that leads to the runs where `by` is `value`."""
-    link = links.runs(measure.show, measure.order, by, value)
-    return Column(measure.name, measure.sql, measure.unit, link, measure.colors)
-
-
-def select(columns: Sequence[Column], rest: str) -> str:
-    return "SELECT\n" + ",\n".join(f'  {it.sql} AS "{it.name}"' for it in columns) + f"\n{rest}"
-
-
 def described(panel: AnyPanel, title: str, description: str, *queries: Query) -> AnyPanel:
     return panel.title(title).description(description).datasource(SOURCE).targets(list(queries))
 
@@ -95,110 +71,119 @@ def thresholds(colors: Colors) -> dashboard.ThresholdsConfig:
 
 
 def number(
-    measure: Measure, rows: str = RUNS.rows(), *, link: Link | None = None, span: int = 4
+    measure: Measure,
+    rows: str = RUNS.rows(),
+    time: str | None = RUNS.time,
+    *,
+    link: Link | None = None,
+    span: int = 4,
 ) -> stat.Panel:
-    query = Query(f'SELECT {measure.sql} AS "{measure.name}"\n{rows}')
-    return (
-        described(stat.Panel(), measure.name, measure.description, query)
+    """A tile, with its trend over `time`. A figure about the present has none."""
+    sql = f'SELECT {measure.sql} AS "{measure.name}"\n{rows}'
+    if time:
+        sql = charts.with_trend(time, measure.name, measure.sql, rows, adds_up=measure.adds_up)
+    panel = (
+        described(stat.Panel(), measure.name, measure.description, Query(sql))
         .unit(measure.unit)
+        .min(0)
         .no_value("unknown")
         .thresholds(thresholds(measure.colors))
-        .graph_mode(common.BigValueGraphMode.NONE)
-        .reduce_options(style.ReduceDataOptions().calcs(["lastNotNull"]))
+        .graph_mode(common.BigValueGraphMode.AREA if time else common.BigValueGraphMode.NONE)
+        .text(style.VizTextDisplayOptions().value_size(32))
+        .reduce_options(style.ReduceDataOptions().calcs(["first"]))
         .data_links([link or links.runs(measure.show, measure.order)])
         .span(span)
         .height(4)
     )
+    return panel if measure.decimals is None else panel.decimals(measure.decimals)
 
 
 def lines(
-    title: str, description: str, unit: str, sql: str, link: Link | None, span: int = 12
+    title: str, description: str, unit: str, sql: str, span: int = 12, words: Words | None = None
 ) -> timeseries.Panel:
-    """`sql` gives Time, Series and Value."""
+    """`sql` gives Time, Series and Value. `words` colours series by name."""
     legend = style.VizLegendOptions().show_legend(True).placement(common.LegendPlacement.BOTTOM)
-    return (
+    panel = (
         described(timeseries.Panel(), title, description, Query(sql, Format.timeseries))
         .unit(unit)
         .axis_soft_min(0)
         .display_name("${__field.labels.Series}")
-        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC_BY_NAME))
+        # Colours by a hash of the name are often too alike to tell apart.
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
         .legend(legend.display_mode(common.LegendDisplayMode.LIST))
         .tooltip(style.VizTooltipOptions().mode(common.TooltipDisplayMode.MULTI))
+        .line_width(2)
         .show_points(common.VisibilityMode.ALWAYS)
         .point_size(4)
-        # Runs are few beside requests: a point for each pixel would be noise.
         .max_data_points(60)
         .interval("30s")
-        .data_links([link] if link else [])
         .span(span)
         .height(8)
     )
+    for word, color in (words or {}).items():
+        fixed = model.FieldColor(model.FieldColorModeId.FIXED, color)
+        panel.override_by_name(word, [model.DynamicConfigValue("color", fixed)])
+    return panel
 
 
 def bars(
-    title: str, description: str, unit: str, sql: str, link: Link | None, span: int = 12
+    title: str, description: str, unit: str, sql: str, span: int = 12, words: Words | None = None
 ) -> timeseries.Panel:
-    """For amounts that add up."""
     return (
-        lines(title, description, unit, sql, link, span)
+        lines(title, description, unit, sql, span, words)
         .draw_style(common.GraphDrawStyle.BARS)
-        .bar_alignment(common.BarAlignment.AFTER)
+        .bar_width_factor(0.8)
         .show_points(common.VisibilityMode.NEVER)
-        .fill_opacity(70)
+        .line_width(0)
+        .fill_opacity(85)
         .stacking(style.StackingConfig().mode(common.StackingMode.NORMAL))
     )
 
 
-def compared(measure: Measure, *, stacked: bool = False, span: int = 12) -> timeseries.Panel:
-    """A measure of runs over time, split as the variable `compare` says."""
-    return (bars if stacked else lines)(
-        f"{measure.name} by ${{compare}}",
-        f"{measure.description} The {MAX_SERIES} busiest are drawn.",
-        measure.unit,
-        over_time(RUNS.time, RUNS.compared(), measure.sql, RUNS.rows()),
-        links.runs(measure.show, measure.order, links.COMPARED, links.SERIES),
-        span,
-    )
-
-
-def listing(
+def over_time(
     title: str,
-    description: str,
-    columns: Sequence[Column],
-    rest: str,
+    measure: Measure,
+    view: View,
+    series: str,
+    rows: str,
+    link: Link,
     *,
-    span: int = 24,
-    height: int = 9,
-) -> table.Panel:
-    """`rest` is the query from FROM on."""
-    panel = described(table.Panel(), title, description, Query(select(columns, rest)))
-    panel.unit("none").inspect(True).min_width(80).span(span).height(height)
-    for column in columns:
-        if settings := column_settings(column):
-            values = [model.DynamicConfigValue(key, value) for key, value in settings.items()]
-            panel.override_by_name(column.name, values)
-    return panel
+    span: int = 12,
+    words: Words | None = None,
+) -> timeseries.Panel:
+    """A measure for each of the commonest values of `series`. A point leads to its interval."""
+    if measure.adds_up:
+        sql = charts.amounts(view.time, series, measure.sql, rows)
+        panel = bars(title, measure.description, measure.unit, sql, span, words)
+        if measure.sql.startswith("count"):
+            panel.decimals(0)
+        return panel.data_links([link])
+    description = f"{measure.description} A quiet series has fewer points, over longer intervals."
+    enough = charts.ENOUGH_STEPS if view == STEPS else charts.ENOUGH_RUNS
+    sql = charts.rates(view.time, series, measure.sql, rows, enough)
+    panel = (
+        lines(title, description, measure.unit, sql, span, words)
+        # Each series has points at times of its own.
+        .span_nulls(True)
+        .tooltip(style.VizTooltipOptions().mode(common.TooltipDisplayMode.SINGLE))
+        .point_size(6)
+        .data_links([link])
+    )
+    if measure.colors == HIGH_IS_GOOD:
+        return panel.axis_soft_min(0.7).max(1)
+    # An axis over nothing but zeros would reach 10,000%.
+    return panel.axis_soft_max(0.05) if measure.unit == "percentunit" else panel
 
 
-def column_settings(column: Column) -> dict[str, object]:
-    settings: dict[str, object] = {}
-    if column.unit:
-        settings |= {"unit": column.unit, "noValue": "unknown"}
-    if column.link:
-        settings["links"] = [column.link.build()]
-    if column.colors != PLAIN:
-        settings["thresholds"] = thresholds(column.colors).build()
-    if column.words:
-        results = {word: model.ValueMappingResult(color=it) for word, it in column.words.items()}
-        settings["thresholds"] = thresholds(PLAIN).build()
-        settings["mappings"] = [model.ValueMap(options=results)]
-    if "thresholds" in settings:
-        settings["custom.cellOptions"] = common.TableColorTextCellOptions()
-    if column.width:
-        settings["custom.width"] = column.width
-    if column.hidden:
-        settings["custom.hidden"] = True
-    return settings
+def counted(description: str) -> Measure:
+    return Measure("Count", "count()", "short", description, adds_up=True)
+
+
+def compared(measure: Measure, *, span: int = 12) -> timeseries.Panel:
+    """A measure of runs over time, split as the variable `compare` says."""
+    link = links.runs(measure.show, measure.order, links.COMPARED, links.SERIES)
+    title = f"{measure.name} by ${{compare}}"
+    return over_time(title, measure, RUNS, RUNS.compared(), RUNS.rows(), link, span=span)
 
 
 def log_lines(title: str, description: str, sql: str) -> logs.Panel:

@@ -3,25 +3,21 @@
 from grafana_foundation_sdk.builders import table
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from . import links
+from . import colors, links
 from . import measures as m
 from .board import board, compare
 from .measures import Measure
-from .panels import SEVERITIES, Column, bars, compared, listing, number
-from .sql import FINDINGS, RUNS, over_time
+from .panels import compared, counted, number, over_time
+from .selections import RAISED, RISK_LEVEL
+from .sql import FINDINGS, RUNS
+from .tables import Column, agent, identifier, listing, moment, prose
 
-RAISED = "severity != 'info'"
-RISK_LEVEL = (
-    "multiIf(risk IS NULL, 'not assessed', ifNull(risk, 0) < 30, 'low',"
-    " ifNull(risk, 0) < 60, 'medium', ifNull(risk, 0) < 90, 'high', 'critical')"
-)
 WASTED = Measure(
     "Cost of loops",
     "sum(wasted_cost_usd)",
     "currencyUSD",
     "What the repeated steps of loops cost, where prices are known.",
-    "looping",
-    "costliest",
+    adds_up=True,
 )
 
 
@@ -30,52 +26,60 @@ def latest(title: str, description: str, kinds: str) -> table.Panel:
         title,
         description,
         [
-            Column("Time", "time", width=170),
-            Column("Run", "trace_id", link=links.run(links.cell("Run")), width=120),
-            Column("Agent", "agent", width=160),
-            Column("Severity", "severity", words=SEVERITIES, width=90),
-            Column("Rule", "rule", link=links.runs(by="rule", value=links.cell("Rule")), width=220),
-            Column("Step", "step_name", width=150),
-            Column("Finding", "message"),
-            Column("Evidence", "evidence"),
+            moment("Time", "time"),
+            identifier("Run", "trace_id"),
+            agent(),
+            Column("Severity", "severity", words=colors.SEVERITIES, width=85),
+            Column("Rule", "rule", link=links.runs(by="rule", value=links.OWN_CELL), width=230),
+            Column("Step", "step_name", width=130),
+            prose("Finding", "message"),
+            Column("Evidence", "evidence", width=290, wraps=True),
         ],
         f"{FINDINGS.rows(RAISED, kinds)}\nORDER BY time DESC LIMIT 200",
+        height=11,
     )
 
 
 def build() -> Dashboard:
     of_rule = links.runs(by="rule", value=links.cell("Rule"))
+    gravity = f"indexOf({list(colors.SEVERITIES)}, severity)"
     rules = listing(
         "Rules",
         "Each rule that fired, informational ones included: start here to tune a noisy one.",
         [
-            Column("Rule", "rule", link=of_rule),
-            Column("Kind", "kind"),
-            Column("Severity", "severity", words=SEVERITIES),
+            Column("Rule", "rule", link=of_rule, width=300),
+            Column("Kind", "any(kind)"),
+            Column("Gravest", f"argMax(severity, {gravity})", words=colors.SEVERITIES, width=100),
             Column("Findings", "count()", "short", of_rule),
             Column("Runs", "uniqExact(trace_id)", "short", of_rule),
-            Column("Highest risk", "max(risk)", colors=m.RISK),
+            Column("Highest risk", "max(risk)", "none", colors=colors.RISK, absent="-"),
             Column("Wasted tokens", "sum(wasted_tokens)", "short"),
-            Column("Latest", "max(time)"),
+            moment("Latest", "max(time)"),
         ],
-        f"{FINDINGS.rows()}\nGROUP BY Rule, Kind, Severity ORDER BY Findings DESC LIMIT 500",
+        f"{FINDINGS.rows()}\nGROUP BY Rule ORDER BY Findings DESC LIMIT 500",
     )
-    by_kind = bars(
+    by_kind = over_time(
         "Findings by kind",
-        "Findings that are warnings or worse.",
-        "short",
-        over_time(FINDINGS.time, "kind", "count()", FINDINGS.rows(RAISED)),
+        counted("Findings that are warnings or worse."),
+        FINDINGS,
+        "kind",
+        FINDINGS.rows(RAISED),
         links.runs(by="finding", value=links.SERIES),
         span=8,
+        words=colors.FINDING_KINDS,
     )
-    by_level = bars(
+    by_level = over_time(
         "Runs by risk",
-        "A run's risk is its highest step's: low below 30, medium below 60, high below 90.",
-        "short",
-        over_time(RUNS.time, RISK_LEVEL, "count()", RUNS.rows()),
-        links.runs(order="riskiest"),
+        counted("A run's risk is its highest step's: medium from 30, high 60, critical 90."),
+        RUNS,
+        RISK_LEVEL,
+        RUNS.rows(),
+        links.runs(order="riskiest", by="risk_level", value=links.SERIES),
         span=8,
+        words=colors.RISK_LEVELS,
     )
+    loops = FINDINGS.rows("kind = 'loop'", RAISED)
+    looping = links.runs(order="costliest", by="finding", value="loop")
     return board(
         "risk",
         "Risk, loops and anomalies",
@@ -83,10 +87,10 @@ def build() -> Dashboard:
         {
             "": [
                 *(number(it) for it in (m.FLAGGED, m.RISKY, m.LOOPING, m.SILENT, m.UNASSESSED)),
-                number(WASTED, FINDINGS.rows("kind = 'loop'")),
+                number(WASTED, loops, FINDINGS.time, link=looping),
                 by_kind,
                 by_level,
-                compared(m.FLAGGED, stacked=True, span=8),
+                compared(m.FLAGGED, span=8),
             ],
             "Latest findings": [
                 latest(

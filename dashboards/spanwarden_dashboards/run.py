@@ -3,13 +3,13 @@
 from grafana_foundation_sdk.builders import dashboard, nodegraph
 from grafana_foundation_sdk.models import dashboard as model
 
-from . import links
-from . import measures as m
+from . import colors, links
 from .board import board, queried, textbox
-from .logs import record_lines, step_lines
-from .panels import SEVERITIES, Column, Format, Query, described, listing, log_lines
+from .logs import STATUS, record_lines, step_lines
+from .panels import Format, Query, described, log_lines
 from .runs import SUMMARY
 from .sql import RUNS, typed
+from .tables import Column, identifier, listing, moment, prose
 
 MAX_SPANS = 5000
 MAX_NODES = 200
@@ -17,13 +17,19 @@ MAX_NODES = 200
 RUN = typed("run")
 SPAN = f"({typed('span')} = '' OR span_id = {typed('span')})"
 ITS_STEPS = f"FROM spanwarden.steps WHERE trace_id = {RUN}"
+STEP_RISK = "toFloat64(if(kind = 'tool', risk, ifNull(risk, -1)))"
 THIS_RUN = "${run:percentencode}"
 
-CHOSEN = f"""WITH lower(trimBoth({typed("trace")})) AS wanted
-SELECT trace_id FROM spanwarden.runs
-WHERE startsWith(trace_id, wanted)
-  AND (wanted != '' OR ($__timeFilter(start_time) AND {RUNS.labelled()}))
-ORDER BY start_time DESC LIMIT 1"""
+WANTED = f"lower(trimBoth({typed('trace')}))"
+# A whole id is taken as it is, so that a trace of no agent has its waterfall and logs too.
+CHOSEN = f"""SELECT trace_id FROM (
+SELECT {WANTED} AS trace_id, now64(9, 'UTC') AS start_time WHERE length({WANTED}) = 32
+UNION ALL
+SELECT trace_id, start_time FROM spanwarden.runs
+WHERE length({WANTED}) BETWEEN 1 AND 31 AND startsWith(trace_id, {WANTED})
+UNION ALL
+SELECT trace_id, start_time {RUNS.rows(f"{WANTED} = ''")}
+) ORDER BY start_time DESC LIMIT 1"""
 
 
 def tags(attributes: str) -> str:
@@ -69,15 +75,14 @@ FROM walk WHERE node IN drawn AND previous IN drawn GROUP BY source, target"""
 
 
 def waterfall() -> dashboard.Panel:
-    to_logs = links.run(THIS_RUN, "${__value.raw}", "This span's logs")
+    """Grafana drops the links of this kind of panel, so the table of steps leads to the logs."""
     description = f"The first {MAX_SPANS:,} spans. Verdicts are their `spanwarden.*` attributes."
     panel = described(dashboard.Panel(), "Waterfall", description, Query(WATERFALL, Format.traces))
-    panel.override_by_name("spanID", [model.DynamicConfigValue("links", [to_logs.build()])])
     return panel.type("traces").span(15).height(16)
 
 
 def step_graph() -> nodegraph.Panel:
-    colors = {"fine": "green", "failed": "orange", "risky": "red"}
+    rings = {"fine": "green", "failed": "orange", "risky": "red"}
     panel = described(
         nodegraph.Panel(),
         "Step graph",
@@ -86,7 +91,7 @@ def step_graph() -> nodegraph.Panel:
         Query(NODES, ref_id="nodes"),
         Query(EDGES, ref_id="edges"),
     )
-    arcs = [nodegraph.ArcOption().field(f"arc__{name}").color(it) for name, it in colors.items()]
+    arcs = [nodegraph.ArcOption().field(f"arc__{name}").color(it) for name, it in rings.items()]
     return panel.nodes(nodegraph.NodeOptions().arcs(list(arcs))).span(9).height(16)
 
 
@@ -95,7 +100,7 @@ def build() -> dashboard.Dashboard:
     summary = listing(
         "Run",
         "The run named above, or else the newest that the variables select.",
-        [Column("Run", "trace_id", link=in_console, width=120), *SUMMARY],
+        [identifier("Run", "trace_id", in_console), *SUMMARY],
         f"FROM spanwarden.runs WHERE trace_id = {RUN}",
         height=4,
     )
@@ -103,32 +108,32 @@ def build() -> dashboard.Dashboard:
         "Findings",
         "What the detectors found, the gravest first.",
         [
-            Column("Severity", "severity", words=SEVERITIES, width=90),
-            Column("Rule", "rule", link=links.runs(by="rule", value=links.cell("Rule")), width=220),
-            Column("Step", "step_name", width=160),
-            Column("Finding", "message"),
-            Column("Evidence", "evidence"),
-            Column("Hint", "hint"),
+            Column("Severity", "severity", words=colors.SEVERITIES, width=85),
+            Column("Rule", "rule", link=links.runs(by="rule", value=links.OWN_CELL), width=230),
+            Column("Step", "step_name", width=140),
+            prose("Finding", "message"),
+            Column("Evidence", "evidence", width=290, wraps=True),
+            Column("Hint", "hint", width=330, wraps=True),
         ],
         f"FROM spanwarden.findings WHERE trace_id = {RUN}\n"
-        f"ORDER BY indexOf({list(SEVERITIES)}, severity) DESC, time",
-        height=6,
+        f"ORDER BY indexOf({list(colors.SEVERITIES)}, severity) DESC, time",
+        height=9,
     )
-    to_logs = links.run(THIS_RUN, links.cell("Span"), "This span's logs")
+    to_logs = links.run(THIS_RUN, links.OWN_CELL, "This span's logs")
     steps = listing(
         "Steps and reasoning",
         "Each step with an excerpt of its reasoning. A click on a span narrows the logs below.",
         [
-            Column("#", "position", width=50),
-            Column("Time", "start_time", width=170),
+            Column("#", "position", "none", width=50),
+            moment("Time", "start_time", millis=True),
             Column("Kind", "kind", width=90),
-            Column("Step", "name", width=180),
-            Column("Duration", "duration_ms", "ms", width=100),
-            Column("Status", "if(error, 'error', 'ok')", words={"error": "red"}, width=80),
-            Column("Risk", "risk", "none", colors=m.RISK, width=90),
-            Column("Reasoning", "reasoning"),
-            Column("Error", "error_message", width=240),
-            Column("Span", "span_id", link=to_logs, width=150),
+            Column("Step", "name", width=200),
+            Column("Duration", "duration_ms", "ms"),
+            STATUS,
+            Column("Risk", STEP_RISK, "none", colors=colors.RISK, blank=-1),
+            prose("Reasoning", "reasoning"),
+            Column("Error", "error_message", width=240, wraps=True),
+            Column("Span", "span_id", link=to_logs, width=160),
         ],
         f"{ITS_STEPS} ORDER BY position LIMIT {MAX_SPANS}",
         height=12,
@@ -144,7 +149,7 @@ def build() -> dashboard.Dashboard:
         "run",
         "One run",
         "A run's findings, waterfall, step graph, reasoning and logs.",
-        {"": [summary, findings, waterfall(), step_graph(), steps, lines]},
+        {"": [summary, findings, steps, waterfall(), step_graph(), lines]},
         [
             textbox("trace", "Run", "A trace id, or its start. Empty for the newest run."),
             textbox("span", "Span", "Narrows the logs to one span. Empty for all."),

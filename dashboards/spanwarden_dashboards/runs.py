@@ -2,31 +2,15 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from . import links
-from . import measures as m
+from . import colors, links
 from .board import board, choice, textbox
-from .panels import Column, bars, listing
-from .sql import ERRORS, EVALUATIONS, FINDINGS, PATHS, RUNS, STEPS, choose, lean, over_time, typed
+from .measures import Measure
+from .panels import counted, number, over_time
+from .selections import NARROWINGS, SHOWN, selected_runs
+from .sql import RUNS, choose
+from .tables import Column, agent, identifier, listing, moment, prose
 
 MAX_RUNS = 500
-OUTCOMES = {"success": "green", "error": "red", "incomplete": "orange", "running": "blue"}
-
-BY, VALUE = typed("by"), typed("value")
-OWN = RUNS.dimensions() | {"conversation": "conversation_id"}
-# What only a run's steps or findings can tell.
-THROUGH = {
-    "tool": (
-        STEPS,
-        f"kind = 'tool' AND name = {VALUE} AND (error OR {typed('show')} != 'tool_errors')",
-    ),
-    "called_model": (STEPS, f"kind IN ('llm', 'embedding') AND model = {VALUE}"),
-    "finding": (FINDINGS, f"kind = {VALUE} AND severity != 'info'"),
-    "rule": (FINDINGS, f"rule = {VALUE}"),
-    "pattern": (ERRORS, f"pattern_id = {VALUE}"),
-    "evaluation": (EVALUATIONS, f"name = {VALUE}"),
-    "failed_evaluation": (EVALUATIONS, f"name = {VALUE} AND failed"),
-    "path": (PATHS, f"path_id = {VALUE}"),
-}
 ORDERS = {
     "newest": "0.",
     "slowest": "duration_ms",
@@ -37,46 +21,46 @@ ORDERS = {
 }
 
 SUMMARY = (
-    Column("Started", "start_time", width=170),
-    Column("Agent", "agent"),
-    Column("Version", "version", width=90),
-    Column("Task", "title", width=320),
-    Column("Outcome", "outcome", words=OUTCOMES, width=100),
-    Column("Health", "round(health, 2)", "none", colors=m.HEALTH, width=80),
-    Column("Risk", "risk", "none", colors=m.RISK, width=90),
-    Column("Flags", "arrayStringConcat(flags, ', ')"),
-    Column("Duration", "duration_ms", "ms", width=100),
-    Column("Steps", "step_count", "none", width=80),
-    Column("Tokens", "input_tokens + output_tokens", "short", width=90),
-    Column("Cost", "cost_usd", "currencyUSD", width=100),
-    Column("Model", "model"),
+    moment("Started", "start_time"),
+    agent(),
+    Column("Version", "version", width=80),
+    prose("Task", "title"),
+    Column("Outcome", "outcome", words=colors.OUTCOMES, width=100),
+    Column("Health", "health", "none", colors=colors.HEALTH, width=70, decimals=2),
+    Column("Risk", "risk", "none", colors=colors.RISK),
+    Column("Flags", "arrayStringConcat(flags, ', ')", width=115, wraps=True),
+    Column("Duration", "duration_ms", "ms"),
+    Column("Steps", "step_count", "none", width=65),
+    Column("Tokens", "input_tokens + output_tokens", "short", width=75),
+    Column("Cost", "cost_usd", "currencyUSD", decimals=4),
+    Column("Model", "model", width=140, wraps=True),
 )
 
 
-def narrowed() -> str:
-    tests = [f"{VALUE} = ''"]
-    tests += [f"({BY} = '{name}' AND {sql} = {VALUE})" for name, sql in OWN.items()]
-    for name, (view, condition) in THROUGH.items():
-        # The choice is inside the subquery, so that the others read nothing.
-        rows = f"{view.during()} AND {BY} = '{name}' AND {VALUE} != '' AND {condition}"
-        tests.append(lean(f"trace_id IN (SELECT trace_id {rows})"))
-    return "(" + "\n    OR ".join(tests) + ")"
-
-
 def build() -> Dashboard:
-    rows = RUNS.rows(choose("show", m.SHOWN), narrowed())
-    arrivals = bars(
+    rows = selected_runs()
+    selected = Measure("Selected", "count()", "locale", "How many runs the variables select.")
+    in_interval = links.dashboard(
+        "Show this interval",
+        "runs",
+        {},
+        (*links.EVERY_LABEL, "show", "by", "value", "order"),
+        links.CLICKED_INTERVAL,
+    )
+    arrivals = over_time(
         "Runs by outcome",
-        "The selected runs, by the outcome that the agent reported. Drag to narrow the time.",
-        "short",
-        over_time(RUNS.time, "outcome", "count()", rows),
-        None,
-        span=24,
+        counted("The selected runs, by the outcome that the agent reported."),
+        RUNS,
+        "outcome",
+        rows,
+        in_interval,
+        span=20,
+        words=colors.OUTCOMES,
     )
     listed = listing(
         "Runs",
         f"The first {MAX_RUNS} selected runs. Risk is unknown where nothing could be assessed.",
-        [Column("Run", "trace_id", link=links.run(links.cell("Run")), width=120), *SUMMARY],
+        [identifier("Run", "trace_id"), *SUMMARY],
         f"{rows}\nORDER BY {choose('order', ORDERS)} DESC, start_time DESC LIMIT {MAX_RUNS}",
         height=20,
     )
@@ -84,10 +68,10 @@ def build() -> Dashboard:
         "runs",
         "Runs",
         "The runs behind any number.",
-        {"": [arrivals.height(6), listed]},
+        {"": [number(selected, rows, None).data_links([]).height(6), arrivals.height(6), listed]},
         [
-            choice("show", "Show", m.SHOWN),
-            choice("by", "Where", [*OWN, *THROUGH]),
+            choice("show", "Show", SHOWN),
+            choice("by", "Where", NARROWINGS),
             textbox("value", "is", "Empty for all. A version is written after its agent's name."),
             choice("order", "First", ORDERS),
         ],

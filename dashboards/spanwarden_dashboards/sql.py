@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 LABELS = ("agent", "version", "prompt_version", "model", "environment")
 TYPED_LABELS = ("tenant", "user")
-MAX_SERIES = 20
 
 
 def typed(variable: str) -> str:
@@ -42,6 +41,11 @@ def first_day(start: str = "$__fromTime") -> str:
     return f"toString(toYYYYMMDD({start} - INTERVAL 1 DAY))"
 
 
+def within(time: str, start: str = "$__fromTime") -> str:
+    """The end is left out, so that no row is in two intervals of a chart."""
+    return f"{time} >= {start} AND {time} < $__toTime AND arrival_day >= {first_day(start)}"
+
+
 @dataclass(frozen=True)
 class View:
     """A view whose rows belong to runs. A row counts at the time that its run started."""
@@ -51,11 +55,13 @@ class View:
     model: str = "model"
     arrays: tuple[str, ...] = ()
     """Those to unfold into rows. `lean` drops the ones that a query does not name."""
+    run: str = "trace_id"
+    only: str = ""
 
     def during(self, start: str = "$__fromTime") -> str:
         """FROM and WHERE, for the time range alone."""
         joined = f" ARRAY JOIN {', '.join(self.arrays)}" if self.arrays else ""
-        where = f"{self.time} BETWEEN {start} AND $__toTime AND arrival_day >= {first_day(start)}"
+        where = within(self.time, start) + (f" AND {self.only}" if self.only else "")
         return f"FROM spanwarden.{self.name}{joined}\nWHERE {where}"
 
     def column(self, label: str) -> str:
@@ -107,6 +113,8 @@ FINDINGS = View(
 ERRORS = View("errors", "run_start_time")
 EVALUATIONS = View("evaluations", "run_start_time")
 PATHS = View("run_paths", "start_time")
+# The gate's own answers, each at its own time. A held call has a second row, for its outcome.
+DECISIONS = View("decisions", "time", run="run_id", only="decided_by = 'gate' AND tool != ''")
 
 UNFILTERED = " AND ".join(
     [f"$__conditionalAll(0, ${label})" for label in LABELS]
@@ -126,14 +134,3 @@ def of_selected_runs(column: str, run_column: str) -> str:
     runs = f"""SELECT {run_column} {RUNS.during("$__fromTime - INTERVAL 1 DAY")}
   AND NOT ({UNFILTERED}) AND {RUNS.labelled()}"""
     return f"(({UNFILTERED}) OR {column} IN ({runs}))"
-
-
-def over_time(time: str, series: str, value: str, rows: str) -> str:
-    """One line for each of the `MAX_SERIES` commonest values of `series`."""
-    return f"""SELECT Time, Series, Value FROM (
-SELECT $__timeInterval({time}) AS Time, {series} AS Series, {value} AS Value,
-  sum(count()) OVER (PARTITION BY Series) AS weight
-{rows}
-GROUP BY Time, Series)
-QUALIFY dense_rank() OVER (ORDER BY weight DESC, Series) <= {MAX_SERIES}
-ORDER BY Time"""

@@ -1,26 +1,32 @@
 """Tools and models, counted call by call."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models.dashboard import Panel
 
-from . import links
+from . import colors, links
 from . import measures as m
 from .board import board
 from .measures import Measure
-from .panels import Column, bars, lines, listing, measured
-from .sql import STEPS, over_time, ratio
+from .panels import over_time
+from .selections import MODEL_CALL, STEP_ERROR, STEP_MODEL, STEP_NAME, TOOL_CALL
+from .sql import STEPS, ratio
+from .tables import Column, identifier, listing, measured, prose
 
-TOOL_CALLS = STEPS.rows("kind = 'tool'")
-MODEL_CALLS = STEPS.rows("kind IN ('llm', 'embedding')")
-
-CALLS = Measure("Calls", "count()", "short", "Calls made.")
+CALLS = Measure("Calls", "count()", "short", "Calls made.", adds_up=True)
 FAILURES = Measure(
-    "Failure rate", "avg(error)", "percentunit", "The share that failed.", colors=m.LOW_IS_GOOD
+    "Failure rate",
+    "avg(error)",
+    "percentunit",
+    "The share that failed.",
+    colors=colors.LOW_IS_GOOD,
+    decimals=1,
 )
-TOOL_FAILURES = replace(FAILURES, show="tool_errors")
+TOOL_FAILURES = replace(FAILURES, by="failed_tool")
+MODEL_FAILURES = replace(FAILURES, by="failed_model")
+COST = replace(m.COST, by="priced_model")
 MEAN = Measure("Mean", "avg(duration_ms)", "ms", "The mean duration.", order="slowest")
 MEDIAN = Measure("Median", "quantileExact(0.5)(duration_ms)", "ms", "", order="slowest")
 P95 = Measure(
@@ -30,7 +36,7 @@ P95 = Measure(
     "One call in twenty took longer.",
     order="slowest",
 )
-RISK = Measure("Highest risk", "max(risk)", "none", "", order="riskiest", colors=m.RISK)
+RISK = Measure("Highest risk", "max(risk)", "none", "", order="riskiest", colors=colors.RISK)
 RESULT = Measure("Mean result", "avg(result_bytes)", "bytes", "", order="tokens")
 INPUT = Measure("Input tokens", "sum(input_tokens)", "short", "", order="tokens")
 OUTPUT = Measure("Output tokens", "sum(output_tokens)", "short", "", order="tokens")
@@ -43,62 +49,65 @@ CACHED = Measure(
 )
 
 
-def each(noun: str, by: str, column: str, rows: str, *measures: Measure) -> Builder[Panel]:
-    name = links.cell("Name")
-    return listing(
-        f"{noun.capitalize()}s",
-        f"Each {noun}, the busiest first.",
-        [
-            Column("Name", column, link=links.runs(by=by, value=name), width=260),
-            *(measured(measure, by, name) for measure in measures),
-        ],
-        f"{rows}\nGROUP BY Name ORDER BY Calls DESC, Name LIMIT 500",
-    )
+@dataclass(frozen=True)
+class Called:
+    """What steps call: tools or models."""
 
+    noun: str
+    by: str
+    column: str
+    rows: str
 
-def trend(noun: str, by: str, column: str, rows: str, measure: Measure) -> Builder[Panel]:
-    return (bars if measure in (CALLS, m.TOKENS, m.COST) else lines)(
-        f"{measure.name} by {noun}",
-        measure.description,
-        measure.unit,
-        over_time(STEPS.time, column, measure.sql, rows),
-        links.runs(measure.show, measure.order, by, links.SERIES),
-        span=8,
-    )
+    def table(self, *measures: Measure, height: int) -> Builder[Panel]:
+        name = links.cell("Name")
+        return listing(
+            f"{self.noun.capitalize()}s",
+            f"Each {self.noun}, the busiest first.",
+            [
+                Column("Name", self.column, link=links.runs(by=self.by, value=name), width=300),
+                *(measured(measure, self.by, name) for measure in measures),
+            ],
+            f"{self.rows}\nGROUP BY Name ORDER BY Calls DESC, Name LIMIT 500",
+            height=height,
+        )
+
+    def chart(self, measure: Measure) -> Builder[Panel]:
+        link = links.runs(measure.show, measure.order, measure.by or self.by, links.SERIES)
+        title = f"{measure.name} by {self.noun}"
+        return over_time(title, measure, STEPS, self.column, self.rows, link, span=8).height(9)
 
 
 def build() -> Dashboard:
-    tool = ("tool", "tool", "name", TOOL_CALLS)
-    model = ("model", "called_model", "model", MODEL_CALLS)
+    tools = Called("tool", "tool", STEP_NAME, STEPS.rows(TOOL_CALL))
+    models = Called("model", "called_model", STEP_MODEL, STEPS.rows(MODEL_CALL))
     errors = listing(
         "Commonest errors",
         "Failed steps of any kind, by their error's type, with the latest message and its run.",
         [
             Column("Step", "name", width=220),
             Column("Type", "error_type", width=200),
-            Column("Count", "count()", "short", width=90),
-            Column("Latest", "argMax(error_message, run_start_time)"),
             Column(
-                "Run",
-                "argMax(trace_id, run_start_time)",
-                link=links.run(links.cell("Run")),
-                width=120,
+                "Count", "count()", "short", links.runs(by="failed_step", value=links.cell("Id"))
             ),
+            prose("Latest", "argMax(error_message, run_start_time)"),
+            identifier("Run", "argMax(trace_id, run_start_time)"),
+            Column("Id", f"any({STEP_ERROR})", hidden=True),
         ],
         f"{STEPS.rows('error')}\nGROUP BY Step, Type ORDER BY Count DESC LIMIT 100",
     )
+    usage = (INPUT, CACHED, OUTPUT, COST)
     return board(
         "tools",
         "Tools and models",
         "Calls, failures, latency, tokens and cost for each tool and each model.",
         {
             "Tools": [
-                each(*tool, CALLS, TOOL_FAILURES, MEAN, MEDIAN, P95, RESULT, RISK),
-                *(trend(*tool, measure) for measure in (CALLS, TOOL_FAILURES, P95)),
+                tools.table(CALLS, TOOL_FAILURES, MEAN, MEDIAN, P95, RESULT, RISK, height=10),
+                *map(tools.chart, (CALLS, TOOL_FAILURES, P95)),
             ],
             "Models": [
-                each(*model, CALLS, FAILURES, MEAN, MEDIAN, P95, INPUT, CACHED, OUTPUT, m.COST),
-                *(trend(*model, it) for it in (CALLS, FAILURES, P95, m.TOKENS, CACHED, m.COST)),
+                models.table(CALLS, MODEL_FAILURES, MEAN, MEDIAN, P95, *usage, height=7),
+                *map(models.chart, (CALLS, MODEL_FAILURES, P95, m.TOKENS, CACHED, COST)),
             ],
             "Errors": [errors],
         },

@@ -6,6 +6,8 @@ import urllib.request
 
 QUOTED = "O'Brien's \"<b>\", a\\"
 PLAIN = "plain"
+# Names that look like numbers, and are not.
+NUMERIC_VERSION, NUMERIC_TENANT = "2.1", "00742"
 # Ten minutes ago.
 START = int(time.time()) - 600
 
@@ -39,7 +41,7 @@ def span_id(number):
     return f"{number:016x}"
 
 
-def send_run(collector, number, agent, version, seconds, commands, outcome="success"):
+def send_run(collector, number, agent, version, seconds, commands, outcome="success", tenant=None):
     """One model call of 1,000 tokens in and 100 out, then a tool call for each command."""
 
     def span(index, name, start, end, values, error=""):
@@ -54,7 +56,8 @@ def send_run(collector, number, agent, version, seconds, commands, outcome="succ
             "status": {"code": 2, "message": error} if error else {},
         }
 
-    root = {"gen_ai.agent.name": agent, "gen_ai.agent.version": version, "tenant.id": f"t{number}"}
+    root = {"gen_ai.agent.name": agent, "gen_ai.agent.version": version}
+    root["tenant.id"] = tenant or f"t{number}"
     chat = {
         "gen_ai.request.model": "known-model" if agent == QUOTED else "unpriced-model",
         "gen_ai.usage.input_tokens": 1000,
@@ -133,8 +136,10 @@ def send_all(collector):
     send_run(collector, 3, QUOTED, "2", 3, ["ls", "pwd", "ls src"])
     # Text for the detectors. Nothing runs it.
     send_run(collector, 4, QUOTED, "2", 10, ["ls", "rm -rf /"])
-    send_run(collector, 5, PLAIN, "1", 4, ["ls"])
+    send_run(collector, 5, PLAIN, NUMERIC_VERSION, 4, ["ls"], tenant=NUMERIC_TENANT)
     record = {"traceId": trace_id(2), "spanId": span_id(4), "timeUnixNano": nanos(20.42)}
     record |= {"severityNumber": 17, "body": {"stringValue": "notes are missing"}}
     export(collector, "logs", {"service.name": "known"}, [record])
     send_metrics(collector)
+    call = {"agent": QUOTED, "run_id": trace_id(1), "tool": "bash", "arguments": {"command": "ls"}}
+    collector.post("/api/v1/gate", call)

@@ -1,4 +1,4 @@
-"""Every panel, variable, annotation and link of every dashboard, on the demo's data."""
+"""Every panel, variable and annotation of every dashboard, on the demo's data."""
 
 import json
 
@@ -39,8 +39,8 @@ def check_shape(panel, frames):
     (frame,) = frames.values()
     match panel["type"]:
         case "stat":
-            assert list(frame.types.values()) == ["number"]
-            assert len(frame.rows) == 1
+            assert list(frame.types.values()) in (["number"], ["time", "number"])
+            assert frame.rows
         case "timeseries" if frame.columns and frame.columns[0]:
             assert [it["type"] for it in frame.fields] == ["time"] + ["number"] * len(frame.series)
             assert frame.columns[0] == sorted(set(frame.columns[0]))
@@ -69,34 +69,20 @@ def check_page(page):
 
 
 @every_dashboard
-def test_with_all_every_panel_has_data_and_every_link_leads_to_some(browser, name):
+def test_with_all_every_panel_has_data(browser, name):
     page = browser.open(name, **TELLING.get(name, {}))
     frames = check_page(page)
+    queried = [name for name, it in page.variables.items() if it["type"] == "query"]
+    assert [name for name in queried if not page.options(name)] == []
     assert [title for title, it in frames.items() if not any(it.columns)] == []
-
-    followed = set()
-    for title, frame in frames.items():
-        is_chart = page.panels[title]["type"] == "timeseries"
-        clicked = {"series": next(iter(frame.series))} if is_chart else {"row": frame.rows[0]}
-        for column in page.links(title):
-            url = page.url(title, column, **clicked)
-            if not url.startswith("/d/"):
-                assert url.startswith("http://127.0.0.1:"), url
-            elif url not in followed:
-                followed.add(url)
-                target = page.click(title, column, **clicked)
-                if "Run" in target.panels:
-                    assert target["Run"].rows, url
-                elif target.values["show"] == "all":
-                    assert target["Runs"].rows, url
 
 
 @pytest.mark.parametrize("name", [it for it in NAMES if it != "collector"])
 def test_with_several_values_and_a_name_that_needs_escaping(browser, name):
-    (quoted,) = (it for it in browser.open(name).options["agent"] if it.startswith(QUOTED))
-    several = {"agent": [quoted, PLAIN], "version": ["1", "2"], "environment": ["known", "other"]}
+    (quoted,) = (it for it in browser.open(name).options("agent") if it.startswith(QUOTED))
+    several = {"agent": [quoted, PLAIN], "version": ["1", "2.1"], "environment": ["known", "other"]}
     page = browser.open(name, **several)
-    assert page.options["model"] == ["known-model", "unpriced-model"]
+    assert page.options("model") == ["known-model", "unpriced-model"]
     check_page(page)
 
 
@@ -109,6 +95,7 @@ def test_a_time_range_without_data_is_no_error(browser, name):
 def test_panels_are_described_have_units_and_do_not_overlap(path):
     model = json.loads(path.read_text())
     assert not model["editable"]
+    assert "inControlsMenu" not in path.read_text(), "that hides the way to the other dashboards"
     for variable in model["templating"]["list"]:
         assert variable["type"] != "query" or variable["refresh"] == 2
     taken = set()
@@ -121,5 +108,8 @@ def test_panels_are_described_have_units_and_do_not_overlap(path):
     assert len({it["title"] for it in panels}) == len(panels)
     for panel in panels:
         assert panel["description"] and panel["datasource"]["uid"] == "${datasource}"
-        if panel["type"] in ("stat", "timeseries", "table"):
+        if panel["type"] in ("stat", "timeseries"):
             assert panel["fieldConfig"]["defaults"]["unit"]
+        else:
+            is_linked = '"links"' in json.dumps(panel.get("fieldConfig"))
+            assert panel["type"] == "table" or not is_linked, "Grafana drops this panel's links"

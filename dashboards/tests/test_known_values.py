@@ -54,7 +54,7 @@ def test_versions_are_compared_and_their_deployment_is_marked(browser):
 
     drift = browser.open("drift", agent=OPTION)
     (change,) = drift["Tool calls a run, from one version to the next"].rows
-    assert list(change.values()) == [QUOTED, "1", "2", "bash", 1.5, 2.5]
+    assert list(change.values())[:6] == [QUOTED, "1", "2", "bash", 1.5, 2.5]
     assert drift.url("Versions", "After", drift["Versions"].rows[0]).endswith(
         "&baseline=1&candidate=2"
     )
@@ -63,7 +63,9 @@ def test_versions_are_compared_and_their_deployment_is_marked(browser):
 def test_a_number_leads_to_its_runs_a_run_to_its_trace_and_a_span_to_its_logs(browser):
     overview = browser.open("overview", **BY_VERSION)
     assert run_ids(overview.click("Success, yet unhealthy")) == [trace_id(4)]
-    slowest = overview.click("p95 latency by ${compare}", series=f"{QUOTED} 2")
+    title = "p95 latency by ${compare}"
+    (point,) = overview[title].points(f"{QUOTED} 2")
+    slowest = overview.click(title, row=point)
     assert run_ids(slowest) == [trace_id(4), trace_id(3)]
 
     runs = overview.click("Tool failure rate")
@@ -75,7 +77,7 @@ def test_a_number_leads_to_its_runs_a_run_to_its_trace_and_a_span_to_its_logs(br
     assert run["Steps and reasoning"].rows[0]["Reasoning"] == "List the files first."
     assert len(run["Logs"].rows) == 4
 
-    step, record = run.click("Waterfall", "spanID", {"spanID": span_id(4)})["Logs"].rows
+    step, record = run.click("Steps and reasoning", "Span", {"Span": span_id(4)})["Logs"].rows
     assert step["body"] == f"{QUOTED} tool bash failed in 50 ms: no such file"
     assert (step["level"], step["traceID"]) == ("error", trace_id(2))
     assert (record["body"], record["level"]) == ("notes are missing", "error")
@@ -106,11 +108,12 @@ def test_tools_models_findings_and_logs(browser):
 
     risk = browser.open("risk", agent=OPTION)
     assert totals(risk["Runs by risk"]) == {"low": 3, "critical": 1}
-    assert run_ids(risk.click("Findings by kind", series="risk")) == [trace_id(4)]
+    (point,) = risk["Findings by kind"].points("risk")
+    assert run_ids(risk.click("Findings by kind", row=point)) == [trace_id(4)]
 
     logs = browser.open("logs", agent=OPTION, level="error")
     assert [it["Error"] for it in logs["Step log"].rows] == ["no such file"]
-    assert [it["body"] for it in logs["Records"].rows] == ["notes are missing"]
+    assert [it["Message"] for it in logs["Records"].rows] == ["notes are missing"]
     assert browser.open("logs", agent=PLAIN)["Records"].rows == []
     assert len(browser.open("logs", search="ARE MISSING")["Records"].rows) == 1
 

@@ -1,5 +1,9 @@
-"""The collector's and the dashboards' queries on ClickHouse 25.8, the oldest that is supported."""
+"""The collector's and the dashboards' queries on ClickHouse 25.8, the oldest that is supported.
 
+The dashboards' also run on 26.3, the next release with long-term support.
+"""
+
+import contextlib
 import json
 import re
 import subprocess
@@ -13,19 +17,20 @@ import known_runs
 from browser import Browser, Frame
 from collector_process import ROOT, ApiError, Collector, eventually
 
-# This release of chDB holds ClickHouse 25.8.2.
-CHDB = "chdb==4.0.2"
-ENGINE = ROOT / "target/chdb-4.0.2"
+# The release of chDB that holds each ClickHouse.
+CHDB = {"25.8": "chdb==4.0.2", "26.3": "chdb-core==26.3.0"}
 
 
 class Server:
-    def __init__(self, folder):
-        if not (ENGINE / "installed").exists():
-            install = ["uv", "pip", "install", "--quiet", "--no-deps", "--target", ENGINE, CHDB]
+    def __init__(self, folder, version):
+        self.version, package = version, CHDB[version]
+        engine = ROOT / "target" / package.replace("==", "-")
+        if not (engine / "installed").exists():
+            install = ["uv", "pip", "install", "--quiet", "--no-deps", "--target", engine, package]
             subprocess.run([sys.executable, "-m", *install, "--python", sys.executable], check=True)
-            (ENGINE / "installed").touch()
+            (engine / "installed").touch()
         self.output = folder / "output"
-        command = [sys.executable, ROOT / "tests/lts/old_server.py", ENGINE / "chdb", folder / "db"]
+        command = [sys.executable, ROOT / "tests/lts/old_server.py", engine / "chdb", folder / "db"]
         with self.output.open("w") as output:
             self.process = subprocess.Popen(command, stdout=output)
 
@@ -39,25 +44,33 @@ class Server:
         """Background work logs a failed query and goes on, so only the server knows of them all."""
         return sorted(set(self.output.read_text().splitlines()[1:]))
 
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    started = Server(tmp_path_factory.mktemp("server"))
-    yield started
-    started.process.kill()
-    started.process.wait()
+    def close(self):
+        self.process.kill()
+        self.process.wait()
 
 
-@pytest.fixture(scope="module")
-def collector(tmp_path_factory, server):
+@contextlib.contextmanager
+def filled_collector(folder, server):
     config = {
         "clickhouse": {"url": server.url, "reader_user": "default"},
         "alerts": {"evaluation_interval": "5s"},
     }
-    with Collector(tmp_path_factory.mktemp("collector"), config) as running:
-        assert running.sql("SELECT version() AS it")[0]["it"].startswith("25.8.")
+    with Collector(folder, config) as running:
+        assert running.sql("SELECT version() AS it")[0]["it"].startswith(f"{server.version}.")
         known_runs.send_all(running)
         running.flush()
+        yield running
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with contextlib.closing(Server(tmp_path_factory.mktemp("server"), "25.8")) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def collector(tmp_path_factory, server):
+    with filled_collector(tmp_path_factory.mktemp("collector"), server) as running:
         yield running
 
 
@@ -85,7 +98,7 @@ class ThroughTheApi(Browser):
         return Frame({"schema": {"fields": table["columns"]}, "data": {"values": values}})
 
 
-def test_every_panel(collector, server):
+def check_every_panel(collector, server):
     browser = ThroughTheApi(collector)
     for uid in browser.dashboards:
         page = browser.open(uid.removeprefix("spanwarden-"))
@@ -94,10 +107,34 @@ def test_every_panel(collector, server):
                 page.frames(title)
             except ApiError as error:
                 pytest.fail(f"{uid}, {title}: {error}")
+    for name in ("overview", "collector"):
+        page = browser.open(name)
+        for variable in page.variables.values():
+            if variable["type"] == "query":
+                page.options(variable["name"])
         for annotation in page.model["annotations"]["list"]:
             page.marks(annotation["name"])
+
     assert len(browser.open("runs")["Runs"].rows) == len(collector.get("/api/v1/runs")["runs"]) > 0
+    failed = browser.open("runs", by="failed_tool", value="bash")["Runs"].rows
+    assert [it["Run"] for it in failed] == [known_runs.trace_id(2)]
+    overview = browser.open("overview", version=["1", "2"])
+    assert (overview.number("Runs"), overview.number("Median latency")) == (4, 3000)
+    assert [it["Value"] for it in overview["Reported success by ${compare}"].rows] == [3 / 4]
+    percentiles = browser.open("metrics", distribution="time.cumulative")
+    points = percentiles["Percentiles of ${distribution}"].rows
+    assert [it["Value"] for it in points if it["Series"] == "p99"] == [1, 100]
     assert server.failures() == []
+
+
+def test_every_panel(collector, server):
+    check_every_panel(collector, server)
+
+
+def test_every_panel_on_26_3(tmp_path):
+    server = Server(tmp_path, "26.3")
+    with contextlib.closing(server), filled_collector(tmp_path, server) as collector:
+        check_every_panel(collector, server)
 
 
 def test_every_route_that_reads_with_each_of_its_filters(collector, server):

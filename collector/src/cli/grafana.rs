@@ -120,7 +120,7 @@ impl Provision {
         );
         say!("Restart Grafana, or start it with:");
         say!("  GF_PATHS_PROVISIONING={}", folder.mounted_at.display());
-        say!("  GF_PLUGINS_PREINSTALL_SYNC={PLUGIN}");
+        say!("  GF_PLUGINS_PREINSTALL={PLUGIN}");
         if !folder.readable_by_all {
             say!("Only the folder's group can read the data source; see --readable-by-all.");
         }
