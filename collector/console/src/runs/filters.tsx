@@ -82,6 +82,7 @@ export function Filters({ columns }: { columns?: boolean }) {
     onChange: (value: string) => setQuery({ [name]: value }),
   });
   const sinceIsAge = !filter.since || AGES.includes(filter.since);
+  const isTimed = TIMES.some((name) => name !== "since" && filter[name]);
   const chips = Object.keys(filter).filter(
     (name) => !CONTROLLED.includes(name) && !(name === "since" && sinceIsAge),
   );
@@ -96,7 +97,9 @@ export function Filters({ columns }: { columns?: boolean }) {
       )}
       <Select {...bind("outcome")} options={[...OUTCOMES, "finished"]} />
       <Select {...bind("flag")} options={["any", ...FLAGS]} named />
-      {sinceIsAge && <Select {...bind("since")} none="Any time" options={AGES} />}
+      {sinceIsAge && (
+        <Select {...bind("since")} none={isTimed ? "Any start" : "Any time"} options={AGES} />
+      )}
       <button
         type="button"
         class={filter.max_health && "chosen"}

@@ -195,7 +195,7 @@ fn a_change_tells_which_runs_show_it_whatever_the_tool_is_called() {
         let found = compare(&[&runs[before]; 30], &[&runs[after]; 30], ASKED);
         assert_eq!(found.changes[0].measure, Measure::ToolCalls);
         for sign in found.changes.iter().map(|change| change.sign.as_ref().unwrap()) {
-            assert_eq!(sign.to_string().parse().as_ref(), Ok(sign));
+            assert_eq!(sign.to_string().parse::<Sign>().as_ref(), Ok(sign));
             assert!(sign.is_shown_by(&runs[after]) && !sign.is_shown_by(&runs[before]), "{sign}");
         }
         let calls = found.changes[0].sign.as_ref().unwrap();

@@ -275,8 +275,9 @@ fn a_very_long_run_has_few_findings_and_keeps_its_worst() {
 fn a_loop_that_is_marked_false_wastes_nothing_and_another_still_does() {
     let script = script()
         .times(3, |it, _| it.search("key", "No match."))
-        .times(4, |it, _| it.call("get_order", json!({"id": 7}), "No such order."));
-    let found = script.clone().judged().findings;
+        .times(4, |it, _| it.search("lock", "No match."));
+    let mut found = script.clone().judged().findings;
+    found.retain(|finding| finding.kind == FindingKind::Loop);
     let [first, second] = &found[..] else { panic!("{found:#?}") };
     let without = |dismissed: &[SpanId]| {
         let mut run = script.run.clone();
