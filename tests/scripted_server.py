@@ -66,9 +66,9 @@ class Handler(BaseHTTPRequestHandler):
 class ScriptedServer(ThreadingHTTPServer):
     """Gives each of `answers` once (a body, `(status, body)` or a function), and then allows."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, host="127.0.0.1"):
+        super().__init__((host, 0), Handler)
+        self.url = f"http://{host}:{self.server_port}"
         self.answers, self.requests, self.exports = [], [], []
         self.results, self.result_status = [], 200
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from collector_process import ROOT, Collector, eventually
+from scripted_server import ScriptedServer
 
 SDKS = ROOT / "exporter-sdk"
 TSX = (SDKS / "typescript/node_modules/tsx/dist/loader.mjs").as_uri()
@@ -30,7 +31,7 @@ class Agent:
         calls = [{"name": tool, "arguments": {"command": command}} for command in commands]
         self.process = subprocess.Popen(
             [*PROGRAMS[language], json.dumps(calls)],
-            env=collector.environment(AGENT=self.name, **environment),
+            env=collector.environment(**{"AGENT": self.name} | environment),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -146,12 +147,43 @@ def test_the_next_question_sees_the_last_result_without_its_span(start):
     assert (len(ran), "no progress" in read[-1]) == (3, True)
 
 
-def test_an_operator_stops_the_run(collector, start):
-    agent = start(HELD, SAFE)
-    collector.operate("/api/v1/controls", {"action": "stop", "run_id": agent.hold()["run_id"]})
-    ran, read, stopped = agent.finish()
-    assert (ran, read, len(stopped)) == ([], [], 1)
-    assert agent.run()["outcome"] == "incomplete"
+def test_an_operator_pauses_messages_resumes_and_stops(collector, start):
+    agent = start(HELD, SAFE, f"{HELD} --tags", "ls")
+    run_id = agent.hold()["run_id"]
+
+    def order(action, message=None, **target):
+        body = {"action": action, "message": message, "by": "ana"}
+        collector.operate("/api/v1/controls", body | (target or {"run_id": run_id}))
+
+    order("pause")
+    agent.decide(decision="allow")
+    paused = agent.hold()
+    assert (paused["arguments"], paused["rules"]) == ({"command": SAFE}, ["gate.paused"])
+    order("message", "Use staging.")
+    order("resume")
+    assert agent.hold()["arguments"] == {"command": f"{HELD} --tags"}
+    order("stop", "Abort everything.", agent=agent.name)
+
+    ran, read, [stopped] = agent.finish()
+    assert ran == [HELD, SAFE]
+    assert [text.count("Use staging.") for text in read] == [0, 1]
+    assert stopped.count("Abort everything.") == 1
+    run = agent.run()
+    assert run["outcome"] == "incomplete"
+
+    def alerted():
+        alerts = collector.get("/api/v1/alerts", agent=agent.name)["alerts"]
+        return sorted(it["labels"]["finding_id"] for it in alerts if it["rule"] == "RiskyStep")
+
+    # The gate tells of a held call before its span does, and that is one finding, with one alert.
+    risky = sorted(it["id"] for it in run["findings"] if it["severity"] == "high")
+    eventually(lambda: set(alerted()) >= set(risky), "the alerts")
+    assert (alerted(), len(risky)) == (risky, 2)
+    holds = collector.get("/api/v1/holds", agent=agent.name)["holds"]
+    assert [hold["abandoned_at"] for hold in holds] == [None] * 3
+
+    order("resume", agent=agent.name)
+    assert start(SAFE, AGENT=agent.name).finish() == ([SAFE], ["ok"], [])
 
 
 @pytest.fixture(scope="module")
@@ -169,6 +201,15 @@ def test_the_token_opens_both_doors_and_a_wrong_one_never_fails_open(locked, sta
     output, errors = wrong.process.communicate(timeout=120)
     assert not output
     assert "check SPANWARDEN_TOKEN" in errors
+
+
+def test_the_token_is_not_sent_to_another_backend(locked, start):
+    with ScriptedServer("127.0.0.2") as vendor:
+        settings = {"SPANWARDEN_TOKEN": TOKEN, "OTEL_EXPORTER_OTLP_ENDPOINT": vendor.url}
+        assert start(SAFE, on=locked, **settings).finish()[0] == [SAFE]
+        vendor.shutdown()
+    sent = {(path, headers["authorization"]) for path, headers, _ in vendor.exports}
+    assert sent == {("/v1/traces", None), ("/v1/logs", None)}
 
 
 def test_an_absent_collector(start):

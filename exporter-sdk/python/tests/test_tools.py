@@ -45,6 +45,7 @@ def test_an_allowed_call_is_asked_about_run_and_traced(server, spans, push):
             "tool": "push",
             "arguments": {"branch": "dev", "force": True},
             "reasoning": "Tests pass.",
+            "span_id": f"{spans()[0].context.span_id:016x}",
         }
     ]
     assert server.requests[0][1]["authorization"] == "Bearer ingest"
@@ -63,6 +64,7 @@ def test_the_gate_knows_a_result_before_the_caller_does(server, push):
     outer = spanwarden.run("ops", task="Ship it", conversation_id="c7")
     with outer, spanwarden.run("sub-agent", task="A model's words"):
         push("dev")
+        del server.questions[0]["span_id"]
         assert server.results == [
             {**server.questions[0], "result": '{"pushed": "dev"}', "error": False}
         ]

@@ -12,6 +12,7 @@ use opentelemetry_sdk::trace::{
     BatchSpanProcessor, Span, SpanData, SpanProcessor, TracerProviderBuilder,
 };
 use opentelemetry_sdk::{Resource, logs, trace};
+use reqwest::Url;
 
 use crate::Error;
 use crate::setup::{variable, variable_is};
@@ -23,6 +24,7 @@ const AGENT_MARKS: [&str; 3] =
 pub(crate) fn attach(
     provider: TracerProviderBuilder,
     endpoint: Option<&str>,
+    api: &str,
     token: Option<&str>,
 ) -> Result<TracerProviderBuilder, Error> {
     if variable_is("OTEL_SDK_DISABLED", "true") || variable_is("OTEL_TRACES_EXPORTER", "none") {
@@ -39,12 +41,14 @@ pub(crate) fn attach(
         Some(base) => format!("{}/v1/{signal}", base.trim_end_matches('/')),
         None => String::new(),
     };
-    let bearer = token.map(|token| ("authorization".to_owned(), format!("Bearer {token}")));
-    let headers = HashMap::from_iter(bearer);
+    let headers = |signal| {
+        let token = token.filter(|_| endpoint.is_some() || goes_to_host_of(api, signal));
+        HashMap::from_iter(token.map(|it| ("authorization".to_owned(), format!("Bearer {it}"))))
+    };
     let invalid = |error| Error::Setup(format!("cannot export OTLP: {error}"));
 
     let exporter = SpanExporter::builder().with_http().with_endpoint(url("traces"));
-    let exporter = exporter.with_headers(headers.clone()).build().map_err(invalid)?;
+    let exporter = exporter.with_headers(headers("TRACES")).build().map_err(invalid)?;
     let mut batches = trace::BatchConfigBuilder::default();
     if variable("OTEL_BSP_SCHEDULE_DELAY").is_none() {
         batches = batches.with_scheduled_delay(EXPORT_DELAY);
@@ -56,13 +60,32 @@ pub(crate) fn attach(
     }
 
     let exporter = LogExporter::builder().with_http().with_endpoint(url("logs"));
-    let exporter = exporter.with_headers(headers).build().map_err(invalid)?;
+    let exporter = exporter.with_headers(headers("LOGS")).build().map_err(invalid)?;
     let mut batches = logs::BatchConfigBuilder::default();
     if variable("OTEL_BLRP_SCHEDULE_DELAY").is_none() {
         batches = batches.with_scheduled_delay(EXPORT_DELAY);
     }
     let starts = BatchLogProcessor::builder(exporter).with_batch_config(batches.build()).build();
     Ok(provider.with_span_processor(Announcer { starts: Some(starts), logs: None }))
+}
+
+/// `OTEL_*` may name another vendor's backend, which must not get our token.
+fn goes_to_host_of(api: &str, signal: &str) -> bool {
+    let host = |url: &str| match Url::parse(url).ok()?.host_str()? {
+        "127.0.0.1" | "[::1]" => Some("localhost".to_owned()),
+        host => Some(host.to_owned()),
+    };
+    let own = variable(&format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT"));
+    let endpoint = own.or(variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
+    let is_ours = host(endpoint.as_deref().unwrap_or("http://localhost")) == host(api);
+    if !is_ours {
+        tracing::warn!(
+            signal,
+            "SPANWARDEN_TOKEN is not sent to an OTLP endpoint that is not on the host of \
+             SPANWARDEN_API; if that is a Spanwarden collector, give it to the builder as endpoint"
+        );
+    }
+    is_ours
 }
 
 /// `starts` moves into `logs` once the tracer provider has told us its resource.

@@ -57,6 +57,7 @@ pub(crate) fn question(
         "tool": tool,
         "arguments": arguments,
         "call_id": call_id,
+        "span_id": call.context().span().span_context().span_id().to_string(),
         "reasoning": (call.client.content && !state.reasoning.is_empty()).then_some(&state.reasoning),
     })
 }
@@ -129,7 +130,8 @@ fn verdict(call: &Scope, answer: Answer) -> Result<Verdict, Error> {
     if answer.stop {
         let mut words = vec![hint.unwrap_or("This run was stopped.".to_owned())];
         words.append(&mut state.notes);
-        return Ok(Verdict::Deny(state.stopped.insert(words.join("\n\n")).clone()));
+        // Parallel calls are each told to stop, and only the first may bring the operator's words.
+        return Ok(Verdict::Deny(state.stopped.get_or_insert(words.join("\n\n")).clone()));
     }
     match answer.decision.as_str() {
         "deny" => Ok(Verdict::Deny(hint.unwrap_or("This call was denied and did not run.".into()))),

@@ -167,7 +167,7 @@ impl Builder {
             .build()
             .map_err(|error| Error::Setup(format!("cannot make an HTTP client: {error}")))?;
         let provider =
-            export::attach(provider, self.endpoint.as_deref(), token.as_deref())?.build();
+            export::attach(provider, self.endpoint.as_deref(), api, token.as_deref())?.build();
         let capture = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT";
         let client = Client {
             tracer: provider.tracer("spanwarden"),

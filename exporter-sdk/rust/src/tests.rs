@@ -2,13 +2,16 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::http::{StatusCode, Uri};
+use axum::routing::{get, post};
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
 use crate::{Answer, Builder, Error, Fail, Phase, Scope, Spanwarden};
 
@@ -30,10 +33,14 @@ async fn serve(answers: impl Into<VecDeque<(u16, Value)>>) -> (String, Requests)
         let (status, answer) = answers.lock().pop_front().unwrap();
         (StatusCode::from_u16(status).unwrap(), answer.to_string())
     });
+    (listen(app).await, requests)
+}
+
+async fn listen(app: axum::Router) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async { axum::serve(listener, app).await });
-    (url, requests)
+    url
 }
 
 fn connect(url: &str, builder: Builder) -> Spanwarden {
@@ -80,6 +87,8 @@ async fn a_hold_waits_out_a_restart_and_can_change_arguments() {
         "call_id": null, "reasoning": "Tests pass.",
         "conversation_id": "c7", "user_message": "Ship it",
     });
+    question["span_id"] = requests.lock()[0].1["span_id"].clone();
+    assert_eq!(question["span_id"].as_str().map(str::len), Some(16));
     assert_eq!(requests.lock()[0], ("/api/v1/gate".to_owned(), question.clone()));
     assert_eq!(requests.lock()[3].0, "/api/v1/holds/h1?wait=25");
     question["arguments"]["branch"] = "dev".into();
@@ -106,6 +115,48 @@ async fn words_for_the_model_outlive_a_failed_call_and_a_stop_holds() {
     assert!(matches!(push(&run, "dev").await, Err(Error::Stopped(_))));
     assert!(matches!(run.step("next", Phase::Action), Err(Error::Stopped(_))));
     assert!(matches!(run.model_call("openai", "gpt-5", &[]), Err(Error::Stopped(_))));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stop_reaches_a_parallel_call_that_was_waiting() {
+    for decision in [json!({"decision": "allow"}), json!({"decision": "deny", "stop": true})] {
+        let (waiting, released) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+        let signals = (waiting.clone(), released.clone());
+        let gate = |body: String| async move {
+            let stop = json!({"decision": "deny", "stop": true, "messages": ["Abort."]});
+            if body.contains("held") { hold().1 } else { stop }.to_string()
+        };
+        let wait = move || async move {
+            signals.0.notify_one();
+            signals.1.notified().await;
+            decision.to_string()
+        };
+        let app = axum::Router::new()
+            .route("/api/v1/gate", post(gate))
+            .route("/api/v1/holds/h1", get(wait))
+            .fallback(|| async {});
+        let warden = connect(&listen(app).await, Builder::default());
+        let run = warden.run("ops").start();
+
+        let ran = AtomicBool::new(false);
+        let held = run.tool("held").call((), |()| async {
+            ran.store(true, Ordering::SeqCst);
+            Ok::<_, Error>(())
+        });
+        let (held, other) = tokio::join!(held, async {
+            waiting.notified().await;
+            let other = push(&run, "main").await;
+            released.notify_one();
+            other
+        });
+        assert!(!ran.load(Ordering::SeqCst));
+        for error in [held.unwrap_err(), other.unwrap_err()] {
+            assert!(
+                matches!(&error, Error::Stopped(words) if words.ends_with("Abort.")),
+                "{error}"
+            );
+        }
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -39,6 +39,7 @@ interface Call {
   tool: string;
   arguments: unknown;
   call_id?: string;
+  span_id?: string;
 }
 
 function question(state: RunState, call: Call): object {

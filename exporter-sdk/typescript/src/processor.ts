@@ -10,7 +10,7 @@ import {
   type Span,
   type SpanProcessor,
 } from "@opentelemetry/sdk-trace-base";
-import { settings, variable } from "./settings.js";
+import { exportHeaders, settings, variable } from "./settings.js";
 import { ofTrace } from "./state.js";
 
 const EXPORT_DELAY_MS = 100;
@@ -92,7 +92,7 @@ function exporter<T>(
   Http: new (config: { url?: string; headers: Record<string, string> }) => T,
   endpoint: string | undefined,
 ): T {
-  const { headers } = settings();
+  const headers = endpoint ? settings().headers : exportHeaders(signal);
   const protocol =
     variable(`OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_PROTOCOL`) ||
     variable("OTEL_EXPORTER_OTLP_PROTOCOL");

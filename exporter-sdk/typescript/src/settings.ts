@@ -51,3 +51,23 @@ export function install(options: Options): void {
 export function settings(): Settings {
   return installed ?? read({});
 }
+
+function hostOf(url: string): string {
+  const whole = url.includes("://") ? url : `http://${url}`;
+  const host = URL.canParse(whole) ? new URL(whole).hostname : url;
+  return ["127.0.0.1", "[::1]"].includes(host) ? "localhost" : host;
+}
+
+/** `OTEL_*` may name another vendor's backend, which must not get our token. */
+export function exportHeaders(signal: "traces" | "logs"): Record<string, string> {
+  const { api, headers } = settings();
+  const own = variable(`OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_ENDPOINT`);
+  const host = hostOf(own || variable("OTEL_EXPORTER_OTLP_ENDPOINT") || "localhost");
+  if (!headers.authorization || host === hostOf(api)) return headers;
+  process.emitWarning(
+    `SPANWARDEN_TOKEN is not sent with ${signal} to ${host}, which is not the host of SPANWARDEN_API. ` +
+      "If that is a Spanwarden collector, give it to setup() as endpoint.",
+    "SpanwardenWarning",
+  );
+  return {};
+}

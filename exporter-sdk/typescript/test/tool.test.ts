@@ -35,9 +35,8 @@ test("an allowed call is asked about, run and traced", async () => {
     }),
   );
   const call = { tool: "push", arguments: dev, call_id: "c1", reasoning: "Tests pass \ufffd" };
-  assert.deepEqual(requests, [
-    { url: "/api/v1/gate", token: "Bearer ingest", body: { run_id: id, agent: "ops", ...call } },
-  ]);
+  const body = { run_id: id, agent: "ops", span_id: spans()[0]?.spanContext().spanId, ...call };
+  assert.deepEqual(requests, [{ url: "/api/v1/gate", token: "Bearer ingest", body }]);
   assert.equal(spans()[0]?.spanContext().traceId, id);
   assert.equal(spans()[0]?.attributes["gen_ai.tool.call.result"], '{"pushed":"dev"}');
 });
@@ -47,9 +46,8 @@ test("the gate knows a result before the caller does", async () => {
   await spanwarden.run({ agent: "ops", task: "Ship it", conversationId: "c7" }, () =>
     spanwarden.run({ agent: "sub-agent", task: "A model's words" }, async () => {
       await push(dev);
-      assert.deepEqual(results, [
-        { ...requests[0]?.body, result: '{"pushed":"dev"}', error: false },
-      ]);
+      const { span_id: _, ...asked } = requests[0]?.body ?? {};
+      assert.deepEqual(results, [{ ...asked, result: '{"pushed":"dev"}', error: false }]);
       await push(main);
       await assert.rejects(push({ branch: "broken" }), RangeError);
     }),

@@ -40,7 +40,8 @@ class Call:
         if url := _settings.variable("SPANWARDEN_REPLAY"):
             self.result = _replay.recorded(url, name, sent, self.tool.returns_text)
             return False
-        verdict = _gate.decide(self.state, name, sent, self.call_id, self.cancelled)
+        span_id = self.span.get_span_context().span_id
+        verdict = _gate.decide(self.state, name, sent, self.call_id, span_id, self.cancelled)
         if verdict.denial is not None:
             self._deny(verdict.denial)
         # A parallel call may have been told to stop while this one waited.

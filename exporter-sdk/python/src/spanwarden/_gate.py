@@ -54,11 +54,12 @@ def decide(
     tool: str,
     arguments: dict[str, Any],
     call_id: str | None,
+    span_id: int,
     cancelled: threading.Event,
 ) -> Verdict:
     """Blocks until there is a decision. Nudges and operators' messages go to `state.notes`."""
     settings = _settings.current()
-    question = _question(state, tool, arguments, call_id)
+    question = _question(state, tool, arguments, call_id) | {"span_id": f"{span_id:016x}"}
     try:
         answer = _http.request(f"{settings.api}/api/v1/gate", question, headers=settings.headers)
         _keep_messages(state, answer)

@@ -1,7 +1,9 @@
 """What `setup` was given, or else what the environment says."""
 
+import logging
 import os
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from opentelemetry import trace
 
@@ -21,6 +23,20 @@ class Settings:
     def headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self.token}"} if self.token else {}
 
+    def export_headers(self, signal: str) -> dict[str, str]:
+        """`OTEL_*` may name another vendor's backend, which must not get our token."""
+        names = (f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+        host = _host(variable(names[0]) or variable(names[1]) or "localhost")
+        if not self.token or host == _host(self.api):
+            return self.headers
+        logging.getLogger("spanwarden").warning(
+            "SPANWARDEN_TOKEN is not sent with %s to %s, which is not the host of SPANWARDEN_API. "
+            "If that is a Spanwarden collector, give it to setup() as endpoint.",
+            signal,
+            host,
+        )
+        return {}
+
     @property
     def tracer(self) -> trace.Tracer:
         return trace.get_tracer("spanwarden", tracer_provider=self.provider)
@@ -31,6 +47,11 @@ installed: Settings | None = None
 
 def variable(name: str) -> str:
     return os.environ.get(name, "").strip()
+
+
+def _host(url: str) -> str | None:
+    host = urlsplit(url if "://" in url else f"//{url}").hostname
+    return "localhost" if host in ("127.0.0.1", "::1") else host
 
 
 def read(api: str | None = None, token: str | None = None, fail: str | None = None) -> Settings:

@@ -47,14 +47,14 @@ def setup(
 
     if variable("OTEL_TRACES_EXPORTER").lower() != "none":
         spans = BatchSpanProcessor(
-            _exporter("traces", endpoint, settings.headers),
+            _exporter("traces", endpoint, settings),
             schedule_delay_millis=_delay("OTEL_BSP_SCHEDULE_DELAY"),
         )
         provider.add_span_processor(spans)
         _queues.append(spans)
         if variable("OTEL_LOGS_EXPORTER").lower() != "none":
             starts = BatchLogRecordProcessor(
-                _exporter("logs", endpoint, settings.headers),
+                _exporter("logs", endpoint, settings),
                 schedule_delay_millis=_delay("OTEL_BLRP_SCHEDULE_DELAY"),
             )
             logs.add_log_record_processor(starts)
@@ -105,7 +105,8 @@ def _delay(name: str) -> int | None:
     return None if variable(name) else _EXPORT_DELAY_MILLIS
 
 
-def _exporter(signal: str, endpoint: str | None, headers: dict[str, str]) -> Any:
+def _exporter(signal: str, endpoint: str | None, settings: _settings.Settings) -> Any:
+    headers = settings.headers if endpoint else settings.export_headers(signal)
     protocol = variable(f"OTEL_EXPORTER_OTLP_{signal.upper()}_PROTOCOL") or variable(
         "OTEL_EXPORTER_OTLP_PROTOCOL"
     )
