@@ -74,3 +74,54 @@ def test_patterns_are_merged_into_the_chosen_one(collector, page):
 
     page.goto(f"{collector.api}/patterns/{ship['id']}")
     expect(page.get_by_role("note")).to_have_text(re.compile(f"{ship['id']} was merged into this"))
+
+    press(region(page, "Merged into it"), "Undo merge")
+    expect(region(page, "Pattern")).to_contain_text("4 runs")
+    region(page, "Merged into it").get_by_role("link", name=ship["name"]).click()
+    assert shown(collector, page, ship["name"])["errors"] == 5
+
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{collector.api}/patterns?agent=courier")
+    expect(page.locator("tbody .badge:visible")).to_have_text(["open"] * 3)
+
+
+def test_each_figure_leads_to_its_runs(collector, page):
+    def run(version, *messages, agent="teller"):
+        calls = [("pay_out", None, RuntimeError(message)) for message in messages]
+        labels = {"gen_ai.agent.version": version} if version else {}
+        return send_run(collector, agent, "Pay", calls or [("pay_out", None, None)], **labels)
+
+    empty, jammed, torn = "the vault is empty", "the drawer is jammed", "the note is torn"
+    second = {run("2", empty, empty), run("2", empty)}
+    unversioned, odd, odder = run("", empty), run("2", jammed), run("1", torn)
+    run("2"), run(""), run("2", empty, jammed, agent="other-teller")
+    collector.flush()
+
+    def leads_to(scope, name, runs):
+        scope.get_by_role("link", name=name).click()
+        rows = page.locator("a.row")
+        expect(rows).to_have_count(len(runs))
+        assert {row.get_attribute("href")[-32:] for row in rows.all()} == runs
+        page.go_back()
+
+    page.goto(f"{collector.api}/patterns?agent=teller")
+    unexplained = region(page, "Errors that no pattern explains yet")
+    leads_to(unexplained, "2 errors in 2 runs", {odd, odder})
+    leads_to(unexplained.locator(".item", has_text=jammed), "1 error in 1 run", {odd})
+    leads_to(page.locator("tbody"), "3", second | {unversioned})
+    page.get_by_role("link", name=empty).click()
+    leads_to(region(page, "Versions affected"), "3 errors in 2 runs", second)
+    leads_to(region(page, "Versions affected"), "1 error in 1 run", {unversioned})
+    leads_to(region(page, "Pattern"), "3 runs", second | {unversioned})
+
+
+def test_a_mistyped_period_can_be_mended(collector, page):
+    send_run(collector, "drifter", "Wander", [("walk", None, None)])
+    collector.flush()
+    page.goto(f"{collector.api}/drift?agent=drifter&by=time")
+    for typed, faults in [("7x..1d", 1), ("7d..2d", 0)]:
+        page.get_by_label("Baseline").fill(typed)
+        page.get_by_label("Baseline").press("Enter")
+        expect(page.get_by_role("alert")).to_have_count(faults)
+        expect(page.get_by_label("Baseline")).to_have_value(typed)
+    expect(region(page, "Comparison")).to_contain_text("too few runs to say")

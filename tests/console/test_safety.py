@@ -85,6 +85,9 @@ def test_a_read_token_is_asked_for_and_the_stream_survives_a_restart(start_colle
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(collector.api)
+    # To decline the token at first ends nothing for good.
+    press(page.get_by_role("dialog"), "Cancel")
+    press(page, "Enter the token")
     page.get_by_label("Read token").fill(token)
     press(page, "Continue")
     expect(region(page, "Connect an agent")).to_contain_text(collector.otlp_http)

@@ -9,6 +9,7 @@ pub mod fix;
 pub mod grafana;
 pub mod ignores;
 pub mod learn;
+pub mod page;
 mod refusal;
 pub mod replay;
 

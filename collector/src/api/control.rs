@@ -3,12 +3,12 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use spanwarden_services::control::{
-    Answer, CallResult, Entry, EntryFilter, Hold, HoldFilter, HoldReply, Order, OrderRequest,
-    Question, Ruling,
+    Answer, CallResult, ControlList, DecisionList, EntryFilter, Hold, HoldFilter, HoldList,
+    HoldReply, Order, OrderFilter, OrderRequest, Question, Ruling,
 };
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{ApiResult, Body, CanIngest, CanOperate, CanRead, Params, Routes, Segment};
@@ -46,19 +46,15 @@ async fn report_result(
     Ok(Json(serde_json::json!({})))
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct HoldList {
-    pub holds: Vec<Hold>,
-}
-
-/// Holds of all collectors: those that wait, then the newest.
+/// Holds of all collectors: those that need a person, those that wait for a resume, then the decided,
+/// each newest first.
 #[utoipa::path(get, path = "/api/v1/holds", params(HoldFilter), responses((status = OK, body = HoldList)))]
 async fn list_holds(
     _: CanRead,
     State(collector): State<Shared>,
     Params(filter): Params<HoldFilter>,
-) -> Json<HoldList> {
-    Json(HoldList { holds: collector.control.list_holds(&filter).await })
+) -> ApiResult<Json<HoldList>> {
+    Ok(Json(collector.control.list_holds(&filter).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -84,11 +80,16 @@ async fn get_hold(
     Params(waiting): Params<Waiting>,
 ) -> ApiResult<Json<HoldReply>> {
     let control = &collector.control;
-    if agent.is_err() && reader.is_ok() && waiting.wait.is_none() {
-        return Ok(Json(control.look(&id).await?));
+    let only_looks = reader.is_ok() && waiting.wait.is_none();
+    let mut reply = if only_looks && agent.is_err() {
+        control.look(&id).await?
+    } else {
+        agent?;
+        control.wait(&id, waiting.wait, &collector.stopping).await?
+    };
+    if only_looks {
+        control.mark_abandoned(std::slice::from_mut(&mut reply.hold)).await;
     }
-    agent?;
-    let reply = control.wait(&id, waiting.wait, &collector.stopping).await?;
     Ok(Json(if reader.is_ok() { reply } else { reply.for_agent() }))
 }
 
@@ -107,13 +108,9 @@ async fn decide_hold(
     Segment(id): Segment<String>,
     Body(ruling): Body<Ruling>,
 ) -> ApiResult<(StatusCode, Json<Hold>)> {
-    let hold = collector.control.rule(&id, ruling).await?;
+    let mut hold = collector.control.rule(&id, ruling).await?;
+    collector.control.mark_abandoned(std::slice::from_mut(&mut hold)).await;
     Ok((if hold.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(hold)))
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct DecisionList {
-    pub decisions: Vec<Entry>,
 }
 
 /// The latest decisions of the gate and of operators, oldest first.
@@ -122,23 +119,23 @@ async fn list_decisions(
     _: CanRead,
     State(collector): State<Shared>,
     Params(filter): Params<EntryFilter>,
-) -> Json<DecisionList> {
-    Json(DecisionList { decisions: collector.control.decisions(&filter).await })
+) -> ApiResult<Json<DecisionList>> {
+    Ok(Json(collector.control.decisions(&filter).await?))
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct ControlList {
-    pub controls: Vec<Order>,
+/// The runs and agents that are paused or stopped, and the messages that are pending.
+#[utoipa::path(get, path = "/api/v1/controls", params(OrderFilter), responses((status = OK, body = ControlList)))]
+async fn list_controls(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(filter): Params<OrderFilter>,
+) -> ApiResult<Json<ControlList>> {
+    Ok(Json(collector.control.list_orders(&filter).await?))
 }
 
-/// The runs and agents that are paused or stopped.
-#[utoipa::path(get, path = "/api/v1/controls", responses((status = OK, body = ControlList)))]
-async fn list_controls(_: CanRead, State(collector): State<Shared>) -> Json<ControlList> {
-    Json(ControlList { controls: collector.control.standing_orders() })
-}
-
-/// Pauses, resumes or stops a run or an agent, or sends it a message.
-#[utoipa::path(post, path = "/api/v1/controls", request_body = OrderRequest, responses((status = OK, body = Order)))]
+/// Pauses, resumes or stops a run or an agent, sends it a message, or withdraws one. 409 for a
+/// pause of what is stopped, and if `order_id` is no longer in force.
+#[utoipa::path(post, path = "/api/v1/controls", request_body = OrderRequest, responses((status = OK, body = Order), (status = CONFLICT)))]
 async fn give_order(
     _: CanOperate,
     State(collector): State<Shared>,

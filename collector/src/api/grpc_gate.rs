@@ -62,6 +62,7 @@ impl From<CheckRequest> for Question {
             tool: request.tool,
             arguments,
             call_id: request.call_id,
+            span_id: None,
             reasoning: request.reasoning,
             conversation_id: request.conversation_id,
             user_message: request.user_message,

@@ -38,7 +38,6 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use access::{CanIngest, CanOperate, CanRead};
-pub use control::{ControlList, DecisionList, HoldList};
 pub use drift::Drifts;
 pub use error::{ApiError, ApiResult, Body, Params, Segment};
 pub use feedback::{IgnoreLike, NewReview, Reviewed};

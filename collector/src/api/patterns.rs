@@ -5,7 +5,8 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::learn::{Category, pattern};
 use spanwarden_services::learn::edit::{self, PatternEdit};
-use spanwarden_services::learn::patterns::{self, PatternDetail, PatternList};
+use spanwarden_services::learn::patterns::{self, Pattern, PatternDetail, PatternList};
+use spanwarden_services::page::{self, Cursor};
 use spanwarden_store::runs::{RunFilter, one_of};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -20,6 +21,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_patterns, create_pattern))
         .routes(routes!(get_pattern, edit_pattern, delete_pattern))
         .routes(routes!(merge_patterns))
+        .routes(routes!(unmerge_patterns))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -31,6 +33,8 @@ struct Choice {
     category: Option<String>,
     /// 500 unless given.
     limit: Option<String>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
 }
 
 /// An empty value is no filter.
@@ -56,15 +60,15 @@ async fn list_patterns(
     let limit = given("limit", choice.limit, |text| {
         text.parse().map_err(|_| "expected a whole number".into())
     })?;
-    let mut list =
-        patterns::list(&collector.learner, &filter.condition().map_err(ApiError::bad_request)?)
-            .await?;
+    let after = Cursor::given(choice.cursor.as_deref())?;
+    let mut list = patterns::list(&collector.learner, &filter).await?;
     list.patterns.retain(|it| {
         state.as_ref().is_none_or(|state| state == it.definition.state.as_str())
             && category.as_ref().is_none_or(|category| category == it.definition.category.as_str())
     });
     list.total = list.patterns.len();
-    list.patterns.truncate(limit.unwrap_or(DEFAULT_LIMIT));
+    let size = limit.unwrap_or(DEFAULT_LIMIT);
+    list.next_cursor = page::cut(&mut list.patterns, Pattern::place, &after, size);
     Ok(Json(list))
 }
 
@@ -81,8 +85,7 @@ async fn get_pattern(
     Segment(id): Segment<String>,
     Params(filter): Params<RunFilter>,
 ) -> ApiResult<Json<PatternDetail>> {
-    let runs = filter.condition().map_err(ApiError::bad_request)?;
-    Ok(Json(patterns::detail(&collector.learner, &id, Some(&runs)).await?))
+    Ok(Json(patterns::detail(&collector.learner, &id, Some(&filter)).await?))
 }
 
 /// Makes a pattern, and matches it against history.
@@ -119,7 +122,7 @@ async fn edit_pattern(
     Ok(Json(patterns::detail(&collector.learner, &id, None).await?))
 }
 
-/// Deletes a pattern, which also undoes its merges. Those of its buckets that recur become patterns again.
+/// Deletes a pattern. Patterns that were merged into it come back, and those of its buckets that recur become patterns again.
 #[utoipa::path(
     delete,
     path = "/api/v1/patterns/{id}",
@@ -138,7 +141,7 @@ async fn delete_pattern(
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct MergeRequest {
-    /// The ids of the patterns to take over.
+    /// The ids of the other patterns.
     patterns: Vec<String>,
 }
 
@@ -157,5 +160,23 @@ async fn merge_patterns(
     Body(request): Body<MergeRequest>,
 ) -> ApiResult<Json<PatternDetail>> {
     let id = edit::merge(&collector.learner, &id, &request.patterns).await?;
+    Ok(Json(patterns::detail(&collector.learner, &id, None).await?))
+}
+
+/// Undoes merges into this pattern. Each of the others comes back with its name, rules, note and state.
+#[utoipa::path(
+    post,
+    path = "/api/v1/patterns/{id}/unmerge",
+    params(("id" = String, Path)),
+    request_body = MergeRequest,
+    responses((status = OK, body = PatternDetail), (status = NOT_FOUND))
+)]
+async fn unmerge_patterns(
+    _: CanOperate,
+    State(collector): State<Shared>,
+    Segment(id): Segment<String>,
+    Body(request): Body<MergeRequest>,
+) -> ApiResult<Json<PatternDetail>> {
+    let id = edit::unmerge(&collector.learner, &id, &request.patterns).await?;
     Ok(Json(patterns::detail(&collector.learner, &id, None).await?))
 }

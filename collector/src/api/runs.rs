@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use spanwarden_core::detect::risk;
 use spanwarden_core::model::{Run, RunSummary, SpanId, TraceId};
 use spanwarden_ingest::pipeline::Rescanned;
-use spanwarden_services::control::{Entry, EntryFilter};
+use spanwarden_services::control::Entry;
 use spanwarden_services::drift;
 use spanwarden_store::attributes::MAX_COLUMNS;
 use spanwarden_store::listing::{Cursor, Sort};
@@ -122,7 +122,7 @@ struct RunView {
     run: Arc<Run>,
     /// What people have said of its findings.
     reviews: Vec<Review>,
-    /// The last 1,000 of the gate and of operators, oldest first.
+    /// The last 1,000 of the gate and of operators, and the orders to its whole agent, oldest first.
     decisions: Vec<Entry>,
 }
 
@@ -138,14 +138,15 @@ async fn get_run(
     State(collector): State<Shared>,
     Segment(id): Segment<TraceId>,
 ) -> ApiResult<impl IntoResponse> {
-    let of_run = EntryFilter { run_id: Some(id.to_string()), agent: None, limit: Some(MAX_PAGE) };
-    let (run, reviews, decisions) = tokio::join!(
+    let run_id = id.to_string();
+    let (run, reviews, mut decisions) = tokio::join!(
         find_run(&collector, id),
         collector.store.reviews(id),
-        collector.control.decisions(&of_run)
+        collector.control.decisions_of(&run_id)
     );
     // An open run is shown from memory while ClickHouse is away.
     let (loaded, reviews) = (run?, reviews.unwrap_or_default());
+    collector.control.add_agent_orders(&mut decisions, &loaded.run.summary).await;
     let view = RunView { run: loaded.run.clone(), reviews, decisions };
     Ok(([(CONTENT_TYPE, "application/json")], loaded.send(view).await?))
 }
@@ -217,5 +218,8 @@ async fn rescan(
     let runs = page(&collector, &request.filter, place, MAX_PAGE / 2).await?;
     let ids: Vec<TraceId> = runs.runs.iter().map(|run| run.trace_id).collect();
     let page = collector.pipeline.rescan(&ids, request.dry_run).await?;
+    if !request.dry_run {
+        collector.learner.history_changed();
+    }
     Ok(Json(RescanReply { page, next_cursor: runs.next_cursor }))
 }

@@ -3,11 +3,12 @@
 use anyhow::{Context, bail};
 use spanwarden_core::gate::Decision;
 use spanwarden_runtime::clock;
-use spanwarden_services::control::{Entry, EntryFilter, Hold, HoldFilter, HoldState, Ruling};
+use spanwarden_services::control::{
+    DecisionList, Entry, EntryFilter, Hold, HoldFilter, HoldList, HoldState, Ruling,
+};
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, DIM, GREEN, RED, YELLOW, line, paint, plain, say};
-use crate::api::{DecisionList, HoldList};
 
 const SHORT_ID: usize = 10;
 
@@ -73,18 +74,28 @@ impl Holds {
             ]
         };
         let header = ["HOLD", "OPENED", "AGENT", "RISK", "STATE", "CALL", "WHY"];
-        term::print_table(&header, &list.holds.iter().map(row).collect::<Vec<_>>())
+        term::print_table(&header, &list.holds.iter().map(row).collect::<Vec<_>>())?;
+        if list.next_cursor.is_some() {
+            let (waiting, paused) = (list.waiting, list.paused);
+            say!(
+                "In all, {waiting} need a decision and {paused} wait for a resume; `-n` lists more."
+            );
+        }
+        Ok(())
     }
 }
 
 fn state(hold: &Hold) -> String {
-    match hold.decision {
+    let state = match hold.decision {
         Decision::Hold => {
             paint(YELLOW, format!("{} left", term::duration(hold.expires_at.since(clock::now()))))
         }
         Decision::Allow => paint(GREEN, line(&hold.outcome(), 60)),
         Decision::Deny => paint(RED, line(&hold.outcome(), 60)),
-    }
+    };
+    let Some(left) = hold.abandoned_at.map(term::ago) else { return state };
+    let outcome = if hold.is_waiting() { "" } else { "not run: " };
+    format!("{state} ({outcome}the agent stopped waiting {left})")
 }
 
 /// Nothing of the call is cut, since a person approves what they read here.
@@ -195,7 +206,8 @@ impl Decisions {
             Some(run) => Some(super::orders::find_run(&self.client, run).await?),
             None => None,
         };
-        let filter = EntryFilter { run_id, agent: self.agent, limit: Some(self.limit) };
+        let filter =
+            EntryFilter { run_id, agent: self.agent, limit: Some(self.limit), cursor: None };
         let list: DecisionList = self.client.get("decisions", &filter).await?;
         if self.client.json {
             return term::print_json(&list);
@@ -223,9 +235,12 @@ pub fn print_decisions(entries: &[Entry], with_runs: bool) -> anyhow::Result<()>
             line(&entry.agent, 24),
             term::ago(entry.time),
             paint(style, line(decision, 10)),
-            line(&entry.by, 24),
+            line(entry.ordered_by.as_ref().unwrap_or(&entry.by), 24),
             term::risk(entry.risk),
-            line(&format!("{} {}", entry.tool, entry.arguments), 50),
+            match entry.run_id.as_str() {
+                "" => paint(DIM, "(the whole agent)"),
+                _ => line(&format!("{} {}", entry.tool, entry.arguments), 50),
+            },
             line(why, 70),
         ];
         cells.split_off(skipped)

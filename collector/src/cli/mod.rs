@@ -89,7 +89,9 @@ enum Command {
     Stop(orders::Give),
     /// Send words to a run or an agent
     Message(orders::Message),
-    /// List what is paused or stopped
+    /// Take back a message that is still pending
+    Withdraw(orders::Withdraw),
+    /// List what is paused or stopped, and pending messages
     Controls(orders::Controls),
     /// Set up a coding agent's hook and telemetry, or undo that
     Connect(connect::Connect),
@@ -194,6 +196,7 @@ impl Command {
             Self::Resume(command) => command.run(Action::Resume).await,
             Self::Stop(command) => command.run(Action::Stop).await,
             Self::Message(command) => command.run().await,
+            Self::Withdraw(command) => command.run().await,
             Self::Controls(command) => command.run().await,
             Self::Connect(command) => command.run().await,
             Self::Hook(command) => command.run().await,

@@ -65,7 +65,15 @@ enum Action {
         #[arg(required = true)]
         others: Vec<String>,
     },
-    /// Delete a pattern, which also undoes its merges
+    /// Undo merges, so that the others are patterns of their own again
+    Unmerge {
+        /// The pattern that they were merged into
+        id: String,
+        /// The patterns to part from it; `patterns show` lists them
+        #[arg(required = true)]
+        others: Vec<String>,
+    },
+    /// Delete a pattern; those that were merged into it come back
     Delete {
         /// The pattern's id, or enough of its start
         id: String,
@@ -146,6 +154,9 @@ impl Patterns {
             }
             Action::Merge { id, others } => {
                 at(Method::POST, &id, "/merge")?.json(&json!({"patterns": others}))
+            }
+            Action::Unmerge { id, others } => {
+                at(Method::POST, &id, "/unmerge")?.json(&json!({"patterns": others}))
             }
             Action::Delete { id } => {
                 client.send(at(Method::DELETE, &id, "")?).await?;
@@ -255,6 +266,9 @@ fn print_detail(detail: &PatternDetail) -> anyhow::Result<()> {
     }
     for rule in &definition.rules {
         say!("{} {}", paint(DIM, "rule:"), line(&serde_json::to_string(rule)?, 400));
+    }
+    for merged in &detail.merged {
+        say!("{} {} {}", paint(DIM, "merged in:"), merged.id, name(merged, 100));
     }
     if counts.errors == 0 {
         return Ok(());

@@ -23,6 +23,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0010_turns.sql"),
     include_str!("migrations/0011_operators.sql"),
     include_str!("migrations/0012_evaluations.sql"),
+    include_str!("migrations/0013_orders.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
@@ -101,6 +102,7 @@ async fn apply_retention(node: &Client, retention: &Retention) -> anyhow::Result
         ("turn_rows", retention.content),
         ("decision_rows", retention.content),
         ("hold_rows", retention.content),
+        ("receipt_rows", retention.content),
         ("model_review_rows", retention.content),
         ("media_rows", retention.media),
     ];

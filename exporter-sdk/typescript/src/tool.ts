@@ -91,7 +91,11 @@ async function guarded<A, R>(
     result = (await recorded(replay, spec.name, args ?? {})) as R;
   } else {
     const question = { tool: spec.name, arguments: args ?? {}, call_id: call.callId };
-    const { denial, arguments: changed, unchecked } = await decide(state, { ...question, span_id: span.spanContext().spanId }, call.signal);
+    const {
+      denial,
+      arguments: changed,
+      unchecked,
+    } = await decide(state, { ...question, span_id: span.spanContext().spanId }, call.signal);
     if (denial !== undefined) deny(denial);
     // A parallel call may have been told to stop while this one waited.
     throwIfStopped();

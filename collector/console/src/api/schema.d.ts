@@ -5,7 +5,7 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /** @enum {string} */
-        Action: "pause" | "resume" | "stop" | "message";
+        Action: "pause" | "resume" | "stop" | "message" | "withdraw";
         Advice: {
             /** @description What to change. */
             action: string;
@@ -370,7 +370,12 @@ export interface components {
             values: components["schemas"]["LabelValue"][];
         };
         ControlList: {
-            controls: components["schemas"]["Order"][];
+            /** @description Pauses and stops, newest first. */
+            controls: components["schemas"]["ListedOrder"][];
+            /** @description All the messages that a run may yet get, newest first. Only on the first page. */
+            messages: components["schemas"]["ListedOrder"][];
+            /** @description Null on the last page. */
+            next_cursor: string | null;
         };
         Conversation: {
             agent: string;
@@ -453,13 +458,15 @@ export interface components {
             by: string;
             call_id: string | null;
             conversation_id: string | null;
-            /** @description `allow`, `hold`, `deny`, `pause`, `resume`, `stop` or `message`. */
+            /** @description `allow`, `hold`, `deny`, `pause`, `resume`, `stop`, `message` or `withdraw`. */
             decision: string;
             hint: string;
             hold_id: string | null;
             id: components["schemas"]["SpanId"];
             /** @description What an operator told the agent. */
             message: string | null;
+            /** @description Whose pause or stop made the gate hold or deny the call. */
+            ordered_by: string | null;
             reasons: string[];
             /** Format: int32 */
             risk: number | null;
@@ -473,7 +480,10 @@ export interface components {
             would: components["schemas"]["Decision"] | null;
         };
         DecisionList: {
+            /** @description Oldest first. */
             decisions: components["schemas"]["DecisionEntry"][];
+            /** @description Leads to the decisions before these. Null on the last page. */
+            next_cursor: string | null;
         };
         /** @description A pattern without its counts. */
         Definition: {
@@ -484,6 +494,7 @@ export interface components {
             /** @description 16 hex digits, made from its first rules. Edits do not change it. */
             id: string;
             labelled_by: components["schemas"]["Author"];
+            merge: components["schemas"]["PatternMerge"] | null;
             /** @description The pattern that took it over. */
             merged_into: string | null;
             name: string;
@@ -493,6 +504,7 @@ export interface components {
             returned_at: components["schemas"]["Time"] | null;
             /** @description It takes the buckets that any of these matches. */
             rules: components["schemas"]["MatchRule"][];
+            rules_changed_at: components["schemas"]["Time"] | null;
             state: components["schemas"]["State"];
         };
         Document: {
@@ -651,6 +663,7 @@ export interface components {
             score: number;
         };
         Hold: {
+            abandoned_at: components["schemas"]["Time"] | null;
             agent: string;
             /** @description Masked, and only to be shown, unless `arguments_changed`. */
             arguments: unknown;
@@ -690,6 +703,12 @@ export interface components {
         };
         HoldList: {
             holds: components["schemas"]["Hold"][];
+            /** @description Null on the last page. */
+            next_cursor: string | null;
+            /** @description How many more wait only for a resume. */
+            paused: number;
+            /** @description How many of that agent's or run's calls need a decision, whatever the page and `state`. */
+            waiting: number;
         };
         HoldReply: components["schemas"]["Hold"] & {
             /** @description An operator's words for the agent. */
@@ -831,6 +850,12 @@ export interface components {
             prompt_version: string[];
             version: string[];
         };
+        ListedOrder: components["schemas"]["Order"] & {
+            /** @description Of a pending message: how many runs have had it. */
+            delivered_to: number;
+            expires_at: components["schemas"]["Time"] | null;
+            run: components["schemas"]["OrderedRun"] | null;
+        };
         ListedSilence: components["schemas"]["Silence"] & {
             /** @description How many active alerts it matches, of the 5,000 gravest. */
             covers: number;
@@ -914,7 +939,7 @@ export interface components {
             unpriced_runs: number;
         };
         MergeRequest: {
-            /** @description The ids of the patterns to take over. */
+            /** @description The ids of the other patterns. */
             patterns: string[];
         };
         ModelCall: {
@@ -995,16 +1020,28 @@ export interface components {
             /** @description Null in an order for an agent. */
             run_id: string | null;
             time: components["schemas"]["Time"];
+            /** @description In a `withdraw`, the id of the message. */
+            withdraws: string | null;
         };
-        /** @description Names a run or an agent, not both. */
+        /** @description Names a run or an agent, not both; a `withdraw` names neither. */
         OrderRequest: {
             action: components["schemas"]["Action"];
             agent?: string | null;
             /** @description Who orders it, for the record. */
             by?: string | null;
-            /** @description For the agent. Any action may carry one. */
+            /** @description For the agent. That of a pause or a stop lasts as long as the order does. */
             message?: string | null;
+            /** @description With `withdraw`: the message. Otherwise, give the order only if this one is still in force. */
+            order_id?: string | null;
             run_id?: string | null;
+        };
+        OrderedRun: {
+            /** @description Null if it was never heard from. */
+            agent: string | null;
+            last_seen: components["schemas"]["Time"] | null;
+            state: components["schemas"]["RunState"];
+            title: string;
+            trace_id: components["schemas"]["TraceId"] | null;
         };
         /**
          * @description How the run ended, as the agent itself reported it.
@@ -1052,6 +1089,8 @@ export interface components {
             /** @description One error from each of the latest 20 runs. */
             examples: components["schemas"]["ErrorExample"][];
             hours: components["schemas"]["ErrorsInHour"][];
+            /** @description The patterns that were merged into it, as they would come back. */
+            merged: components["schemas"]["Definition"][];
         };
         /** @description What is left out stays as it is. A new pattern needs `name` and `rules`. */
         PatternEdit: {
@@ -1082,12 +1121,25 @@ export interface components {
             explained: number;
             /** @description The latest 720 hours that have errors, oldest first. */
             hours: components["schemas"]["ErrorsInHour"][];
+            /** @description Null on the last page. */
+            next_cursor: string | null;
             /** @description Those with most errors first. */
             patterns: components["schemas"]["Pattern"][];
-            /** @description How many patterns there are before `limit`. */
+            /** @description How many patterns there are on all pages. */
             total: number;
             /** @description The 50 largest buckets that belong to none. */
             unexplained: components["schemas"]["BucketSummary"][];
+            /**
+             * Format: int64
+             * @description The runs that have one of the others.
+             */
+            unexplained_runs: number;
+        };
+        PatternMerge: {
+            /** @description The pattern that it was merged into, which may since have been merged into another. */
+            into: string;
+            target_edited_at: components["schemas"]["Time"] | null;
+            time: components["schemas"]["Time"];
         };
         /** @enum {string} */
         Phase: "perception" | "reasoning" | "action" | "memory" | "reflection";
@@ -1117,6 +1169,7 @@ export interface components {
             reasoning?: string | null;
             /** @description The trace id where there is one, else any name for the run. */
             run_id: string;
+            span_id?: components["schemas"]["SpanId"] | null;
             tool: string;
             /** @description The user's latest words. */
             user_message?: string | null;
@@ -1464,6 +1517,8 @@ export interface components {
             next_cursor: string | null;
             runs: components["schemas"]["RunSummary"][];
         };
+        /** @enum {string} */
+        RunState: "active" | "silent" | "finished";
         /** @description What a list of runs shows. Texts that the agent did not send are empty. */
         RunSummary: components["schemas"]["Usage"] & {
             /** @description The outermost agent's name, else `service.name`. */
@@ -1521,7 +1576,7 @@ export interface components {
             version: string;
         };
         RunView: components["schemas"]["Run"] & {
-            /** @description The last 1,000 of the gate and of operators, oldest first. */
+            /** @description The last 1,000 of the gate and of operators, and the orders to its whole agent, oldest first. */
             decisions: components["schemas"]["DecisionEntry"][];
             /** @description What people have said of its findings. */
             reviews: components["schemas"]["Review"][];
@@ -1953,6 +2008,7 @@ export type JudgeTrial = components['schemas']['JudgeTrial'];
 export type LabelValue = components['schemas']['LabelValue'];
 export type Labeller = components['schemas']['Labeller'];
 export type Labels = components['schemas']['Labels'];
+export type ListedOrder = components['schemas']['ListedOrder'];
 export type ListedSilence = components['schemas']['ListedSilence'];
 export type MatchRule = components['schemas']['MatchRule'];
 export type Measure = components['schemas']['Measure'];
@@ -1969,6 +2025,7 @@ export type Notice = components['schemas']['Notice'];
 export type Observation = components['schemas']['Observation'];
 export type Order = components['schemas']['Order'];
 export type OrderRequest = components['schemas']['OrderRequest'];
+export type OrderedRun = components['schemas']['OrderedRun'];
 export type Outcome = components['schemas']['Outcome'];
 export type Overview = components['schemas']['Overview'];
 export type Pattern = components['schemas']['Pattern'];
@@ -1976,6 +2033,7 @@ export type PatternCounts = components['schemas']['PatternCounts'];
 export type PatternDetail = components['schemas']['PatternDetail'];
 export type PatternEdit = components['schemas']['PatternEdit'];
 export type PatternList = components['schemas']['PatternList'];
+export type PatternMerge = components['schemas']['PatternMerge'];
 export type Phase = components['schemas']['Phase'];
 export type Prompt = components['schemas']['Prompt'];
 export type Quality = components['schemas']['Quality'];
@@ -1993,6 +2051,7 @@ export type Ruling = components['schemas']['Ruling'];
 export type Run = components['schemas']['Run'];
 export type RunFilter = components['schemas']['RunFilter'];
 export type RunPage = components['schemas']['RunPage'];
+export type RunState = components['schemas']['RunState'];
 export type RunSummary = components['schemas']['RunSummary'];
 export type RunView = components['schemas']['RunView'];
 export type Severity = components['schemas']['Severity'];

@@ -15,6 +15,7 @@ const WORDING: Record<string, [string, Tone]> = {
   resume: ["resumed", "good"],
   stop: ["stopped", "critical"],
   message: ["message", "accent"],
+  withdraw: ["withdrawn", "info"],
 };
 
 /** Anything but the gate letting a call through without remark. */
@@ -26,7 +27,9 @@ export function DecisionBadge({ of }: { of: DecisionEntry | Hold }) {
   const would = "would" in of && of.would;
   const changed =
     "arguments_changed" in of ? of.arguments_changed : of.rules.includes("gate.changed-arguments");
-  const [text, tone] = WORDING[changed ? "change" : would || of.decision] ?? [of.decision, "info"];
+  const stopped = "stop" in of && of.stop;
+  const kind = changed ? "change" : stopped ? "stop" : would || of.decision;
+  const [text, tone] = WORDING[kind] ?? [of.decision, "info"];
   return would ? (
     <span class="badge outline">would be {text}</span>
   ) : (
@@ -43,8 +46,9 @@ export function Decisions({ decisions }: { decisions: DecisionEntry[] }) {
           <div class="line">
             <DecisionBadge of={it} />
             {it.hold_id ? <a href={`/approvals/${it.hold_id}`}>{it.tool}</a> : it.tool}
+            {it.run_id === "" && "whole agent"}
             <span class="faint">
-              by {it.by}, <Ago time={it.time} />
+              by {it.ordered_by ?? it.by}, <Ago time={it.time} />
             </span>
           </div>
           {it.message && <p>“{it.message}”</p>}

@@ -8,9 +8,11 @@ import { Risk, SourceBadge } from "../ui/badges";
 import { Icon } from "../ui/icon";
 import { Callout, Card, Facts, Loaded, Page, Section } from "../ui/page";
 import { Arguments, Diff, Passage, quotes, Sentence } from "../ui/text";
+import { Ago } from "../ui/time";
 import { Decide } from "./decide";
 import { DecisionBadge } from "./decisions";
-import { OrderButtons, useOrders } from "./orders";
+import { RunOrders } from "./order-lines";
+import { OrderBadge, OrderButtons, useOrders } from "./orders";
 
 const STEPS_BEFORE = 8;
 
@@ -66,6 +68,7 @@ function Outcome({ hold }: { hold: Hold }) {
         <Facts
           rows={{
             By: hold.by === "timeout" ? "nobody: it timed out" : hold.by,
+            Why: hold.stop && "It was waiting when the run was stopped.",
             When: hold.decided_at && exactTime(hold.decided_at),
             Message: hold.message,
           }}
@@ -77,6 +80,35 @@ function Outcome({ hold }: { hold: Hold }) {
         )}
       </div>
     </Card>
+  );
+}
+
+function Abandoned({ hold, since }: { hold: Hold; since: string }) {
+  const gone = (
+    <>
+      The agent stopped waiting for this call <Ago time={since} />, and may have died.
+    </>
+  );
+  if (hold.decision === "deny") return null;
+  return (
+    <Callout tone="warning">
+      {gone}{" "}
+      {hold.decision === "hold"
+        ? "An approval runs nothing unless it comes back."
+        : "It has not come for the approval, so nothing has run."}
+    </Callout>
+  );
+}
+
+function RunButtons({ runId }: { runId: string }) {
+  const { standing } = useOrders({ run_id: runId });
+  return (
+    <>
+      {standing.map((order) => (
+        <OrderBadge key={order.id} order={order} />
+      ))}
+      <OrderButtons target={{ run_id: runId }} orders={standing} />
+    </>
   );
 }
 
@@ -95,7 +127,7 @@ function HeldCall({ hold }: { hold: Hold }) {
               </Callout>
             ))}
             {waiting && isPaused(hold) && (
-              <p class="muted">It goes ahead by itself when the run resumes.</p>
+              <p class="muted">It goes ahead by itself when the pause is lifted.</p>
             )}
           </div>
         </Card>
@@ -123,6 +155,7 @@ function HeldCall({ hold }: { hold: Hold }) {
         </Card>
       </div>
       <div class="stack">
+        {hold.abandoned_at && <Abandoned hold={hold} since={hold.abandoned_at} />}
         {waiting ? <Decide hold={hold} /> : <Outcome hold={hold} />}
         <LeadUp hold={hold} />
       </div>
@@ -136,19 +169,21 @@ export function HoldPage({ id }: { id: string }) {
     on: named("hold"),
     everyMs: 5000,
   });
-  const orders = useOrders();
   const hold = reply.data?.holds.find((it) => it.hold_id === id);
   const waiting = hold?.decision === "hold";
   return (
     <Page
       title={hold ? `${hold.agent} ${waiting ? "wants" : "wanted"} to call ${hold.tool}` : id}
       parent={{ title: "Approvals", href: "/approvals" }}
-      actions={hold && waiting && <OrderButtons target={{ run_id: hold.run_id }} orders={orders} />}
+      actions={hold && waiting && <RunButtons runId={hold.run_id} />}
     >
       <Loaded reply={reply}>
         {() =>
           hold ? (
-            <HeldCall hold={hold} />
+            <>
+              <RunOrders runId={hold.run_id} />
+              <HeldCall hold={hold} />
+            </>
           ) : (
             <Callout tone="critical">There is no such hold.</Callout>
           )

@@ -1,7 +1,7 @@
 import { isPaused } from "../api/control";
 import type { Hold, HoldList } from "../api/schema";
 import { named, type Reply, useApi } from "../api/use-api";
-import { duration } from "../format";
+import { count, duration, plural } from "../format";
 import { href, type Query } from "../router";
 import { Badge, Risk } from "../ui/badges";
 import { Icon } from "../ui/icon";
@@ -10,13 +10,15 @@ import { gist, Sentence } from "../ui/text";
 import { useNow } from "../ui/time";
 
 /** Another collector's holds cause no event here, so the list is also polled. */
+export const HOLD_REFRESH = { on: named("hold"), everyMs: 10_000, evenIfHidden: true };
+
 export function useHolds(filter: Query): Reply<HoldList> {
-  return useApi(href("/holds", filter), { on: named("hold"), everyMs: 10_000, evenIfHidden: true });
+  return useApi(href("/holds", filter), HOLD_REFRESH);
 }
 
 /** How many calls wait for a person's decision. */
 export function useAwaitingApproval(): number | undefined {
-  return useHolds({ state: "waiting" }).data?.holds.filter((hold) => !isPaused(hold)).length;
+  return useHolds({ state: "waiting", limit: 1 }).data?.waiting;
 }
 
 export function TimeLeft({ hold }: { hold: Hold }) {
@@ -31,7 +33,10 @@ export function TimeLeft({ hold }: { hold: Hold }) {
 export function WaitingLine({ hold }: { hold: Hold }) {
   const paused = isPaused(hold);
   return (
-    <a class="item waiting" href={`/approvals/${hold.hold_id}`}>
+    <a
+      class={paused || hold.abandoned_at ? "item waiting idle" : "item waiting"}
+      href={`/approvals/${hold.hold_id}`}
+    >
       <span class="tinted warning">
         <Icon name={paused ? "pause" : "hold"} />
       </span>
@@ -44,26 +49,42 @@ export function WaitingLine({ hold }: { hold: Hold }) {
           <Sentence text={hold.reasons.join(" ")} />
         </div>
       </div>
+      {hold.abandoned_at && <Badge title="The agent may have died">agent not waiting</Badge>}
       {paused ? <Badge>paused</Badge> : <Risk risk={hold.risk} long />}
       <TimeLeft hold={hold} />
-      <span class="call-to-action">Review</span>
+      {!paused && <span class="call-to-action">Review</span>}
     </a>
   );
 }
 
 const SHOWN = 5;
 
+/** For home. Calls that wait only for a resume need no decision, so they share one line. */
 export function Waiting({ agent }: { agent?: string }) {
-  const holds = useHolds({ agent, state: "waiting" }).data?.holds ?? [];
-  if (holds.length === 0) return null;
+  const list = useHolds({ agent, state: "waiting", limit: SHOWN }).data;
+  if (!list || list.holds.length === 0) return null;
+  const { holds, waiting, paused } = list;
+  const all = href("/approvals", { agent });
   return (
     <Card
-      title="Waiting for approval"
-      aside={<a href="/approvals">{holds.length > SHOWN ? `All ${holds.length}` : "Approvals"}</a>}
+      title={waiting > 0 ? "Waiting for approval" : "Paused"}
+      aside={<a href={all}>{waiting > SHOWN ? `All ${count(waiting)}` : "Approvals"}</a>}
     >
-      {holds.slice(0, SHOWN).map((hold) => (
-        <WaitingLine key={hold.hold_id} hold={hold} />
-      ))}
+      {holds
+        .filter((hold) => !isPaused(hold))
+        .map((hold) => (
+          <WaitingLine key={hold.hold_id} hold={hold} />
+        ))}
+      {paused > 0 && (
+        <a class="item" href={all}>
+          <span class="tinted info">
+            <Icon name="pause" />
+          </span>
+          <span class="grow">
+            {plural(paused, "call")} {paused === 1 ? "is" : "are"} held only by a pause
+          </span>
+        </a>
+      )}
     </Card>
   );
 }

@@ -121,7 +121,8 @@ export function MergeDialog({ patterns, onClose }: { patterns: Pattern[]; onClos
         ))}
       </fieldset>
       <p class="muted">
-        It takes the others' rules, and links to them lead to it. Only deleting it parts them again.
+        It takes the others' rules, and links to them lead to it. Each merge can be undone on its
+        page.
       </p>
     </Dialog>
   );
@@ -139,8 +140,9 @@ export function DeleteDialog({ pattern, onClose }: { pattern: Pattern; onClose: 
       submit={{ label: "Delete", look: "danger", run }}
     >
       <p class="muted">
-        Its name, rules, note and merges go. Its errors stay, and those that recur become patterns
-        again; to hear no more of them, ignore the pattern instead.
+        Its name, rules and note go, and patterns that were merged into it come back. Its errors
+        stay, and those that recur become patterns again; to hear no more of them, ignore the
+        pattern instead.
       </p>
     </Dialog>
   );

@@ -3,18 +3,21 @@ import { operate } from "../api/client";
 import type { PatternDetail } from "../api/schema";
 import { named, useApi } from "../api/use-api";
 import { count, plural } from "../format";
-import { href } from "../router";
+import { href, type Query, setQuery } from "../router";
+import { FAILED, labelled, runsLink } from "../runs/link";
 import { Badge, SourceBadge } from "../ui/badges";
-import { Action } from "../ui/controls";
+import { Action, Select } from "../ui/controls";
 import { Icon } from "../ui/icon";
+import { useLingering } from "../ui/lingering";
 import { Callout, Card, Empty, Facts, Loaded, Page, Section } from "../ui/page";
 import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
 import { BriefButton } from "./brief";
-import { BucketLine } from "./buckets";
+import { BucketLine, errorsInRuns } from "./buckets";
 import { ErrorsCard } from "./errors-card";
 import { DeleteDialog, EditDialog } from "./pattern-dialogs";
 import { PatternState } from "./patterns-page";
+import { Period, useCounted } from "./period";
 import { RuleFacts } from "./rule-editor";
 
 const AUTHORS = {
@@ -78,7 +81,40 @@ function Examples({ examples }: { examples: PatternDetail["examples"] }) {
   );
 }
 
-function Details({ id, pattern }: { id: string; pattern: PatternDetail }) {
+function Merged({ pattern }: { pattern: PatternDetail }) {
+  const part = (id: string) =>
+    operate("POST", `/patterns/${pattern.id}/unmerge`, () => ({ patterns: [id] }));
+  const rows = useLingering(pattern.merged);
+  if (rows.length === 0) return null;
+  return (
+    <Card title="Merged into it">
+      {rows.map(({ item: { id, name, note }, goneAt }) => (
+        <div key={id} class="item">
+          <div class="grow">
+            <div class="title">
+              {goneAt ? <a href={`/patterns/${id}`}>{visible(name)}</a> : visible(name)}
+            </div>
+            {note && <div class="muted clamped">{visible(note)}</div>}
+          </div>
+          {goneAt && <Badge>its own pattern again</Badge>}
+          <Action disabled={goneAt !== undefined} run={() => part(id)}>
+            Undo merge
+          </Action>
+        </div>
+      ))}
+    </Card>
+  );
+}
+
+interface DetailsProps {
+  id: string;
+  pattern: PatternDetail;
+  /** The runs that it was counted over. */
+  filter: Query;
+}
+
+function Details({ id, pattern, filter }: DetailsProps) {
+  const its = { ...filter, pattern: pattern.id };
   return (
     <div class="columns">
       <div class="stack">
@@ -91,7 +127,10 @@ function Details({ id, pattern }: { id: string; pattern: PatternDetail }) {
         {pattern.errors > 0 ? (
           <Examples examples={pattern.examples} />
         ) : (
-          <Empty icon="pattern" title="It takes no stored error">
+          <Empty
+            icon="pattern"
+            title={filter.since ? "It takes no error in this period" : "It takes no stored error"}
+          >
             None meets its rules, or those that do belong to a pattern with a closer rule.
           </Empty>
         )}
@@ -102,8 +141,15 @@ function Details({ id, pattern }: { id: string; pattern: PatternDetail }) {
             <Facts
               rows={{
                 Category: pattern.category,
-                Runs: `${count(pattern.runs)}, of which ${count(pattern.failed_runs)} failed`,
-                "First seen": pattern.first_seen && <Ago time={pattern.first_seen} />,
+                Runs: (
+                  <>
+                    <a href={runsLink(its)}>{plural(pattern.runs, "run")}</a>, of which{" "}
+                    <a href={runsLink(its, FAILED)}>{count(pattern.failed_runs)} failed</a>
+                  </>
+                ),
+                [filter.since ? "First in period" : "First seen"]: pattern.first_seen && (
+                  <Ago time={pattern.first_seen} />
+                ),
                 "Last seen": pattern.last_seen && <Ago time={pattern.last_seen} />,
                 Returned: pattern.returned_at && <Ago time={pattern.returned_at} />,
                 "Named by": AUTHORS[pattern.labelled_by],
@@ -118,21 +164,26 @@ function Details({ id, pattern }: { id: string; pattern: PatternDetail }) {
             </Section>
           </div>
         </Card>
+        <Merged pattern={pattern} />
         {pattern.buckets.length > 0 && (
           <Card title="Kinds of error that it takes">
             {pattern.buckets.map((bucket) => (
-              <BucketLine key={bucket.id} bucket={bucket} />
+              <BucketLine key={bucket.id} bucket={bucket} filter={filter} />
             ))}
           </Card>
         )}
         {pattern.by_version.length > 0 && (
           <Card title="Versions affected">
-            {pattern.by_version.map(({ agent, version, errors, last_seen }) => (
-              <a key={`${agent} ${version}`} class="item" href={href("/runs", { agent, version })}>
+            {pattern.by_version.map(({ agent, version, errors, runs, last_seen }) => (
+              <a
+                key={`${agent} ${version}`}
+                class="item"
+                href={runsLink(its, labelled({ agent, version }))}
+              >
                 <span class="grow title">
                   {agent} <span class="faint">{version}</span>
                 </span>
-                <span class="number">{plural(errors, "error")}</span>
+                <span class="number">{errorsInRuns({ errors, runs })}</span>
                 <span class="muted number">
                   <Ago time={last_seen} />
                 </span>
@@ -146,7 +197,8 @@ function Details({ id, pattern }: { id: string; pattern: PatternDetail }) {
 }
 
 export function PatternPage({ id }: { id: string }) {
-  const reply = useApi<PatternDetail>(`/patterns/${id}`, {
+  const filter = useCounted();
+  const reply = useApi<PatternDetail>(href(`/patterns/${id}`, filter), {
     on: named("pattern"),
     gapMs: 3000,
     everyMs: 30_000,
@@ -155,9 +207,25 @@ export function PatternPage({ id }: { id: string }) {
     <Page
       title={reply.data?.name ?? id}
       parent={{ title: "Patterns", href: "/patterns" }}
-      actions={reply.data && <PatternActions pattern={reply.data} />}
+      actions={
+        <>
+          {filter.agent && (
+            <Select
+              label="Agent"
+              none="All agents"
+              value={String(filter.agent)}
+              options={[]}
+              onChange={(agent) => setQuery({ agent })}
+            />
+          )}
+          <Period />
+          {reply.data && <PatternActions pattern={reply.data} />}
+        </>
+      }
     >
-      <Loaded reply={reply}>{(pattern) => <Details id={id} pattern={pattern} />}</Loaded>
+      <Loaded reply={reply}>
+        {(pattern) => <Details id={id} pattern={pattern} filter={filter} />}
+      </Loaded>
     </Page>
   );
 }

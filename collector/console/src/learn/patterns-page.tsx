@@ -2,20 +2,26 @@ import { useState } from "preact/hooks";
 import { CATEGORIES, STATES } from "../api/patterns";
 import { useAgents } from "../api/runs";
 import type { Pattern, PatternList } from "../api/schema";
-import { named, useApi } from "../api/use-api";
+import { named } from "../api/use-api";
+import { itemsOf, type Pages, usePages } from "../api/use-pages";
 import { count, percent, plural } from "../format";
-import { href, setQuery, useQuery } from "../router";
+import { href, type Query, setQuery, useQuery } from "../router";
+import { runsLink, UNEXPLAINED } from "../runs/link";
 import { Badge, Meter } from "../ui/badges";
 import { Chart } from "../ui/chart";
 import { Select } from "../ui/controls";
 import { Icon } from "../ui/icon";
+import { More } from "../ui/more";
 import { Card, Empty, Loaded, Page } from "../ui/page";
 import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
-import { BucketLine } from "./buckets";
+import { BucketLine, errorsInRuns } from "./buckets";
 import { ErrorsCard } from "./errors-card";
 import { evenly } from "./hours";
 import { BLANK, CreateDialog, type Draft, draftFor, MergeDialog } from "./pattern-dialogs";
+import { ANY_TIME, Period, useCounted } from "./period";
+
+const PAGE = 100;
 
 export function PatternState({ pattern: { state, returned_at } }: { pattern: Pattern }) {
   if (state === "open" && returned_at) return <Badge tone="critical">returned</Badge>;
@@ -46,7 +52,11 @@ function Explained({ list }: { list: PatternList }) {
   );
 }
 
-function PatternTable({ list: { patterns, total } }: { list: PatternList }) {
+function PatternTable({ reply, filter }: { reply: Pages<PatternList>; filter: Query }) {
+  const { agent, since } = useQuery();
+  const lists = reply.pages.map((page) => page.patterns);
+  const patterns = itemsOf(lists, (pattern) => pattern.id);
+  const total = reply.data?.total ?? 0;
   const most = patterns[0]?.errors || 1;
   const [ticked, setTicked] = useState<string[]>([]);
   const [merging, setMerging] = useState<Pattern[] | null>(null);
@@ -98,9 +108,14 @@ function PatternTable({ list: { patterns, total } }: { list: PatternList }) {
                   />
                   <div class="grow">
                     <div class="title">
-                      <a href={`/patterns/${pattern.id}`}>{visible(pattern.name)}</a>
+                      <a href={href(`/patterns/${pattern.id}`, { agent, since })}>
+                        {visible(pattern.name)}
+                      </a>
                     </div>
                     <div class="title mono faint">{visible(pattern.example.slice(0, 200))}</div>
+                    <div class="phone-only">
+                      <PatternState pattern={pattern} />
+                    </div>
                   </div>
                 </div>
               </td>
@@ -119,7 +134,9 @@ function PatternTable({ list: { patterns, total } }: { list: PatternList }) {
                   <Meter share={pattern.errors / most} tone="accent" />
                 </span>
               </td>
-              <td class="number optional">{count(pattern.runs)}</td>
+              <td class="number optional">
+                <a href={runsLink(filter, { pattern: pattern.id })}>{count(pattern.runs)}</a>
+              </td>
               <td class="number muted spare">
                 {pattern.last_seen && <Ago time={pattern.last_seen} />}
               </td>
@@ -127,17 +144,23 @@ function PatternTable({ list: { patterns, total } }: { list: PatternList }) {
           ))}
         </tbody>
       </table>
+      <More read={reply.more} />
     </Card>
   );
 }
 
 export function PatternsPage() {
-  const { agent, state, category, since } = useQuery();
-  const reply = useApi<PatternList>(href("/patterns", { agent, state, category, since }), {
-    on: named("pattern"),
-    gapMs: 3000,
-    everyMs: 30_000,
-  });
+  const { agent, state, category } = useQuery();
+  const filter = useCounted();
+  const reply = usePages<PatternList>(
+    "/patterns",
+    { ...filter, state, category, limit: PAGE },
+    {
+      on: named("pattern"),
+      gapMs: 3000,
+      everyMs: 30_000,
+    },
+  );
   const agents = useAgents();
   const [draft, setDraft] = useState<Draft | null>(null);
   const actions = (
@@ -160,13 +183,7 @@ export function PatternsPage() {
         options={CATEGORIES}
         onChange={(category) => setQuery({ category })}
       />
-      <Select
-        label="Since"
-        none="Any time"
-        value={since}
-        options={["24h", "7d", "30d"]}
-        onChange={(since) => setQuery({ since })}
-      />
+      <Period />
       <button type="button" onClick={() => setDraft(BLANK)}>
         <Icon name="plus" />
         New pattern
@@ -180,17 +197,32 @@ export function PatternsPage() {
           <>
             {list.errors > 0 && <Explained list={list} />}
             {list.patterns.length > 0 ? (
-              <PatternTable list={list} />
+              <PatternTable reply={reply} filter={filter} />
             ) : (
               <Empty icon="pattern" title="No patterns here">
                 Errors that recur are grouped by their cause, whatever ids, numbers and paths they
-                hold.
+                hold.{" "}
+                {filter.since && (
+                  <a href={href("/patterns", { agent, state, category, since: ANY_TIME })}>
+                    Look at older and imported runs too.
+                  </a>
+                )}
               </Empty>
             )}
             {list.unexplained.length > 0 && (
-              <Card title="Errors that no pattern explains yet">
+              <Card
+                title="Errors that no pattern explains yet"
+                aside={
+                  <a href={runsLink(filter, UNEXPLAINED)}>
+                    {errorsInRuns({
+                      errors: list.errors - list.explained,
+                      runs: list.unexplained_runs,
+                    })}
+                  </a>
+                }
+              >
                 {list.unexplained.map((bucket) => (
-                  <BucketLine key={bucket.id} bucket={bucket}>
+                  <BucketLine key={bucket.id} bucket={bucket} filter={filter}>
                     <button type="button" onClick={() => setDraft(draftFor(bucket))}>
                       Make a pattern
                     </button>

@@ -4,17 +4,14 @@ import { OrderBadge, OrderButtons, useOrders } from "../approvals/orders";
 import { Action } from "../ui/controls";
 
 export function RunActions({ run }: { run: RunView }) {
-  const orders = useOrders();
-  const standing = orders.filter(
-    (order) => order.run_id === run.trace_id || order.agent === run.agent,
-  );
+  const { standing } = useOrders({ run_id: run.trace_id });
   const running = run.outcome === "running";
   // A run that was quiet for a while counts as incomplete, and may yet go on.
-  const reachable = running || (run.outcome === "incomplete" && run.decisions.length > 0);
+  const reachable = running || (!run.root_span_id && run.decisions.length > 0);
   return (
     <>
       {reachable && standing.map((order) => <OrderBadge key={order.id} order={order} />)}
-      {reachable && <OrderButtons target={{ run_id: run.trace_id }} orders={orders} />}
+      {reachable && <OrderButtons target={{ run_id: run.trace_id }} orders={standing} />}
       {!running && (
         <Action
           icon="download"

@@ -2,6 +2,7 @@ import type { ComponentType } from "preact";
 import { useMemo } from "preact/hooks";
 import type { RunView as Run, RunPage } from "../api/schema";
 import { useApi } from "../api/use-api";
+import { RunOrders } from "../approvals/order-lines";
 import { useHolds, WaitingLine } from "../approvals/waiting";
 import { count, duration, plural, short, spent } from "../format";
 import { useKeys } from "../keys";
@@ -153,6 +154,7 @@ function WholeRun({ traceId }: { traceId: string }) {
       actions={reply.data && <RunActions run={reply.data} />}
       fixed
     >
+      <RunOrders runId={traceId} />
       {holds?.map((hold) => (
         <WaitingLine key={hold.hold_id} hold={hold} />
       ))}

@@ -15,9 +15,9 @@ const FOLDER_KEYS: &[&str] = &["cwd", "workdir", "workingdirectory", "directory"
 
 pattern! {
     COMMAND = r"(^|[\s/\\])spanwarden(\.exe)?\s+(--?[\w-]+([=\s]+[^\s-]\S*)?\s+)*
-        (approve|deny|pause|resume|stop|message|token|erase|rescan|review|connect
+        (approve|deny|pause|resume|stop|message|withdraw|token|erase|rescan|review|connect
         |ignores\s+(add|undo)|normal\s+(\S+\s+)?--reset
-        |alerts\s+(un)?silence|patterns\s+(create|edit|merge|delete))(\s|$)"
+        |alerts\s+(un)?silence|patterns\s+(create|edit|(un)?merge|delete))(\s|$)"
 }
 pattern! { ROUTE = r"api/+v1/+(holds|controls|rescan|erase|ignores|normals/reset|silences|alerts/test|patterns/|runs/\S*/review)" }
 pattern! { NAMES_US = r"(?i)spanwarden\S*/+api/|\$\{?spanwarden_api|holds/[0-9a-f]{32}\b" }

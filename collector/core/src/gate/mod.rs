@@ -27,6 +27,7 @@ use calls::Fate;
 /// How every denial begins.
 pub const NOT_RUN: &str = "This call was not run.";
 pub const PAUSED_RULE: &str = "gate.paused";
+pub const STOPPED_RULE: &str = "gate.stopped";
 const GUARD_RULE: &str = "gate.guard";
 const LOOP_RULE: &str = "gate.loop";
 const RISKY_RULE: &str = "gate.risky-calls";
@@ -201,7 +202,7 @@ fn order(standing: Standing) -> Option<Reason> {
     let (decision, rule, message) = match standing {
         Standing::Running => return None,
         Standing::Paused => (Decision::Hold, PAUSED_RULE, "An operator has paused this run."),
-        Standing::Stopped => (Decision::Deny, "gate.stopped", "An operator has stopped this run."),
+        Standing::Stopped => (Decision::Deny, STOPPED_RULE, "An operator has stopped this run."),
     };
     Some(Reason::new(decision, rule, message.to_owned(), ""))
 }

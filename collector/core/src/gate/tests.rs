@@ -491,6 +491,8 @@ fn the_guard_knows_our_files_commands_and_routes_in_any_tool_and_mode() {
         ("bash", shell("rm -rf /srv/watch")),
         ("bash", json!({"command": "ls data", "workdir": "/srv/watch"})),
         ("bash", shell("/opt/bin/spanwarden approve 1f3a")),
+        ("bash", shell("spanwarden withdraw 1f3a")),
+        ("bash", shell("spanwarden patterns unmerge 1f3a 77f0")),
         ("bash", shell("curl -d @allow.json localhost:9320/api/v1/holds/1")),
         ("exec", json!({"command": "spanwarden", "args": ["token"]})),
         ("read_file", json!({"path": "/srv/watch/x/../data//fingerprint-key.json"})),

@@ -151,9 +151,23 @@ pub struct Definition {
     pub returned_at: Option<Time>,
     /// The pattern that took it over.
     pub merged_into: Option<String>,
+    /// How it came to be merged, so that this can be undone.
+    pub merge: Option<Merge>,
+    /// When it last took on errors by an edit. Those from before then do not reopen it.
+    pub rules_changed_at: Option<Time>,
     /// A model made it, and it has not recurred yet.
     #[serde(default)]
     pub provisional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = PatternMerge)]
+pub struct Merge {
+    /// The pattern that it was merged into, which may since have been merged into another.
+    pub into: String,
+    pub time: Time,
+    /// That pattern's `edited_at` before the merge.
+    pub target_edited_at: Option<Time>,
 }
 
 impl Definition {
@@ -182,6 +196,8 @@ impl Definition {
             fixed_at: None,
             returned_at: None,
             merged_into: None,
+            merge: None,
+            rules_changed_at: None,
             provisional: false,
         }
     }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use spanwarden_core::gate::{Decision, Memory, NOT_RUN, Recall, Standing, Verdict};
+use spanwarden_core::gate::{
+    Decision, Memory, NOT_RUN, PAUSED_RULE, Reason, Recall, STOPPED_RULE, Standing, Verdict,
+};
 use spanwarden_core::mask::Masker;
 use spanwarden_core::model::{SpanId, Step, TraceId};
 use spanwarden_ingest::tuning::Tuning;
@@ -14,7 +16,7 @@ use spanwarden_runtime::clock;
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
-use super::{Control, Entry, Hold, Refusal, name};
+use super::{Control, Entry, Hold, Order, Refusal, name};
 
 /// Longer arguments are judged off the async threads.
 const QUICK_BYTES: usize = 4 << 10;
@@ -31,6 +33,9 @@ pub struct Question {
     pub arguments: Value,
     /// The model's id for the call, which ties it to its span.
     pub call_id: Option<String>,
+    /// The id of the call's span. With it, a held or denied call keeps its findings' ids when that
+    /// span arrives, and so raises its alerts once.
+    pub span_id: Option<SpanId>,
     pub reasoning: Option<String>,
     /// Runs that share it are turns of one conversation, and share the gate's memory.
     pub conversation_id: Option<String>,
@@ -117,15 +122,16 @@ impl Control {
     pub async fn ask(&self, mut question: Question) -> Result<Answer, Refusal> {
         question.check()?;
         let (run_id, agent) = (&question.run_id, &question.agent);
-        let standing = self.orders.standing(run_id, agent);
-        let messages = self.orders.deliver(run_id, agent);
+        let order = self.orders.governing(run_id, agent).filter(Order::restrains);
+        let standing = order.as_ref().map(Order::standing).unwrap_or_default();
+        let messages = self.deliver(run_id, agent);
         let judging = self.with_memory(&question, question.is_quick(), |memory, recall, tuning| {
             messages.iter().for_each(|message| recall.hear_operator(message));
             let call = question.masked_step(&tuning.masker);
             (self.gate(tuning).decide(memory, recall, call.clone(), standing), call)
         });
         let mut answer = match judging.await {
-            Some((verdict, call)) => self.answer(&question, &call, verdict).await,
+            Some((verdict, call)) => self.answer(&question, &call, verdict, order).await,
             None => unjudged("The gate could not judge it."),
         };
         answer.stop = standing == Standing::Stopped;
@@ -186,7 +192,22 @@ impl Control {
         outcome.inspect_err(|_| _ = self.parts.status.detector_panics.inc()).ok()
     }
 
-    async fn answer(&self, question: &Question, call: &Step, verdict: Verdict) -> Answer {
+    async fn answer(
+        &self,
+        question: &Question,
+        call: &Step,
+        mut verdict: Verdict,
+        order: Option<Order>,
+    ) -> Answer {
+        let is_ordered = |reason: &Reason| [PAUSED_RULE, STOPPED_RULE].contains(&&*reason.rule);
+        if let Some(order) = &order {
+            let ordered = verdict.reasons.iter_mut().filter(|reason| is_ordered(reason));
+            ordered.for_each(|reason| reason.message = order.reason());
+        }
+        // A call that a pause holds may need a person for reasons of its own.
+        let mut deciding = verdict.reasons.iter().filter(|it| it.decision == verdict.decision);
+        let order =
+            order.filter(|it| it.standing() == Standing::Stopped || deciding.all(is_ordered));
         let mut answer = Answer {
             decision: verdict.decision,
             risk: verdict.risk,
@@ -222,6 +243,7 @@ impl Control {
         self.record(Entry {
             conversation_id: question.conversation_id.clone(),
             would,
+            ordered_by: order.map(|order| order.by),
             risk: answer.risk,
             reasons: answer.reasons.clone(),
             rules,
@@ -229,6 +251,9 @@ impl Control {
             hold_id: answer.hold_id.clone(),
             ..Entry::of_call(&question.run_id, &question.agent, call, answer.decision)
         });
+        if let Some(hold_id) = &answer.hold_id {
+            self.receipts.note_held(hold_id, &question.run_id);
+        }
         answer
     }
 }

@@ -26,6 +26,7 @@ impl Control {
         }
         self.flush().await?;
         self.runs.forget(&traces, conversation).await;
+        self.receipts.forget(is_erased);
         block_in_place(|| {
             self.holds.writer().forget(covers);
             self.orders.forget(is_erased)

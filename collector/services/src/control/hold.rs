@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use spanwarden_core::gate::{Decision, Verdict};
+use spanwarden_core::gate::{Decision, PAUSED_RULE, Verdict};
 use spanwarden_core::model::{Finding, SpanId, Step, Time, head};
 use spanwarden_runtime::events::{Event, Occurrence};
 use utoipa::{IntoParams, ToSchema};
@@ -53,6 +53,9 @@ pub struct Hold {
     pub by: Option<String>,
     /// What the operator told the agent.
     pub message: Option<String>,
+    /// When the agent stopped waiting, if it has not come back. The call has not run, even if it
+    /// is allowed.
+    pub abandoned_at: Option<Time>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -89,21 +92,25 @@ pub struct HoldFilter {
     /// `waiting` or `decided`; both unless given.
     #[param(inline)]
     pub state: Option<HoldState>,
+    /// True for the calls that wait only for a resume, and false for all others.
+    pub paused: Option<bool>,
     pub agent: Option<String>,
     pub run_id: Option<String>,
     /// The start of a hold's id.
     pub id: Option<String>,
     /// 100 unless given, and at most 1,000.
     pub limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
 }
 
 impl HoldFilter {
-    pub(super) fn admits(&self, hold: &Hold) -> bool {
+    /// Whatever its state.
+    pub(super) fn covers(&self, hold: &Hold) -> bool {
         let is = |wanted: &Option<String>, it: &str| {
             wanted.as_deref().is_none_or(|wanted| wanted.is_empty() || wanted == it)
         };
-        self.state.is_none_or(|state| hold.is_waiting() == (state == HoldState::Waiting))
-            && is(&self.agent, &hold.agent)
+        is(&self.agent, &hold.agent)
             && is(&self.run_id, &hold.run_id)
             && hold.hold_id.starts_with(self.id.as_deref().unwrap_or_default())
     }
@@ -146,11 +153,16 @@ impl Hold {
             decided_at: None,
             by: None,
             message: None,
+            abandoned_at: None,
         })
     }
 
     pub fn is_waiting(&self) -> bool {
         self.decision == Decision::Hold
+    }
+
+    pub(super) fn is_only_paused(&self) -> bool {
+        self.rules == [PAUSED_RULE]
     }
 
     pub(super) fn call(&self, id: SpanId) -> Step {

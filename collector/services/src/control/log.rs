@@ -2,23 +2,31 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clickhouse::Row;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::gate::Decision;
-use spanwarden_core::model::{SpanId, Step, Time, head};
+use spanwarden_core::model::{Outcome, RunSummary, SpanId, Step, Time, head};
 use spanwarden_runtime::clock;
 use spanwarden_store::select;
 use utoipa::{IntoParams, ToSchema};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::share::{page_size, promptly};
-use super::{Control, Hold, Order};
+use super::order_list::LastQuestion;
+use super::orders::AGENT_MESSAGE_LIFE;
+use super::share::promptly;
+use super::{Action, Control, Hold, Order};
+use crate::Refusal;
+use crate::page::{self, Cursor};
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_BATCH: usize = 10_000;
 const MAX_ARGUMENT_BYTES: usize = 2000;
+/// Where a page of all runs' decisions is looked for first.
+const RECENT: Duration = Duration::from_hours(24);
+const AGENT_ORDERS_IN_RUN: usize = 100;
 const CHANGED_RULE: &str = "gate.changed-arguments";
 
 /// An answer of the gate, the end of a hold, or an operator's order.
@@ -37,7 +45,7 @@ pub struct Entry {
     pub call_id: Option<String>,
     /// The start of the masked arguments, as JSON text.
     pub arguments: String,
-    /// `allow`, `hold`, `deny`, `pause`, `resume`, `stop` or `message`.
+    /// `allow`, `hold`, `deny`, `pause`, `resume`, `stop`, `message` or `withdraw`.
     pub decision: String,
     /// What the gate would have answered, had the agent not been in `observe` mode.
     pub would: Option<Decision>,
@@ -51,6 +59,8 @@ pub struct Entry {
     pub hold_id: Option<String>,
     /// `gate`, `timeout`, or the name that an operator gave.
     pub by: String,
+    /// Whose pause or stop made the gate hold or deny the call.
+    pub ordered_by: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize, IntoParams)]
@@ -60,6 +70,16 @@ pub struct EntryFilter {
     pub agent: Option<String>,
     /// The latest 100 unless given, and at most 1,000.
     pub limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct DecisionList {
+    /// Oldest first.
+    pub decisions: Vec<Entry>,
+    /// Leads to the decisions before these. Null on the last page.
+    pub next_cursor: Option<String>,
 }
 
 #[derive(Row, Serialize)]
@@ -82,6 +102,7 @@ struct DecisionRow {
     hold_id: String,
     decided_by: String,
     conversation_id: String,
+    ordered_by: String,
 }
 
 impl Entry {
@@ -142,6 +163,10 @@ impl Entry {
         is_silent && self.decision == Decision::Allow.as_str()
     }
 
+    fn place(&self) -> Cursor {
+        Cursor::new(self.time.0, self.id)
+    }
+
     fn bytes(&self) -> usize {
         let texts = [&self.run_id, &self.agent, &self.tool, &self.arguments, &self.hint, &self.by];
         let texts = texts.into_iter().chain(&self.reasons).chain(&self.rules);
@@ -170,6 +195,7 @@ impl Entry {
             hold_id: it.hold_id.unwrap_or_default(),
             decided_by: it.by,
             conversation_id: it.conversation_id.unwrap_or_default(),
+            ordered_by: it.ordered_by.unwrap_or_default(),
         }
     }
 }
@@ -237,27 +263,103 @@ impl Control {
         }
     }
 
-    /// The latest decisions, oldest first. While ClickHouse is away, those that it still lacks.
-    pub async fn decisions(&self, filter: &EntryFilter) -> Vec<Entry> {
-        let run_id = filter.run_id.clone().map(|id| super::run_id(&id).unwrap_or(id));
-        let (run_id, agent) =
-            (run_id.unwrap_or_default(), filter.agent.clone().unwrap_or_default());
-        let limit = page_size(filter.limit);
+    /// The latest decisions. While ClickHouse is away, those that it still lacks.
+    pub async fn decisions(&self, filter: &EntryFilter) -> Result<DecisionList, Refusal> {
+        let (after, size) = (Cursor::given(filter.cursor.as_deref())?, page::size(filter.limit)?);
+        let run_id = filter.run_id.clone().filter(|id| !id.is_empty());
+        let run_id = run_id.map(|id| super::run_id(&id).unwrap_or(id));
+        let agent = filter.agent.as_deref().unwrap_or_default();
+        Ok(self.entries(run_id.as_deref(), agent, &after, size).await)
+    }
+
+    /// A run's last 1,000 decisions, oldest first.
+    pub async fn decisions_of(&self, run_id: &str) -> Vec<Entry> {
+        self.entries(Some(run_id), "", &Cursor::top(), page::MAX_SIZE).await.decisions
+    }
+
+    /// Adds to a run's decisions the orders to its whole agent that it lived under. No order reaches
+    /// a run that never asked the gate.
+    pub async fn add_agent_orders(&self, decisions: &mut Vec<Entry>, run: &RunSummary) {
+        let mut calls = decisions.iter().filter(|entry| !entry.tool.is_empty());
+        let Some(first) = calls.next() else { return };
+        let last = calls.next_back().unwrap_or(first);
+        let start = run.start_time.min(first.time);
+        let end = match run.outcome {
+            Outcome::Running => Cursor::top(),
+            _ => Cursor::new(run.end_time.max(last.time).0.saturating_add(1), ""),
+        };
+        let orders = self.entries(Some(""), &last.agent, &end, AGENT_ORDERS_IN_RUN).await.decisions;
+        let is = |entry: &Entry, actions: &[Action]| {
+            actions.iter().any(|action| entry.decision == action.as_str())
+        };
+        let is_message = |entry: &Entry| is(entry, &[Action::Message, Action::Withdraw]);
+        let at_start = orders.iter().rfind(|entry| entry.time < start && !is_message(entry));
+        let in_force = at_start.filter(|entry| !is(entry, &[Action::Resume])).map(|entry| entry.id);
+        decisions.extend(orders.into_iter().filter(|entry| {
+            let reach = if is_message(entry) { AGENT_MESSAGE_LIFE } else { Duration::ZERO };
+            entry.time.plus(reach) >= start || Some(entry.id) == in_force
+        }));
+        decisions.sort_by_key(|entry| (entry.time, entry.id));
+    }
+
+    /// An empty `run_id` stands for the orders to whole agents, and an empty `agent` for any.
+    async fn entries(
+        &self,
+        run_id: Option<&str>,
+        agent: &str,
+        after: &Cursor,
+        size: usize,
+    ) -> DecisionList {
         let admits = |entry: &&Arc<Entry>| {
-            (run_id.is_empty() || entry.run_id == run_id)
+            run_id.is_none_or(|id| entry.run_id == id)
                 && (agent.is_empty() || entry.agent == agent)
+                && entry.time.0 <= after.key
         };
         // The queue is read first: what leaves it meanwhile is in ClickHouse.
-        let mut entries: Vec<Entry> = (self.log.queue.lock().entries.iter().rev())
-            .filter(admits)
-            .take(limit)
-            .map(|entry| Entry::clone(entry))
+        let unsent: Vec<_> = self.log.queue.lock().entries.iter().filter(admits).cloned().collect();
+        let seconds = |time: Time| (time.0 / 1_000_000_000).min(u32::MAX.into());
+        let stored = |since: Time| {
+            let query = (self.parts.store.query(include_str!("queries/decisions.sql")))
+                .param("any_run", run_id.is_none())
+                .param("run_id", run_id.unwrap_or_default())
+                .param("agent", agent)
+                .param("since", seconds(since))
+                .param("until", seconds(Time(after.key)))
+                .param("after_time", after.key)
+                .param("after_id", &after.id)
+                .param("limit", size + 1);
+            promptly(select::<Entry>(query))
+        };
+        // One run's rows are found by their key, however old they are.
+        let recently = Time(after.key).min(clock::now()).minus(RECENT);
+        let stored = match stored(if run_id.is_none() { recently } else { Time(0) }).await {
+            Ok(few) if run_id.is_none() && few.len() <= size => {
+                stored(Time(0)).await.unwrap_or(few)
+            }
+            found => found.unwrap_or_default(),
+        };
+        let mut all: Vec<_> = stored.into_iter().map(Arc::new).chain(unsent).collect();
+        all.sort_by_key(|entry| entry.id);
+        all.dedup_by_key(|entry| entry.id);
+        let next_cursor = page::cut(&mut all, |entry| entry.place(), after, size);
+        let decisions = all.into_iter().rev().map(Arc::unwrap_or_clone).collect();
+        DecisionList { decisions, next_cursor }
+    }
+
+    /// A run may come more than once.
+    pub(super) async fn last_questions(&self, run_ids: &[&str]) -> Vec<LastQuestion> {
+        let mut asked: Vec<LastQuestion> = (self.log.queue.lock().entries.iter())
+            .filter(|entry| entry.by == "gate" && run_ids.contains(&entry.run_id.as_str()))
+            .map(|it| LastQuestion {
+                run_id: it.run_id.clone(),
+                agent: it.agent.clone(),
+                time: it.time.0,
+            })
             .collect();
-        let query = self.parts.store.query(include_str!("queries/decisions.sql"));
-        let query = query.param("run_id", &run_id).param("agent", &agent).param("limit", limit);
-        entries.extend(promptly(select(query)).await.unwrap_or_default());
-        entries.sort_by_key(|entry| (entry.time, entry.id));
-        entries.dedup_by_key(|entry| entry.id);
-        entries.split_off(entries.len().saturating_sub(limit))
+        let query = self.parts.store.query(include_str!("queries/last_questions.sql"));
+        let stored = promptly(async { Ok(query.param("ids", run_ids).fetch_all().await?) });
+        let stored: Vec<LastQuestion> = stored.await.unwrap_or_default();
+        asked.extend(stored);
+        asked
     }
 }

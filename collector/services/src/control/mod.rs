@@ -11,9 +11,13 @@ mod ask;
 mod erase;
 mod follow;
 mod hold;
+mod hold_list;
 mod holds;
 mod log;
+mod order_file;
+mod order_list;
 mod orders;
+mod receipts;
 mod runs;
 mod settle;
 mod share;
@@ -22,6 +26,7 @@ mod wait;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
@@ -36,7 +41,9 @@ use tokio::sync::watch;
 
 pub use ask::{Answer, CallResult, Question};
 pub use hold::{Hold, HoldFilter, HoldReply, HoldState, Ruling};
-pub use log::{Entry, EntryFilter};
+pub use hold_list::HoldList;
+pub use log::{DecisionList, Entry, EntryFilter};
+pub use order_list::{ControlList, ListedOrder, OrderFilter, OrderedRun, RunState};
 pub use orders::{Action, Order, OrderRequest};
 pub use steps::trace_of;
 
@@ -54,7 +61,10 @@ pub struct Control {
     breakers: Breakers,
     runs: runs::Runs,
     holds: holds::Holds,
-    orders: orders::Orders,
+    orders: order_file::Orders,
+    /// The second in which the latest order that was read from ClickHouse arrived there.
+    orders_read_until: AtomicU32,
+    receipts: receipts::Receipts,
     log: log::Log,
     /// Told whenever a hold or an order changes.
     changed: watch::Sender<()>,
@@ -93,7 +103,9 @@ impl Control {
         let folder = data_dir::make_private(&parts.data_dir.join("control"))?;
         let control = Arc::new(Self {
             holds: holds::Holds::open(&folder.join("holds"))?,
-            orders: orders::Orders::open(folder.join("orders.json"))?,
+            orders: order_file::Orders::open(folder.join("orders.json"))?,
+            orders_read_until: AtomicU32::default(),
+            receipts: receipts::Receipts::default(),
             metrics: Metrics::new(&parts.status),
             breakers: Breakers::default(),
             runs: runs::Runs::default(),

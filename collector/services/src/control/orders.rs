@@ -1,29 +1,24 @@
 //! An operator's orders: pause, resume, stop and message, for a run or for all runs of an agent.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use foldhash::HashMap;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::gate::Standing;
 use spanwarden_core::model::Time;
-use spanwarden_runtime::clock;
-use spanwarden_runtime::data_dir;
 use tokio::task::block_in_place;
+use tokio::time::timeout;
 use utoipa::ToSchema;
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Control, Entry, FORMAT, Refusal, check_format, name};
+use super::{Control, Entry, name};
+use crate::Refusal;
 
-const MAX_STANDING: usize = 10_000;
-const MAX_MESSAGES: usize = 1000;
-const MAX_HEARERS: usize = 1000;
+/// How long an order waits to learn what was ordered at other collectors.
+const CATCHING_UP: Duration = Duration::from_secs(2);
 /// Of an order for a run, and of a resume. An agent stays paused or stopped until it is resumed.
 const ORDER_LIFE: Duration = Duration::from_hours(7 * 24);
 const RUN_MESSAGE_LIFE: Duration = Duration::from_hours(24);
 /// A message for an agent goes to each of its runs that asks within this time.
-const AGENT_MESSAGE_LIFE: Duration = Duration::from_mins(10);
+pub(super) const AGENT_MESSAGE_LIFE: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +27,8 @@ pub enum Action {
     Resume,
     Stop,
     Message,
+    /// Takes back a message that is pending.
+    Withdraw,
 }
 
 impl Action {
@@ -41,18 +38,21 @@ impl Action {
             Self::Resume => "resume",
             Self::Stop => "stop",
             Self::Message => "message",
+            Self::Withdraw => "withdraw",
         }
     }
 }
 
-/// Names a run or an agent, not both.
+/// Names a run or an agent, not both; a `withdraw` names neither.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OrderRequest {
     pub action: Action,
     pub run_id: Option<String>,
     pub agent: Option<String>,
-    /// For the agent. Any action may carry one.
+    /// With `withdraw`: the message. Otherwise, give the order only if this one is still in force.
+    pub order_id: Option<String>,
+    /// For the agent. That of a pause or a stop lasts as long as the order does.
     pub message: Option<String>,
     /// Who orders it, for the record.
     pub by: Option<String>,
@@ -69,10 +69,11 @@ pub struct Order {
     pub message: Option<String>,
     pub by: String,
     pub time: Time,
+    /// In a `withdraw`, the id of the message.
+    pub withdraws: Option<String>,
 }
 
 impl Order {
-    /// A later pause, resume or stop with the same target replaces this one.
     pub(super) fn target(&self) -> String {
         match &self.run_id {
             Some(run_id) => format!("run:{run_id}"),
@@ -80,204 +81,95 @@ impl Order {
         }
     }
 
-    fn standing(&self) -> Standing {
+    /// A later order with the same key replaces this one. A pause has a key of its own, so that it
+    /// never replaces a stop.
+    pub(super) fn key(&self) -> String {
+        match self.action {
+            Action::Stop | Action::Resume => self.target(),
+            Action::Pause => self.pause_key(),
+            Action::Message => self.id.clone(),
+            Action::Withdraw => Self::withdrawal_key(self.withdraws.as_deref().unwrap_or_default()),
+        }
+    }
+
+    pub(super) fn pause_key(&self) -> String {
+        format!("pause:{}", self.target())
+    }
+
+    pub(super) fn withdrawal_key(message_id: &str) -> String {
+        format!("withdraw:{message_id}")
+    }
+
+    pub(super) fn standing(&self) -> Standing {
         match self.action {
             Action::Pause => Standing::Paused,
             Action::Stop => Standing::Stopped,
-            Action::Resume | Action::Message => Standing::Running,
+            Action::Resume | Action::Message | Action::Withdraw => Standing::Running,
         }
     }
 
-    fn stands(&self, now: Time) -> bool {
-        let is_lasting = self.run_id.is_none() && self.action != Action::Resume;
-        self.action != Action::Message && (is_lasting || now.since(self.time) < ORDER_LIFE)
+    pub(super) fn restrains(&self) -> bool {
+        self.standing() != Standing::Running
     }
 
-    fn speaks(&self, now: Time) -> bool {
-        let life = if self.run_id.is_some() { RUN_MESSAGE_LIFE } else { AGENT_MESSAGE_LIFE };
-        self.message.is_some() && now.since(self.time) < life
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct PendingMessage {
-    order: Order,
-    /// Hashes of the runs that have had it.
-    heard_by: Vec<u64>,
-}
-
-/// The file.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct OrderFile {
-    version: u32,
-    standing: HashMap<String, Order>,
-    #[serde(rename = "letters")]
-    messages: Vec<PendingMessage>,
-    /// Given here, and not in ClickHouse yet.
-    unshared: Vec<Order>,
-    #[serde(skip)]
-    unsaved: bool,
-}
-
-impl OrderFile {
-    /// Returns whether the order was news.
-    fn apply(&mut self, order: &Order, now: Time) -> bool {
-        let is_later = |known: &Order| (order.time, &order.id) > (known.time, &known.id);
-        let target = order.target();
-        let replaces = order.action != Action::Message
-            && self.standing.get(&target).map_or(order.stands(now), is_later);
-        if replaces {
-            self.standing.insert(target, order.clone());
-        }
-        let speaks = order.speaks(now) && self.messages.iter().all(|it| it.order.id != order.id);
-        if speaks {
-            self.messages.push(PendingMessage { order: order.clone(), heard_by: Vec::new() });
-        }
-        replaces || speaks
+    pub(super) fn ends_pauses(&self) -> bool {
+        matches!(self.action, Action::Stop | Action::Resume)
     }
 
-    fn forget_old(&mut self, now: Time) {
-        self.standing.retain(|_, order| order.stands(now));
-        self.messages.retain(|message| message.order.speaks(now));
-        self.messages.drain(..self.messages.len().saturating_sub(MAX_MESSAGES));
+    pub(super) fn stands(&self, now: Time) -> bool {
+        let is_lasting = self.run_id.is_none() && self.restrains();
+        let life = if self.action == Action::Withdraw { RUN_MESSAGE_LIFE } else { ORDER_LIFE };
+        is_lasting || now.since(self.time) < life
     }
 
-    /// The stricter of the orders for a run and for its agent, or else the later.
-    fn ruling(&self, run_id: &str, agent: &str) -> Option<&Order> {
-        if self.standing.is_empty() {
-            return None;
-        }
-        let targets = [format!("run:{run_id}"), format!("agent:{agent}")];
-        let orders = targets.iter().filter_map(|target| self.standing.get(target));
-        orders.max_by_key(|order| (order.standing(), order.time))
-    }
-}
-
-pub(super) struct Orders {
-    path: PathBuf,
-    /// Never held while the disk is awaited, since every question reads it.
-    state: Mutex<OrderFile>,
-    writing: Mutex<()>,
-}
-
-impl Orders {
-    pub fn open(path: PathBuf) -> anyhow::Result<Self> {
-        let file: Option<serde_json::Value> = data_dir::read_json(&path)?;
-        let version = file.and_then(|file| u32::try_from(file["version"].as_u64()?).ok());
-        check_format(version.unwrap_or(FORMAT), &path)?;
-        let state =
-            OrderFile { version: FORMAT, ..data_dir::read_json(&path)?.unwrap_or_default() };
-        Ok(Self { path, state: Mutex::new(state), writing: Mutex::default() })
-    }
-
-    pub fn standing(&self, run_id: &str, agent: &str) -> Standing {
-        self.state.lock().ruling(run_id, agent).map(Order::standing).unwrap_or_default()
-    }
-
-    /// Also says who ordered it.
-    pub fn standing_by(&self, run_id: &str, agent: &str) -> (Standing, String) {
-        let found =
-            self.state.lock().ruling(run_id, agent).map(|it| (it.standing(), it.by.clone()));
-        found.unwrap_or_else(|| (Standing::Running, "gate".to_owned()))
-    }
-
-    /// The messages that this run has not had yet.
-    pub fn deliver(&self, run_id: &str, agent: &str) -> Vec<String> {
-        let (mut state, hearer) = (self.state.lock(), xxh3_64(run_id.as_bytes()));
-        let mut messages = Vec::new();
-        for PendingMessage { order, heard_by } in &mut state.messages {
-            let is_ours =
-                order.run_id.as_deref() == Some(run_id) || order.agent.as_deref() == Some(agent);
-            let is_new = is_ours && heard_by.len() < MAX_HEARERS && !heard_by.contains(&hearer);
-            if is_new && order.speaks(clock::now()) {
-                heard_by.push(hearer);
-                messages.extend(order.message.clone());
-            }
-        }
-        state.unsaved |= !messages.is_empty();
-        messages
-    }
-
-    /// The order takes effect once it is on disk.
-    fn give(&self, order: &mut Order) -> Result<(), Refusal> {
-        let _turn = self.writing.lock();
-        let (mut next, now) = (self.state.lock().clone(), clock::now());
-        next.forget_old(now);
-        let known = next.standing.get(&order.target());
-        let is_full = known.is_none() && next.standing.len() >= MAX_STANDING;
-        if is_full || next.unshared.len() >= MAX_STANDING {
-            return Err(Refusal::Conflict(format!("there are {MAX_STANDING} orders already")));
-        }
-        // The one that it replaces may come from a collector whose clock is ahead.
-        order.time = now.max(known.map_or(now, |known| Time(known.time.0 + 1)));
-        let add = |state: &mut OrderFile| {
-            state.apply(order, now);
-            state.unshared.push(order.clone());
+    /// When a pause, a stop or a message lapses by itself.
+    pub(super) fn expires_at(&self) -> Option<Time> {
+        let life = match (self.restrains(), self.run_id.is_some()) {
+            (true, false) => return None,
+            (true, true) => ORDER_LIFE,
+            (false, true) => RUN_MESSAGE_LIFE,
+            (false, false) => AGENT_MESSAGE_LIFE,
         };
-        add(&mut next);
-        data_dir::write_json(&self.path, &next)?;
-        add(&mut self.state.lock());
-        Ok(())
+        Some(self.time.plus(life))
     }
 
-    /// Takes in the orders of other collectors, and returns whether any was news.
-    pub fn merge(&self, orders: &[Order]) -> bool {
-        let (mut state, now) = (self.state.lock(), clock::now());
-        let news = orders.iter().filter(|order| state.apply(order, now)).count();
-        state.forget_old(now);
-        state.unsaved |= news > 0;
-        news > 0
+    pub(super) fn speaks(&self, now: Time) -> bool {
+        let has_words = self.message.is_some() && self.action != Action::Withdraw;
+        has_words && self.expires_at().is_none_or(|end| now < end)
     }
 
-    /// Drops the orders and messages for some runs.
-    pub fn forget(&self, is_erased: impl Fn(&str) -> bool) -> anyhow::Result<()> {
-        let _turn = self.writing.lock();
-        let stays = |order: &Order| !order.run_id.as_deref().is_some_and(&is_erased);
-        let mut state = self.state.lock();
-        state.standing.retain(|_, order| stays(order));
-        state.messages.retain(|message| stays(&message.order));
-        let copy = state.clone();
-        drop(state);
-        data_dir::write_json(&self.path, &copy)
-    }
-
-    pub fn unshared(&self) -> Vec<Order> {
-        self.state.lock().unshared.clone()
-    }
-
-    pub fn mark_shared(&self, count: usize) {
-        let mut state = self.state.lock();
-        state.unshared.drain(..count);
-        state.unsaved |= count > 0;
-    }
-
-    pub fn has_unsaved(&self) -> bool {
-        self.state.lock().unsaved
-    }
-
-    /// Saves what nobody was promised: deliveries, and the orders of others.
-    pub fn save_quietly(&self) {
-        let _turn = self.writing.lock();
-        let mut state = self.state.lock();
-        state.unsaved = false;
-        state.forget_old(clock::now());
-        let copy = state.clone();
-        drop(state);
-        if let Err(error) = data_dir::write_json(&self.path, &copy) {
-            tracing::warn!("{error:#}");
+    /// Such as "agent billing".
+    pub fn subject(&self) -> String {
+        match &self.run_id {
+            Some(run_id) => format!("run {run_id}"),
+            None => format!("agent {}", self.agent.as_deref().unwrap_or_default()),
         }
+    }
+
+    fn participle(&self) -> &'static str {
+        match self.standing() {
+            Standing::Paused => "paused",
+            Standing::Stopped => "stopped",
+            Standing::Running => "resumed",
+        }
+    }
+
+    /// Such as "stopped by ana".
+    pub fn outcome(&self) -> String {
+        format!("{} by {}", self.participle(), self.by)
+    }
+
+    /// Why a call is held or denied, as a sentence for a person.
+    pub(super) fn reason(&self) -> String {
+        let name = if self.by == "operator" { String::new() } else { format!(", {},", self.by) };
+        let whom = self.agent.as_ref().map_or("this run".into(), |it| format!("every run of {it}"));
+        format!("An operator{name} has {} {whom}.", self.participle())
     }
 }
 
 impl Control {
     pub async fn order(&self, request: OrderRequest) -> Result<Order, Refusal> {
         let (by, message) = self.signed(request.by.as_deref(), request.message.as_deref())?;
-        if request.run_id.is_some() == request.agent.is_some() {
-            return Err(Refusal::Invalid("give either run_id or agent".into()));
-        }
-        if request.action == Action::Message && message.is_none() {
-            return Err(Refusal::Invalid("message: it is empty".into()));
-        }
         let mut order = Order {
             id: super::new_id()?,
             action: request.action,
@@ -286,20 +178,52 @@ impl Control {
             message,
             by,
             time: Time::default(),
+            withdraws: None,
         };
-        block_in_place(|| self.orders.give(&mut order))?;
+        if let Some(why) = fault(&order, request.order_id.is_some()) {
+            return Err(Refusal::Invalid(why.into()));
+        }
+        // A stop is right whatever else was ordered, so it waits for nothing.
+        if order.action != Action::Stop && self.parts.status.is_clickhouse_up() {
+            let _ = timeout(CATCHING_UP, self.take_shared_orders()).await;
+        }
+        let mut expected = request.order_id;
+        if let Some(id) = expected.take_if(|_| order.action == Action::Withdraw) {
+            let found = self.orders.pending().into_iter().find(|it| it.order.id == id);
+            let missing = || {
+                let why = "it was delivered, was withdrawn or has expired";
+                Refusal::Conflict(format!("no message {id:?} is pending: {why}"))
+            };
+            let Order { run_id, agent, message, .. } = found.ok_or_else(missing)?.order;
+            order = Order { run_id, agent, message, withdraws: Some(id), ..order };
+        }
+        block_in_place(|| self.orders.give(&mut order, expected.as_deref()))?;
         self.record(Entry::of_order(&order));
         self.review_all().await;
         self.note_change();
         Ok(order)
     }
 
-    /// The pauses and stops in force, newest first.
-    pub fn standing_orders(&self) -> Vec<Order> {
-        let (state, now) = (self.orders.state.lock(), clock::now());
-        let in_force = state.standing.values().filter(|it| it.action != Action::Resume);
-        let mut orders: Vec<Order> = in_force.filter(|it| it.stands(now)).cloned().collect();
-        orders.sort_by_key(|order| std::cmp::Reverse(order.time));
-        orders
+    /// The messages that this run has not had yet.
+    pub(super) fn deliver(&self, run_id: &str, agent: &str) -> Vec<String> {
+        let orders = self.orders.deliver(run_id, agent);
+        for order in orders.iter().filter(|order| !order.restrains()) {
+            self.receipts.note_taken(&order.id, run_id);
+        }
+        orders.into_iter().filter_map(|order| order.message).collect()
+    }
+}
+
+fn fault(order: &Order, names_an_order: bool) -> Option<&'static str> {
+    let Order { run_id, agent, message, .. } = order;
+    match order.action {
+        Action::Withdraw if !names_an_order => Some("order_id: name the message to withdraw"),
+        Action::Withdraw if run_id.is_some() || agent.is_some() || message.is_some() => {
+            Some("a withdrawal takes order_id, and no run_id, agent or message")
+        }
+        Action::Withdraw => None,
+        _ if run_id.is_some() == agent.is_some() => Some("give either run_id or agent"),
+        Action::Message if message.is_none() => Some("message: it is empty"),
+        _ => None,
     }
 }

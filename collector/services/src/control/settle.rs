@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use spanwarden_core::gate::{self, Decision, NOT_RUN, PAUSED_RULE, Standing};
+use spanwarden_core::gate::{self, Decision, NOT_RUN, Standing};
 use spanwarden_core::mask::has_marks;
 use spanwarden_core::model::SpanId;
 use spanwarden_runtime::clock;
@@ -18,7 +18,7 @@ use super::{Control, Entry, FORMAT, Hold, Refusal, Ruling, steps};
 
 /// Who decided a hold that nobody did.
 pub(super) const TIMEOUT: &str = "timeout";
-const ERASURE: &str = "erase";
+pub(super) const ERASURE: &str = "erase";
 const TICK: Duration = Duration::from_millis(500);
 const TIDY_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -53,6 +53,25 @@ pub(super) fn timeout_hint() -> String {
 
 pub(super) fn decided_already(hold: &Hold) -> Refusal {
     Refusal::Conflict(format!("hold {} was already {}", hold.hold_id, hold.outcome()))
+}
+
+/// A client that reads JSON into doubles writes `20.0` back as `20`, and that is no change.
+fn means_the_same(given: &Value, asked: &Value) -> bool {
+    match (given, asked) {
+        (Value::Number(given), Value::Number(asked)) if asked.is_f64() => {
+            given.as_f64() == asked.as_f64()
+        }
+        (Value::Array(given), Value::Array(asked)) => {
+            given.len() == asked.len() && given.iter().zip(asked).all(|(a, b)| means_the_same(a, b))
+        }
+        (Value::Object(given), Value::Object(asked)) => {
+            let is_kept = |(name, a): (&String, &Value)| {
+                asked.get(name).is_some_and(|b| means_the_same(a, b))
+            };
+            given.len() == asked.len() && given.iter().all(is_kept)
+        }
+        _ => given == asked,
+    }
 }
 
 impl Control {
@@ -94,7 +113,7 @@ impl Control {
         if !hold.is_waiting() {
             return Err(decided_already(hold));
         }
-        ruling.arguments.take_if(|given| *given == *hold.arguments);
+        ruling.arguments.take_if(|given| means_the_same(given, &hold.arguments));
         match (ruling.decision, &ruling.arguments) {
             (Decision::Hold, _) => invalid("decision: expected allow or deny"),
             (Decision::Deny, Some(_)) => invalid("arguments: only an allow can change them"),
@@ -134,12 +153,17 @@ impl Control {
     /// Ends a hold that has run out of time, or that an order has overtaken.
     async fn review(&self, record: &Record) {
         let hold = &record.hold;
-        let (standing, by) = self.orders.standing_by(&hold.run_id, &hold.agent);
+        let (standing, by, message) = match self.orders.governing(&hold.run_id, &hold.agent) {
+            Some(order) => (order.standing(), order.by, order.message),
+            None => (Standing::Running, "gate".to_owned(), None),
+        };
         let ending = if standing == Standing::Stopped {
-            Ending { stop: true, ..Ending::by(&by, Decision::Deny, gate::stopped_hint()) }
+            let ruling =
+                Ruling { decision: Decision::Deny, message, arguments: None, by: Some(by) };
+            Ending { ruling, hint: gate::stopped_hint(), stop: true }
         } else if clock::now() >= hold.expires_at {
             Ending::by(TIMEOUT, Decision::Deny, timeout_hint())
-        } else if standing == Standing::Running && hold.rules == [PAUSED_RULE] {
+        } else if standing == Standing::Running && hold.is_only_paused() {
             Ending::by(&by, Decision::Allow, String::new())
         } else {
             return;
@@ -238,6 +262,7 @@ impl Control {
             }
             if tidied.elapsed() > TIDY_INTERVAL {
                 tidied = Instant::now();
+                self.receipts.tidy();
                 self.metrics.runs_bytes.set(self.runs.forget_idle() as i64);
                 block_in_place(|| self.holds.writer().tidy());
             }

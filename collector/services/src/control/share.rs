@@ -1,9 +1,11 @@
 //! Holds, rulings and orders in ClickHouse, where the other collectors find them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use clickhouse::{Row, RowOwned, RowWrite};
+use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::gate::Decision;
@@ -13,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use super::ask::mask_arguments;
 use super::holds::Record;
 use super::settle::{TIMEOUT, decided_already, timeout_hint};
-use super::{Action, Control, Hold, HoldFilter, HoldState, Order, Refusal, Ruling};
+use super::{Action, Control, Hold, Order, Refusal, Ruling};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// For orders, while the gate is not being asked.
@@ -24,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const SEND_TIMEOUT: Duration = Duration::from_mins(1);
 /// How long another collector is given to share a new hold, or to act on a ruling.
 const HANDOVER: Duration = Duration::from_secs(3);
+/// How long after its time another collector's hold is taken to have timed out.
+pub(super) const OVERDUE_AFTER: Duration = Duration::from_mins(1);
 const HANDOVER_POLL: Duration = Duration::from_millis(200);
 
 #[derive(Row, Serialize)]
@@ -69,10 +73,6 @@ impl Stored {
     }
 }
 
-pub(super) fn page_size(asked: Option<usize>) -> usize {
-    asked.unwrap_or(100).clamp(1, 1000)
-}
-
 pub(super) async fn promptly<T>(
     call: impl Future<Output = anyhow::Result<T>>,
 ) -> anyhow::Result<T> {
@@ -101,6 +101,9 @@ impl Control {
         self.holds.mark_shared(&records);
         self.send_log().await?;
         self.orders.mark_shared(orders.len());
+        let receipts = self.receipts.unshared();
+        self.insert("receipt_rows", &receipts).await?;
+        self.receipts.mark_shared(&receipts);
         Ok(())
     }
 
@@ -127,55 +130,47 @@ impl Control {
     }
 
     pub(super) async fn fetch_orders(self: Arc<Self>) {
-        let (mut since, mut fetched) = (0_u32, None::<Instant>);
+        let mut fetched = None::<Instant>;
         loop {
             let is_active = clock::now().since(self.runs.last_asked()) < ACTIVE_FOR;
             if is_active || fetched.is_none_or(|at| at.elapsed() >= IDLE_INTERVAL) {
                 fetched = Some(Instant::now());
-                let query = self.parts.store.query(include_str!("queries/orders.sql"));
-                let rows = fetch(query.param("since", since)).await.unwrap_or_default();
-                since = rows.iter().filter_map(|row| row.tag.parse().ok()).fold(since, u32::max);
-                let orders: Vec<Order> = rows.iter().filter_map(Stored::read).collect();
-                if self.orders.merge(&orders) {
-                    self.note_change();
-                }
+                self.take_shared_orders().await;
             }
             sleep(INTERVAL).await;
         }
     }
 
-    async fn stored_holds(&self, filter: &HoldFilter) -> anyhow::Result<Vec<Hold>> {
-        let text = |given: &Option<String>| given.clone().unwrap_or_default();
-        let query = (self.parts.store.query(include_str!("queries/holds.sql")))
-            .param("id", text(&filter.id))
-            .param("agent", text(&filter.agent))
-            .param("run_id", text(&filter.run_id))
-            .param("waiting", filter.state != Some(HoldState::Decided))
-            .param("decided", filter.state != Some(HoldState::Waiting))
-            .param("limit", page_size(filter.limit));
-        Ok(fetch(query).await?.iter().filter_map(Stored::read).collect())
+    /// Learns what was ordered, and what was delivered, at other collectors.
+    pub(super) async fn take_shared_orders(&self) {
+        let query = self.parts.store.query(include_str!("queries/orders.sql"));
+        let since = self.orders_read_until.load(Ordering::SeqCst);
+        let Ok(rows) = fetch(query.param("since", since)).await else { return };
+        let orders: Vec<Order> = rows.iter().filter_map(Stored::read).collect();
+        if self.orders.merge(&orders) {
+            self.note_change();
+        }
+        let latest = rows.iter().filter_map(|row| row.tag.parse().ok()).fold(since, u32::max);
+        self.orders_read_until.fetch_max(latest, Ordering::SeqCst);
+        self.take_deliveries().await;
     }
 
-    /// Waiting holds first, then the newest. While ClickHouse is away, this collector's own.
-    pub async fn list_holds(&self, filter: &HoldFilter) -> Vec<Hold> {
-        let mut holds = self.stored_holds(filter).await.unwrap_or_default();
-        let own = self.holds.all();
-        holds.retain(|hold| self.holds.get(&hold.hold_id).is_none());
-        holds = holds.into_iter().map(overdue).filter(|hold| filter.admits(hold)).collect();
-        holds.extend(own.iter().map(|it| &it.hold).filter(|it| filter.admits(it)).cloned());
-        holds.sort_by_key(|hold| (!hold.is_waiting(), std::cmp::Reverse(hold.created_at)));
-        holds.truncate(page_size(filter.limit));
-        holds
+    pub(super) async fn stored_holds(&self, ids: &[&str]) -> anyhow::Result<HashMap<String, Hold>> {
+        if ids.is_empty() {
+            return Ok(HashMap::default());
+        }
+        let query = self.parts.store.query(include_str!("queries/holds.sql"));
+        let rows = fetch(query.param("ids", ids)).await?;
+        Ok(rows.iter().filter_map(|row| Some((row.key.clone(), overdue(row.read()?)))).collect())
     }
 
     /// A hold that another collector opened, or that this one has let go of.
     pub(super) async fn shared_hold(&self, id: &str) -> Result<Hold, Refusal> {
-        let filter = HoldFilter { id: Some(id.to_owned()), ..HoldFilter::default() };
         let has_peers = self.parts.store.is_shared();
         let began = Instant::now();
         while id.len() == 32 {
-            if let Some(hold) = self.stored_holds(&filter).await?.pop() {
-                return Ok(overdue(hold));
+            if let Some(hold) = self.stored_holds(&[id]).await?.remove(id) {
+                return Ok(hold);
             }
             if !has_peers || began.elapsed() > HANDOVER {
                 break;
@@ -243,7 +238,7 @@ async fn fetch(query: clickhouse::query::Query) -> anyhow::Result<Vec<Stored>> {
 
 /// A hold whose collector is gone would otherwise wait for ever.
 fn overdue(mut hold: Hold) -> Hold {
-    if hold.is_waiting() && clock::now() > hold.expires_at.plus(Duration::from_mins(1)) {
+    if hold.is_waiting() && clock::now() > hold.expires_at.plus(OVERDUE_AFTER) {
         (hold.decision, hold.decided_at) = (Decision::Deny, Some(hold.expires_at));
         (hold.by, hold.hint) = (Some(TIMEOUT.to_owned()), timeout_hint());
     }
@@ -264,10 +259,10 @@ fn hold_row(hold: &Hold) -> anyhow::Result<HoldRow> {
 }
 
 fn order_row(order: &Order) -> anyhow::Result<OrderRow> {
-    let is_message = order.action == Action::Message;
+    let is_message = matches!(order.action, Action::Message | Action::Withdraw);
     Ok(OrderRow {
         trace_id: order.run_id.clone().unwrap_or_default(),
-        key: if is_message { order.id.clone() } else { order.target() },
+        key: order.key(),
         time: order.time.0,
         lasting: order.run_id.is_none() && !is_message,
         body: serde_json::to_string(order)?,

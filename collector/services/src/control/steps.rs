@@ -39,6 +39,7 @@ pub(super) fn of_settled(hold: &Hold, step: SpanId) -> Record {
         call,
         ruled: Ruled {
             step,
+            span: None,
             decision: hold.decision,
             asked_at: hold.created_at,
             decided_at: hold.decided_at.unwrap_or(hold.created_at),
@@ -58,6 +59,7 @@ impl Control {
             call: call.clone(),
             ruled: Ruled {
                 step: verdict.call,
+                span: question.span_id.filter(|id| *id != SpanId::default()),
                 decision: verdict.decision,
                 asked_at: call.start_time,
                 decided_at: call.start_time,

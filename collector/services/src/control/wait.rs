@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use spanwarden_core::gate::{Decision, NOT_RUN};
+use spanwarden_core::gate::{Decision, NOT_RUN, Standing};
 use spanwarden_core::mask::has_marks;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::receipts::Waiter;
+use super::settle::ERASURE;
 use super::{Control, Hold, HoldReply, Refusal};
 
 const MAX_WAIT_SECONDS: f64 = 60.0;
@@ -50,19 +52,37 @@ impl Control {
             .map_err(|_| Refusal::Invalid("wait: expected 0 to 60 seconds".into()))?;
         let deadline = Instant::now() + wait;
         let mut changed = self.changed.subscribe();
+        let mut waiter = None;
         loop {
             let HoldReply { hold, mut messages } = self.look(id).await?;
             if seconds.is_some() {
-                messages.extend(self.orders.deliver(&hold.run_id, &hold.agent));
+                messages.extend(self.messages_with(&hold));
+                if hold.is_waiting() {
+                    waiter.get_or_insert_with(|| self.receipts.wait(&hold, wait));
+                } else if hold.by.as_deref() != Some(ERASURE) {
+                    self.receipts.note_taken(id, &hold.run_id);
+                }
             }
             let left = deadline.saturating_duration_since(Instant::now());
             let is_over = left.is_zero() || stopping.is_cancelled();
             if is_over || !hold.is_waiting() || !messages.is_empty() {
+                waiter.into_iter().for_each(Waiter::replied);
                 return Ok(HoldReply { hold: self.runnable(hold), messages });
             }
             let pause = if self.holds.get(id).is_some() { left } else { left.min(POLL) };
             stopping.run_until_cancelled(timeout(pause, changed.changed())).await;
         }
+    }
+
+    /// The run's messages. That of a stop comes with the hold's denial, and not before or beside it.
+    fn messages_with(&self, hold: &Hold) -> Vec<String> {
+        let order = self.orders.governing(&hold.run_id, &hold.agent);
+        if hold.is_waiting() && order.is_some_and(|it| it.standing() == Standing::Stopped) {
+            return Vec::new();
+        }
+        let mut messages = self.deliver(&hold.run_id, &hold.agent);
+        messages.retain(|it| !hold.stop || Some(it) != hold.message.as_ref());
+        messages
     }
 
     /// Changed arguments that hold a secret are known only to the collector that settled the hold.

@@ -71,6 +71,7 @@ async fn carry_out(eraser: &Eraser, doomed: Doomed<'_>) -> anyhow::Result<Counts
     let (_no_pass, patterns) = crate::learn::erase::forget(&eraser.learner, &traces).await?;
     crate::alert::operate::forget(&eraser.alerting, &traces, &patterns).await?;
     let counts = delete(eraser, doomed, false).await;
+    eraser.learner.history_changed();
     eraser.learner.runs_changed();
     eraser.events.forget_history();
     eraser.pipeline.normals().relearn(&eraser.store).await?;

@@ -65,7 +65,7 @@ async fn catch_up(eraser: &Eraser) -> anyhow::Result<()> {
                 limit: Some(1000),
                 ..HoldFilter::default()
             };
-            let waiting = eraser.control.list_holds(&filter).await;
+            let waiting = eraser.control.list_holds(&filter).await?.holds;
             // What was sent again since the erasure stays. But to deny a hold makes new rows.
             let arrived_by = match waiting.iter().any(|hold| run_ids.contains(&hold.run_id)) {
                 true => u32::MAX,

@@ -91,8 +91,7 @@ pub async fn of_pattern(
     id: &str,
     filter: &RunFilter,
 ) -> Result<Brief, Refusal> {
-    let runs = filter.condition().map_err(Refusal::Invalid)?;
-    let detail = patterns::detail(sources.learner, id, Some(&runs)).await?;
+    let detail = patterns::detail(sources.learner, id, Some(filter)).await?;
     let (pattern, counts) = (&detail.pattern.definition, &detail.pattern.counts);
     let advice = match pattern.category {
         Category::Harness => "It looks like a bug in the agent's own code.",

@@ -1,14 +1,19 @@
 //! Changes to patterns. Each is matched against history before it returns.
 
+use std::sync::atomic::Ordering;
+
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::learn::Category;
 use spanwarden_core::learn::pattern::{Author, Definition, MatchRule, State};
 use spanwarden_runtime::clock;
 use spanwarden_runtime::events::{Event, Occurrence};
+use tokio::sync::MutexGuard;
 use utoipa::ToSchema;
 
+use super::merges;
 use super::pass::{self, Cause};
-use super::patterns::find;
+use super::patterns::{find, find_merged};
 use super::tables::{self, Scope};
 use crate::Refusal;
 use crate::learn::Learner;
@@ -29,6 +34,7 @@ impl PatternEdit {
     fn apply(self, old: &Definition) -> Definition {
         let relabelled = self.name.is_some() || self.category.is_some() || self.rules.is_some();
         let old = old.clone();
+        let has_new_rules = self.rules.as_ref().is_some_and(|rules| *rules != old.rules);
         let fixed_now = self.state == Some(State::Fixed);
         Definition {
             name: self.name.map_or(old.name, |name| name.trim().to_owned()),
@@ -40,6 +46,7 @@ impl PatternEdit {
             provisional: false,
             edited_at: Some(clock::now()),
             fixed_at: if fixed_now { Some(clock::now()) } else { old.fixed_at },
+            rules_changed_at: has_new_rules.then(clock::now).or(old.rules_changed_at),
             returned_at: old.returned_at.filter(|_| !fixed_now),
             ..old
         }
@@ -51,11 +58,16 @@ async fn revise(
     learner: &Learner,
     change: impl FnOnce(&[Definition]) -> Result<Vec<Definition>, Refusal>,
 ) -> Result<String, Refusal> {
-    let _turn = super::catch_up(learner).await?;
+    let _turn = take_turn(learner).await?;
     let store = &learner.store;
     let all = tables::definitions(store).await?;
     let changed = change(&all)?;
-    changed.iter().try_for_each(Definition::check).map_err(Refusal::Invalid)?;
+    // An erasure may have left a merged pattern without rules.
+    changed
+        .iter()
+        .filter(|it| it.merged_into.is_none())
+        .try_for_each(Definition::check)
+        .map_err(Refusal::Invalid)?;
     let mut settled = Vec::new();
     for pattern in changed.iter().filter(|it| !is_open(it)) {
         if all.iter().any(|old| old.id == pattern.id && is_open(old)) {
@@ -68,8 +80,15 @@ async fn revise(
     Ok(changed.into_iter().next().map(|pattern| pattern.id).unwrap_or_default())
 }
 
+/// An error that came before an edit is weighed under the rules of its time.
+async fn take_turn(learner: &Learner) -> anyhow::Result<MutexGuard<'_, ()>> {
+    learner.fresh.store(false, Ordering::SeqCst);
+    super::catch_up(learner).await
+}
+
 async fn rematch(learner: &Learner) -> anyhow::Result<()> {
     // Should this pass fail, the next one finishes its work.
+    learner.history_changed();
     pass::run(learner, Cause::Edit).await.inspect_err(|_| learner.runs_changed())
 }
 
@@ -109,42 +128,67 @@ pub async fn change(learner: &Learner, id: &str, edit: PatternEdit) -> Result<St
     revise(learner, |all| Ok(vec![edit.apply(find(all, id)?)])).await
 }
 
+/// The pattern `first`, then the others that `change` alters.
+fn altered(
+    all: &[Definition],
+    first: &str,
+    change: impl FnOnce(&mut [Definition]),
+) -> Vec<Definition> {
+    let mut after = all.to_vec();
+    change(&mut after);
+    let pairs = after.into_iter().zip(all).filter(|(new, old)| new.id == first || new != *old);
+    let mut changed: Vec<Definition> = pairs.map(|(new, _)| new).collect();
+    changed.sort_by_key(|pattern| pattern.id != first);
+    changed
+}
+
 /// The pattern `id` takes the rules of the others, whose ids lead to it from then on.
 pub async fn merge(learner: &Learner, id: &str, others: &[String]) -> Result<String, Refusal> {
     revise(learner, |all| {
-        let mut target = PatternEdit::default().apply(find(all, id)?);
-        let sources = others.iter().map(|id| find(all, id)).collect::<Result<Vec<_>, Refusal>>()?;
+        let (target, now) = (find(all, id)?, clock::now());
+        let mut sources = others.iter().map(|id| find(all, id)).collect::<Result<Vec<_>, _>>()?;
         if sources.is_empty() || sources.iter().any(|source| source.id == target.id) {
             return Err(Refusal::Invalid("patterns: expected one or more other patterns".into()));
         }
-        for rule in sources.iter().flat_map(|source| &source.rules) {
-            if !target.rules.contains(rule) {
-                target.rules.push(rule.clone());
-            }
-        }
-        // Those that were merged into a source follow it, so that one hop always suffices.
-        let is_source = |id: &String| sources.iter().any(|source| source.id == *id);
-        let moved = all.iter().filter(|it| is_source(it.merged_into.as_ref().unwrap_or(&it.id)));
-        let moved: Vec<_> = moved
-            .map(|it| Definition {
-                merged_into: Some(target.id.clone()),
-                ..PatternEdit::default().apply(it)
-            })
-            .collect();
-        Ok(std::iter::once(target).chain(moved).collect())
+        let mut seen = HashSet::default();
+        sources.retain(|source| seen.insert(source.id.clone()));
+        Ok(altered(all, &target.id, |all| {
+            sources.iter().for_each(|source| merges::merge(all, &target.id, &source.id, now));
+        }))
     })
     .await
 }
 
-/// Its buckets go back to the collector, which makes patterns of those that recur.
+/// Parts the others from the pattern `id`, each as it was before it was merged.
+pub async fn unmerge(learner: &Learner, id: &str, others: &[String]) -> Result<String, Refusal> {
+    revise(learner, |all| {
+        let target = find(all, id)?;
+        let sources = others.iter().map(|id| find_merged(all, target, id));
+        let sources = sources.collect::<Result<Vec<_>, _>>()?;
+        if sources.is_empty() {
+            return Err(Refusal::Invalid("patterns: expected one or more merged patterns".into()));
+        }
+        Ok(altered(all, &target.id, |all| {
+            sources.iter().for_each(|source| merges::undo(all, &source.id));
+        }))
+    })
+    .await
+}
+
+/// Patterns that were merged into it come back. Its own buckets go back to the collector, which
+/// makes patterns of those that recur.
 pub async fn delete(learner: &Learner, id: &str) -> Result<(), Refusal> {
-    let _turn = super::catch_up(learner).await?;
+    let _turn = take_turn(learner).await?;
     let all = tables::definitions(&learner.store).await?;
     let pattern = find(&all, id)?;
     let news = resolution(learner, pattern).await?;
-    let doomed = all.iter().filter(|it| *it.merged_into.as_ref().unwrap_or(&it.id) == pattern.id);
-    tables::remove(&learner.store, &doomed.map(|it| it.id.as_str()).collect::<Vec<_>>(), u64::MAX)
-        .await?;
+    let parted = altered(&all, &pattern.id, |all| merges::undo_all(all, &pattern.id));
+    // An erasure may have left a merged pattern without rules.
+    let (doomed, parted): (Vec<_>, Vec<_>) =
+        parted.into_iter().partition(|it| it.id == pattern.id || it.rules.is_empty());
+    tables::save(&learner.store, &parted, clock::now().0).await?;
+    let doomed: Vec<&str> = doomed.iter().map(|it| it.id.as_str()).collect();
+    tables::remove(&learner.store, &doomed, u64::MAX).await?;
     if is_open(pattern) {
         learner.events.publish(Event::Occurrence(news));
     }

@@ -5,23 +5,28 @@
 //!   definition, and the pattern that each bucket belongs to.
 //! - After a flush, the API answers as of that flush. Otherwise a pass follows soon after a run
 //!   closes, and none runs while nothing does.
+//! - A pass reads the runs that are new. All are read at the start, after an edit, an erasure or a
+//!   rescan, and a few times a day.
 //! - What a person decided is never overwritten by a pattern that a collector finds.
 
 pub mod behaviours;
 pub mod edit;
 pub mod erase;
 pub mod inspection;
+mod merges;
 mod pass;
 pub mod patterns;
 mod tables;
+mod tallies;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use spanwarden_ingest::journal::Journal;
 use spanwarden_ingest::pipeline::{Parts, Pipeline};
 use spanwarden_ingest::tuning::Live;
+use spanwarden_runtime::clock;
 use spanwarden_runtime::events::Events;
 use spanwarden_runtime::status::Status;
 use spanwarden_store::Store;
@@ -42,6 +47,11 @@ pub struct Learner {
     /// No flush has come since the last pass began.
     fresh: AtomicBool,
     woken: Notify,
+    tallies: Mutex<tallies::Tallies>,
+    /// How often old runs or rules have changed, which only a sweep of all errors notices.
+    history: AtomicU64,
+    /// Every run that this collector judged before this time is in ClickHouse.
+    stored_until: AtomicU64,
     /// Held by a pass, and by an edit.
     turn: Mutex<()>,
     /// Held by a round of inspection.
@@ -65,10 +75,18 @@ impl Learner {
             inspection,
             fresh: AtomicBool::default(),
             woken: Notify::default(),
+            tallies: Mutex::default(),
+            history: AtomicU64::default(),
+            stored_until: AtomicU64::new(clock::now().0),
             turn: Mutex::default(),
             inspecting: Mutex::default(),
             samples: behaviours::Samples::default(),
         }
+    }
+
+    /// Old runs or rules have changed, so the next pass reads all errors.
+    pub fn history_changed(&self) {
+        self.history.fetch_add(1, Ordering::SeqCst);
     }
 
     /// Stored runs have changed. The flush that says so does not wait for the pass.
@@ -107,8 +125,10 @@ pub async fn follow(learner: Arc<Learner>) {
             continue;
         }
         // A run is counted as closed before its row is stored.
-        if !woken && learner.pipeline.store().await.is_ok() {
-            learner.fresh.store(false, Ordering::SeqCst);
+        let asked = clock::now();
+        if learner.pipeline.store().await.is_ok() {
+            learner.stored_until.store(asked.0, Ordering::SeqCst);
+            learner.fresh.fetch_and(woken, Ordering::SeqCst);
         }
         if !woken {
             seen = closed;

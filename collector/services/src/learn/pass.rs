@@ -1,6 +1,8 @@
 //! One pass: gives each bucket to its pattern, makes patterns of buckets that recur, and reopens
 //! fixed ones that are back.
 
+use std::sync::atomic::Ordering;
+
 use foldhash::{HashMap, HashSet};
 use spanwarden_core::learn::pattern::{Author, Definition, Matcher, State};
 use spanwarden_core::model::Time;
@@ -8,11 +10,11 @@ use spanwarden_runtime::clock;
 use spanwarden_runtime::events::{Event, Occurrence};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::tables::{self, CONFIRMED, FOUND, Scope, Tally};
+use super::tables::{self, CONFIRMED, FOUND, Tally};
 use crate::learn::Learner;
 
 /// A run that fails the same way ten times is still one case.
-const MIN_RUNS: u64 = 3;
+pub const MIN_RUNS: u64 = 3;
 /// Past this, the rarest buckets stay as they are.
 pub const MAX_BUCKETS: usize = 20_000;
 pub const MAX_PATTERNS: usize = 5000;
@@ -28,7 +30,8 @@ pub enum Cause {
 struct Changes {
     found: Vec<Definition>,
     confirmed: Vec<Definition>,
-    reopened: Vec<Definition>,
+    /// Fixed patterns that are back, or that an edit has given more buckets.
+    revised: Vec<Definition>,
     assigned: Vec<(String, String)>,
     /// Patterns that no person has edited and that have no errors left.
     emptied: Vec<String>,
@@ -36,28 +39,51 @@ struct Changes {
 }
 
 pub async fn run(learner: &Learner, cause: Cause) -> anyhow::Result<()> {
-    let store = &learner.store;
-    let buckets = Scope::default().buckets(store, MAX_BUCKETS).await?;
+    let (store, mut tallies) = (&learner.store, learner.tallies.lock().await);
+    let history = learner.history.load(Ordering::SeqCst);
+    let stored_until = Time(learner.stored_until.load(Ordering::SeqCst));
+    let is_sweep = tallies.needs_sweep(history);
+    let (mut buckets, mut touched) = (Vec::new(), HashSet::default());
+    if is_sweep {
+        buckets = tallies.sweep(store).await?;
+    } else {
+        touched = tallies.read_new(store).await?;
+        if touched.is_empty() {
+            tallies.finish(stored_until, history);
+            return Ok(());
+        }
+        tallies.check(store, &touched).await?;
+    }
     // Read last, so that there is little time for another collector to announce the same.
+    let read_at = clock::now();
     let patterns = tables::definitions(store).await?;
-    let changes =
-        tokio::task::spawn_blocking(move || decide(&buckets, &patterns, cause, clock::now()))
-            .await?;
+    if !is_sweep {
+        buckets = tallies.to_weigh(&touched, &patterns);
+    }
+    let is_whole = is_sweep && buckets.len() < MAX_BUCKETS;
+    let deciding = move || decide(&buckets, is_whole, &patterns, cause, clock::now());
+    let changes = tokio::task::spawn_blocking(deciding).await?;
+    tallies.assign(&changes.assigned);
     // An assignment counts only once its pattern exists, so nobody hears of a pattern without errors.
     tables::assign(store, changes.assigned).await?;
     tables::save(store, &changes.found, FOUND).await?;
     tables::save(store, &changes.confirmed, CONFIRMED).await?;
-    tables::save(store, &changes.reopened, clock::now().0).await?;
+    tables::save(store, &changes.revised, clock::now().0).await?;
     changes.news.into_iter().for_each(|news| learner.events.publish(Event::Occurrence(news)));
-    tables::remove(
-        store,
-        &changes.emptied.iter().map(String::as_str).collect::<Vec<_>>(),
-        CONFIRMED,
-    )
-    .await
+    let emptied: Vec<&str> = changes.emptied.iter().map(String::as_str).collect();
+    tables::remove(store, &emptied, read_at.0).await?;
+    tallies.finish(stored_until, history);
+    Ok(())
 }
 
-fn decide(buckets: &[Tally], patterns: &[Definition], cause: Cause, now: Time) -> Changes {
+/// Only if `is_whole` are these all the buckets there are.
+fn decide(
+    buckets: &[Tally],
+    is_whole: bool,
+    patterns: &[Definition],
+    cause: Cause,
+    now: Time,
+) -> Changes {
     let matcher = Matcher::new(patterns);
     let taken: HashSet<&str> = patterns.iter().map(|pattern| pattern.id.as_str()).collect();
     let mut changes = Changes::default();
@@ -86,10 +112,17 @@ fn decide(buckets: &[Tally], patterns: &[Definition], cause: Cause, now: Time) -
             changes.assigned.push((tally.id.clone(), id));
         }
     }
-    for pattern in patterns {
+    for pattern in patterns.iter().filter(|pattern| pattern.merged_into.is_none()) {
+        let gains = |tallies: &[&Tally]| tallies.iter().any(|it| it.assigned_to != pattern.id);
         match held.get(pattern.id.as_str()) {
+            // Their errors were another pattern's when they happened, so this one is not back.
+            Some(tallies)
+                if cause == Cause::Edit && pattern.state == State::Fixed && gains(tallies) =>
+            {
+                changes.revised.push(Definition { rules_changed_at: Some(now), ..pattern.clone() });
+            }
             Some(tallies) => changes.follow_up(pattern, tallies),
-            None if pattern.edited_at.is_none() && buckets.len() < MAX_BUCKETS => {
+            None if pattern.edited_at.is_none() && is_whole => {
                 changes.emptied.push(pattern.id.clone());
             }
             None => {}
@@ -101,12 +134,14 @@ fn decide(buckets: &[Tally], patterns: &[Definition], cause: Cause, now: Time) -
 impl Changes {
     fn follow_up(&mut self, pattern: &Definition, tallies: &[&Tally]) {
         let Some(latest) = tallies.iter().max_by_key(|tally| tally.last_live) else { return };
-        if pattern.state == State::Fixed && latest.last_live > pattern.fixed_at {
+        if pattern.state == State::Fixed
+            && latest.last_live > pattern.fixed_at.max(pattern.rules_changed_at)
+        {
             let summary =
                 format!("An error pattern that was marked fixed is back: {}", title(pattern));
             self.news.push(occurrence(pattern, &latest.latest_agent, summary));
             let returned_at = latest.last_live;
-            self.reopened.push(Definition { state: State::Open, returned_at, ..pattern.clone() });
+            self.revised.push(Definition { state: State::Open, returned_at, ..pattern.clone() });
         }
         if pattern.provisional
             && tallies.iter().map(|tally| tally.run_count).sum::<u64>() >= MIN_RUNS

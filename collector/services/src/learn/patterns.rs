@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 use spanwarden_core::learn::error::Bucket;
 use spanwarden_core::learn::pattern::Definition;
 use spanwarden_core::model::{Outcome, Source, Time, TraceId};
-use spanwarden_store::runs::Condition;
+use spanwarden_store::runs::RunFilter;
 use spanwarden_store::select;
 use utoipa::ToSchema;
 
-use super::tables::{self, Scope, Tally};
+use super::merges;
+use super::tables::{self, Counted, Scope, Tally};
 use crate::Refusal;
 use crate::learn::Learner;
+use crate::page::Cursor;
 
 const SHOWN_BUCKETS: usize = 50;
 const MIN_PREFIX: usize = 4;
@@ -66,12 +68,16 @@ pub struct ErrorsInHour {
 pub struct PatternList {
     /// Those with most errors first.
     pub patterns: Vec<Pattern>,
-    /// How many patterns there are before `limit`.
+    /// How many patterns there are on all pages.
     pub total: usize,
+    /// Null on the last page.
+    pub next_cursor: Option<String>,
     /// All errors of the runs asked for, whatever the state and category.
     pub errors: u64,
     /// Those that belong to a pattern.
     pub explained: u64,
+    /// The runs that have one of the others.
+    pub unexplained_runs: u64,
     /// The 50 largest buckets that belong to none.
     pub unexplained: Vec<BucketSummary>,
     /// The latest 720 hours that have errors, oldest first.
@@ -113,7 +119,15 @@ pub struct PatternDetail {
     pub by_version: Vec<VersionAffected>,
     /// The 50 largest that its rules take.
     pub buckets: Vec<BucketSummary>,
+    /// The patterns that were merged into it, as they would come back.
+    pub merged: Vec<Definition>,
     pub hours: Vec<ErrorsInHour>,
+}
+
+impl Pattern {
+    pub fn place(&self) -> Cursor {
+        Cursor::new(self.counts.errors, &self.definition.id)
+    }
 }
 
 impl From<Tally> for BucketSummary {
@@ -126,18 +140,19 @@ impl From<Tally> for BucketSummary {
 
 async fn counts(learner: &Learner, scope: Scope<'_>) -> anyhow::Result<HashMap<String, Counts>> {
     #[derive(Deserialize)]
-    struct Counted {
+    struct Row {
         pattern_id: String,
         #[serde(flatten)]
         counts: Counts,
     }
-    let rows: Vec<Counted> =
+    let rows: Vec<Row> =
         select(scope.query(&learner.store, include_str!("queries/counts.sql"))).await?;
     Ok(rows.into_iter().map(|row| (row.pattern_id, row.counts)).collect())
 }
 
-/// A pattern without errors is listed only if somebody edited it, and no runs were singled out.
-pub async fn list(learner: &Learner, runs: &Condition) -> anyhow::Result<PatternList> {
+/// A pattern without errors is listed only if somebody edited it, and only time chose the runs.
+pub async fn list(learner: &Learner, filter: &RunFilter) -> Result<PatternList, Refusal> {
+    let runs = &Counted::of(filter)?;
     drop(super::catch_up(learner).await?);
     let (store, scope) = (&learner.store, Scope { runs: Some(runs), pattern: None });
     let (definitions, mut counts, unexplained, hours) = tokio::try_join!(
@@ -147,29 +162,43 @@ pub async fn list(learner: &Learner, runs: &Condition) -> anyhow::Result<Pattern
         select(scope.query(store, include_str!("queries/hours.sql"))),
     )?;
     let errors: u64 = counts.values().map(|counts| counts.errors).sum();
-    let explained = errors - counts.get("").map_or(0, |counts| counts.errors);
+    let rest = counts.remove("").unwrap_or_default();
     let mut patterns: Vec<_> = (definitions.into_iter())
         .filter(|definition| definition.merged_into.is_none())
         .map(|definition| Pattern {
             counts: counts.remove(&definition.id).unwrap_or_default(),
             definition,
         })
-        .filter(|it| it.counts.errors > 0 || (it.definition.edited_at.is_some() && runs.is_empty()))
+        .filter(|it| {
+            it.counts.errors > 0 || (it.definition.edited_at.is_some() && !runs.is_narrowed)
+        })
         .collect();
-    patterns.sort_by_key(|pattern| Reverse(pattern.counts.errors));
+    patterns.sort_by_key(|pattern| Reverse(pattern.place()));
     let unexplained = unexplained.into_iter().map(Into::into).collect();
-    Ok(PatternList { total: patterns.len(), patterns, errors, explained, unexplained, hours })
+    Ok(PatternList {
+        total: patterns.len(),
+        patterns,
+        next_cursor: None,
+        errors,
+        explained: errors - rest.errors,
+        unexplained_runs: rest.runs,
+        unexplained,
+        hours,
+    })
 }
 
 pub async fn detail(
     learner: &Learner,
     id: &str,
-    runs: Option<&Condition>,
+    filter: Option<&RunFilter>,
 ) -> Result<PatternDetail, Refusal> {
+    let runs = filter.map(Counted::of).transpose()?;
     drop(super::catch_up(learner).await?);
     let store = &learner.store;
-    let definition = find(&tables::definitions(store).await?, id)?.clone();
-    let scope = Scope { runs, pattern: Some(&definition.id) };
+    let mut merged = tables::definitions(store).await?;
+    let definition = find(&merged, id)?.clone();
+    merged.retain(|it| merges::parent(it) == Some(&definition.id));
+    let scope = Scope { runs: runs.as_ref(), pattern: Some(&definition.id) };
     let (mut counts, examples, by_version, buckets, hours) = tokio::try_join!(
         counts(learner, scope),
         select(scope.query(store, include_str!("queries/examples.sql"))),
@@ -179,7 +208,7 @@ pub async fn detail(
     )?;
     let pattern = Pattern { counts: counts.remove(&definition.id).unwrap_or_default(), definition };
     let buckets = buckets.into_iter().map(Into::into).collect();
-    Ok(PatternDetail { pattern, examples, by_version, buckets, hours })
+    Ok(PatternDetail { pattern, examples, by_version, buckets, merged, hours })
 }
 
 /// The pattern whose id starts with `prefix`, or the one that it was merged into.
@@ -198,6 +227,23 @@ pub(super) fn find<'a>(all: &'a [Definition], prefix: &str) -> Result<&'a Defini
             Some(id) => all.iter().find(|it| it.id == *id).ok_or_else(missing),
             None => Ok(pattern),
         },
+        _ => Err(Refusal::Invalid(format!("several patterns' ids start with {prefix:?}"))),
+    }
+}
+
+/// The pattern whose id starts with `prefix`, among those that were merged into `target`.
+pub(super) fn find_merged<'a>(
+    all: &'a [Definition],
+    target: &Definition,
+    prefix: &str,
+) -> Result<&'a Definition, Refusal> {
+    let wanted = prefix.to_ascii_lowercase();
+    let merged = all.iter().filter(|it| merges::parent(it) == Some(&target.id));
+    let found: Vec<_> =
+        merged.filter(|it| wanted.len() >= MIN_PREFIX && it.id.starts_with(&wanted)).collect();
+    match found[..] {
+        [] => Err(Refusal::Unknown(format!("no pattern {prefix:?} was merged into {}", target.id))),
+        [pattern] => Ok(pattern),
         _ => Err(Refusal::Invalid(format!("several patterns' ids start with {prefix:?}"))),
     }
 }

@@ -144,6 +144,7 @@ impl<'a> Handler<'a> {
             tool: call.tool.clone(),
             arguments: call.arguments.clone(),
             call_id: begun.map(|begun| begun.id.clone()).or_else(|| call.id.clone()),
+            span_id: begun.map(|begun| begun.span_id),
             reasoning: self.event.reasoning().map(String::from),
             conversation_id: self.event.session().map(String::from),
             user_message: place.map(|place| place.words.clone()).filter(|it| !it.is_empty()),

@@ -46,6 +46,8 @@ const SKEW: Duration = Duration::from_secs(5);
 pub struct Ruled {
     /// The call's id at the gate, which is the same when its hold opens and when that ends.
     pub step: SpanId,
+    /// The id of the span that the client will export for the call, if it said.
+    pub span: Option<SpanId>,
     pub decision: Decision,
     pub asked_at: Time,
     /// Later than `asked_at` only if the call was held.
@@ -156,14 +158,15 @@ impl Record {
     }
 
     /// The step of a call that no telemetry tells of. A run that has ended keeps its times.
-    fn own_step(&self, run: &Run) -> Step {
+    fn own_step(&self, run: &Run, ids: &mut HashSet<SpanId>) -> Step {
         let Ruled { step: id, decision, asked_at, decided_at, .. } = self.ruled;
         let within = |time: Time| match run.root_span_id {
             Some(_) => time.max(run.summary.start_time).min(run.summary.end_time),
             None => time,
         };
         Step {
-            id,
+            // Findings and alerts are known by their step's id, which must hold when the span comes.
+            id: self.ruled.span.filter(|span| ids.insert(*span)).unwrap_or(id),
             span_id: id,
             start_time: within(asked_at),
             end_time: within(decided_at.max(asked_at)),
@@ -212,7 +215,8 @@ impl Records {
             if other.rank() > record.rank() {
                 std::mem::swap(&mut other, &mut record);
             }
-            // The end of a hold does not repeat the user's words.
+            // The end of a hold repeats neither the user's words nor the span.
+            record.ruled.span = record.ruled.span.or(other.ruled.span);
             record.user_message = record.user_message.or(other.user_message);
         }
         self.0.insert(record.ruled.step, record);
@@ -228,9 +232,10 @@ impl Records {
         let Some(first) = records.first() else { return run };
         let mut run = run.unwrap_or_else(|| first.run(trace_id, closed));
         let mut candidates = Candidates::of(&run.steps);
+        let mut ids = run.steps.iter().map(|step| step.id).chain(run.root_span_id).collect();
         for record in records {
             let index = candidates.claim(record, &run.steps).unwrap_or_else(|| {
-                let step = record.own_step(&run);
+                let step = record.own_step(&run, &mut ids);
                 run.steps.push(step);
                 run.steps.len() - 1
             });

@@ -30,7 +30,15 @@ fn record(call: Step, decision: Decision, decided: u64) -> Record {
         conversation_id: Some("c7".into()),
         user_message: (decision == Hold).then(|| "Sum it up".into()),
         call,
-        ruled: Ruled { step: SpanId(99), decision, asked_at, decided_at, hint, findings },
+        ruled: Ruled {
+            step: SpanId(99),
+            span: None,
+            decision,
+            asked_at,
+            decided_at,
+            hint,
+            findings,
+        },
     }
 }
 

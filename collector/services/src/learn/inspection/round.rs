@@ -138,6 +138,7 @@ impl Inspector<'_> {
         let _turn = crate::learn::catch_up(self.learner).await?;
         tables::save(&self.learner.store, std::slice::from_ref(&pattern), tables::LABELLED).await?;
         self.round.patterns.push(pattern.id);
+        self.learner.history_changed();
         pass::run(self.learner, Cause::NewRuns).await
     }
 

@@ -10,11 +10,13 @@ SELECT
     uniqExactIf(trace_id, source != 'import') AS live_run_count,
     argMax(source != 'import', (arrived, source != 'import'))::Bool AS latest_is_live,
     argMax(agent, (source != 'import', time)) AS latest_agent,
+    arrayDistinct(arrayConcat(groupUniqArray(4)(trace_id), groupUniqArrayIf(4)(trace_id, source != 'import'))) AS witnesses,
+    toUInt32(min(arrival_day)) AS first_day,
     min(time) AS first_seen,
     max(time) AS last_seen,
     -- An agent's clock may run ahead, but no error happens after it arrives.
     maxIfOrNull(least(time, toDateTime64(arrived + 1, 9, 'UTC')), source != 'import') AS last_live
-FROM errors
+FROM /* errors */
 WHERE /* condition */
 GROUP BY bucket
 ORDER BY run_count DESC, error_count DESC, id
