@@ -90,7 +90,7 @@ def test_a_stop_is_named_and_takes_its_message_with_it(ana, bo):
     assert (denial["by"], denial["message"]) == ("ana", "Abort everything")
     assert denial["messages"] == ["Abort everything"]
     for action, fields in [("pause", {}), ("resume", {"order_id": pause})]:
-        with pytest.raises(ApiError, match="409.*stopped by ana"):
+        with pytest.raises(ApiError, match=r"409.*stopped by ana"):
             bo.order(action, agent="shop", **fields)
 
     run_id = "a" * 32
@@ -118,9 +118,9 @@ def test_a_message_is_pending_until_delivered_or_withdrawn(ana, bo):
     assert "Delete the drafts" in bo.cli("controls")
     bo.cli("withdraw", wrong[:6])
     ana.sees("mail", "messages", lambda messages: not messages)
-    with pytest.raises(ApiError, match="409.*is pending"):
+    with pytest.raises(ApiError, match=r"409.*is pending"):
         ana.order("withdraw", order_id=wrong)
-    with pytest.raises(ApiError, match="400.*order_id"):
+    with pytest.raises(ApiError, match=r"400.*order_id"):
         ana.order("withdraw", agent="mail")
     assert ana.ask("mail", "mail/1")["messages"] == []
 
@@ -180,7 +180,7 @@ def test_lists_are_paged(ana, bo):
     pages = list(ana.pages("decisions", "id", agent="many", limit=5))
     assert (len(whole), pages) == (13, [whole[8:], whole[3:8], whole[:3]])
     for name in ["holds", "decisions", "controls", "patterns"]:
-        with pytest.raises(ApiError, match="400.*cursor"):
+        with pytest.raises(ApiError, match=r"400.*cursor"):
             ana.get(name, cursor="7")
 
 
