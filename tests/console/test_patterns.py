@@ -76,9 +76,8 @@ def test_patterns_are_merged_into_the_chosen_one(collector, page):
     expect(page.get_by_role("note")).to_have_text(re.compile(f"{ship['id']} was merged into this"))
 
     press(region(page, "Merged into it"), "Undo merge")
-    expect(region(page, "Pattern")).to_contain_text("4 runs")
-    region(page, "Merged into it").get_by_role("link", name=ship["name"]).click()
     assert shown(collector, page, ship["name"])["errors"] == 5
+    assert collector.get(f"/api/v1/patterns/{track['id']}")["errors"] == 4
 
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(f"{collector.api}/patterns?agent=courier")

@@ -164,7 +164,7 @@ function Details({ id, pattern, filter }: DetailsProps) {
             </Section>
           </div>
         </Card>
-        <Merged pattern={pattern} />
+        <Merged key={pattern.id} pattern={pattern} />
         {pattern.buckets.length > 0 && (
           <Card title="Kinds of error that it takes">
             {pattern.buckets.map((bucket) => (

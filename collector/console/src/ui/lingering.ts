@@ -17,7 +17,7 @@ export function useLingering<T extends { id: string }>(items: T[]): Lingering<T>
   const rows = useRef<Lingering<T>[]>([]);
   const fresh = new Map(items.map((item) => [item.id, item]));
   const now = Date.now();
-  const isAiming = document.querySelector(".item button:enabled:hover") !== null;
+  const isAiming = document.querySelector(".item:has(button):hover") !== null;
   const kept = rows.current.flatMap(({ item, goneAt = now }): Lingering<T>[] => {
     const current = fresh.get(item.id);
     fresh.delete(item.id);
