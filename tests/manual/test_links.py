@@ -1,6 +1,7 @@
-"""Every relative link in the Markdown files leads to a page and a heading that exist."""
+"""Every relative link in the Markdown files, and every page that the code names, exists."""
 
 import re
+import subprocess
 from pathlib import Path
 
 from collector_process import ROOT
@@ -9,6 +10,7 @@ FENCED = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
 CODE = re.compile(r"`[^`\n]*`")
 LINK = re.compile(r"\]\(([^)\s]+)\)")
 HEADING = re.compile(r"^#+ (.+)$", re.MULTILINE)
+SKIPPED_FOLDERS = ("target", "node_modules", ".git", "dist")
 
 
 def pages() -> list[Path]:
@@ -46,3 +48,14 @@ def test_every_relative_link_and_anchor_resolves() -> None:
 def test_the_readme_leads_to_every_page() -> None:
     linked = {link.partition("#")[0] for link in links(ROOT / "README.md")}
     assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} - linked == set()
+
+
+def test_the_pages_that_the_code_names_exist() -> None:
+    # The detectors' examples and the captures hold made-up paths.
+    folders = (*SKIPPED_FOLDERS, "examples", "captures", "tests")
+    command = ["grep", "-rIoE", r"(See |`|which )docs/[a-z-]+\.md(#[a-z-]+)?", "."]
+    command += [f"--exclude-dir={folder}" for folder in folders]
+    found = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True)
+    named = [line.partition("docs/") for line in found.stdout.splitlines()]
+    readme = ROOT / "README.md"
+    assert [(where, page) for where, _, page in named if not resolves(f"docs/{page}", readme)] == []

@@ -1,4 +1,4 @@
-//! The patterns of the rule files, which docs/shell-risk.md describes.
+//! The patterns of the rule files, which CONTRIBUTING.md describes.
 
 use super::call::is_long_name;
 use super::value::Value;
