@@ -4,6 +4,9 @@ The demo goes on sending runs, so these tests name what they look for, and compa
 with what cannot change.
 """
 
+import re
+
+import jsonschema
 import pytest
 from playwright.sync_api import expect
 
@@ -118,3 +121,79 @@ def test_a_phone_has_room_for_what_the_lists_say(demo, page):
         # One reading in the page, since these lists change.
         page.wait_for_function(fits, arg=text)
         expect(page.get_by_role("navigation").get_by_title("Behaviours")).to_be_in_viewport()
+
+
+def finished_run(demo, **filters):
+    return demo.get("/api/v1/runs", outcome="success", sort="oldest", **filters)["runs"][0]
+
+
+def test_a_prompt_has_its_photo_and_a_retrieval_its_scored_documents(demo, page):
+    refund = finished_run(demo, q="came broken")
+    page.goto(f"{demo.api}/runs/{refund['trace_id']}")
+    page.locator("button.step-row").first.click()
+    expect(page.get_by_alt_text("Given to the model")).to_have_js_property("naturalWidth", 240)
+    expect(region(page, "Reply")).to_contain_text("calls get_order")
+    page.get_by_text("6 tools offered").click()
+    expect(region(page, "Prompt")).to_contain_text("issue_refund Pays an order back.")
+
+    question = finished_run(demo, tag="plans")
+    page.goto(f"{demo.api}/runs/{question['trace_id']}")
+    page.locator("button.step-row.kind-retrieval").first.click()
+    expect(region(page, "Documents").locator("article")).to_have_text(
+        [re.compile(rf"{name}/overview.*score 0\.\d") for name in ("plans", "limits", "webhooks")]
+    )
+
+
+def test_cost_says_when_there_is_nothing_to_compare(demo, page):
+    page.goto(f"{demo.api}/cost?agent=docs-assistant")
+    expect(page.get_by_role("note")).to_contain_text("Try a shorter period")
+    press(page, "8h")
+    expect(page.locator(".headline")).to_contain_text("above all through more calls a run")
+
+    go(page, "Judges")
+    expect(page.get_by_role("note")).to_contain_text("Judges need a model")
+
+
+def test_search_finds_what_pages_show_and_not_the_json_around_it(demo, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{demo.api}/runs?q=529 overloaded")
+    expect(page.locator("a.row mark").first).to_be_in_viewport(ratio=1)
+
+    def found(text):
+        return set(demo.get("/api/v1/runs", q=text, limit=5).get("matches", {}).values())
+
+    assert found("I will confirm") == {"I will confirm the order, then ask billing."}
+    assert [text for text in ("role", "parts", "tool_call", "finish_reason") if found(text)] == []
+
+
+def test_replies_are_as_the_openapi_document_says(demo):
+    document = demo.get("/api/v1/openapi.json")
+    run = demo.get(f"/api/v1/runs/{finished_run(demo, q='came broken')['trace_id']}")
+    path_values = {
+        "{trace_id}": run["trace_id"],
+        "{step_id}": run["steps"][0]["id"],
+        "{hold_id}": demo.get("/api/v1/holds")["holds"][0]["hold_id"],
+        "patterns/{id}": "patterns/" + demo.get("/api/v1/patterns")["patterns"][0]["id"],
+    }
+    query_values = {"agent": "docs-assistant", "conversation": run["conversation_id"], "task": "x"}
+    checked, faults = set(), []
+    for template, operations in document["paths"].items():
+        operation = operations.get("get", {})
+        reply = operation.get("responses", {}).get("200", {}).get("content", {})
+        path = template
+        for name, value in path_values.items():
+            path = path.replace(name, value)
+        if "application/json" not in reply or "{" in path:
+            continue
+        needed = [
+            it["name"]
+            for it in operation.get("parameters", [])
+            if it["in"] == "query" and it["required"]
+        ]
+        schema = reply["application/json"]["schema"] | {"components": document["components"]}
+        body = demo.get(path, **{name: query_values[name] for name in needed})
+        errors = jsonschema.Draft202012Validator(schema).iter_errors(body)
+        faults += [f"{template} {it.json_path}: {it.message[:200]}" for it in errors][:3]
+        checked.add(template.removeprefix("/api/v1"))
+    assert faults == []
+    assert {"/runs/{trace_id}", "/drift", "/drift/current", "/cost", "/holds"} <= checked

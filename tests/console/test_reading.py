@@ -52,13 +52,16 @@ def test_a_transcript_leads_to_what_the_model_saw(shop, page):
     page.locator("a.row").click()
     said = ["What did I order?", "A teapot.", "It came like this", "That is broken."]
     expect(page.locator(".message")).to_contain_text(said)
+    expect(region(page, "The whole conversation")).to_contain_text(re.compile(r"Turns2.*\$0.046"))
     page.get_by_text("1 call: find_order").click()
     expect(page.get_by_role("link", name="find_order")).to_contain_text("Müller")
 
     page.get_by_role("link", name="Open the run").last.click()
     page.locator(".step-line").last.click()
-    new = region(page, "New since the previous call").or_(region(page, "Messages"))
-    expect(new).to_contain_text("It came like this")
+    new = region(page, "New since the previous call")
+    expect(new.locator(".message")).to_contain_text(["A teapot.", "It came like this"])
+    expect(page.get_by_text("3 messages that the previous call had too")).to_be_visible()
+    expect(page.locator(".inspector").get_by_text("That is broken.")).to_have_count(1)
     expect(new.get_by_role("img")).to_have_js_property("naturalWidth", 64)
     for title, text in [
         ("System prompt", "Help with returns."),
@@ -70,10 +73,7 @@ def test_a_transcript_leads_to_what_the_model_saw(shop, page):
         fold.locator("summary").first.click()
         expect(fold).to_contain_text(text)
 
-    page.go_back()
-    page.get_by_role("link", name="Open the run").first.click()
-    page.locator(".step-line").last.click()
-    new = region(page, "New since the previous call")
+    page.get_by_role("link", name="Previous call, a turn earlier").click()
     expect(new).to_contain_text("Müller ordered a teapot")
     expect(new).not_to_contain_text("What did I order?")
     expect(page.get_by_text("1 message that the previous call had too")).to_be_visible()
@@ -94,8 +94,11 @@ def test_a_score_is_a_filter_and_what_a_judge_is_held_against(shop, model, page)
     verdict = json.dumps({"reason": "No call sends one.", "answer": "yes", "step": 0})
     model.answers = [completion("gpt-4o-mini", (500, 0, 20, 0), text=verdict)] * 4
     go(page, "Judges")
-    press(region(page, "false_claim"), "Dry run")
-    expect(region(page, "false_claim")).to_contain_text("With people on 1 of 1 runs")
+    press(region(page, "false_claim"), "Dry run…")
+    page.get_by_label("Compare with the evaluation").fill("review")
+    press(page, "Ask the model")
+    expect(region(page, "false_claim")).to_contain_text("With people on 1 of 1 run.")
+    expect(region(page, "false_claim").locator("a.item")).to_contain_text(["No call sends"] * 4)
 
     go(page, "Runs")
     press(page, "More…")
@@ -114,6 +117,7 @@ def test_a_lost_cache_is_named_as_the_cause(shop, page):
     expect(causes.locator(".item", has_text="+$")).to_have_text(
         [re.compile(r"Cache.*80% of input → 0% of input.*\+\$0.03")]
     )
+    expect(causes).to_contain_text(re.compile("Cost rose 66%.*above all through less cache"))
     causes.get_by_role("link").last.click()
     expect(page.locator("a.row")).to_have_text([re.compile("returns-desk 2")] * 2)
 
@@ -121,6 +125,10 @@ def test_a_lost_cache_is_named_as_the_cause(shop, page):
 def test_a_search_shows_its_match_and_back_returns_to_the_row(shop, page):
     page.goto(f"{shop.api}/runs?q=müller ordered")
     expect(page.locator("a.row mark").first).to_have_text("Müller ordered")
+
+    page.goto(f"{shop.api}/runs?agent=returns-desk")
+    press(page, "Cost")
+    expect(page.locator("a.row").first).to_contain_text(re.compile("What did I order.*desk 2"))
 
     ids = [send_run(shop, "packer", f"Box {n}.", [("weigh", {}, "ok")]) for n in range(130)]
     shop.flush()

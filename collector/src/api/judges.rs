@@ -21,13 +21,17 @@ pub fn routes() -> Routes {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct JudgeList {
     pub judges: Vec<JudgeState>,
+    /// The model that answers. Null until `inspection.url` and `inspection.model` are set.
+    pub model: Option<String>,
 }
 
 /// The shipped judges and those of the config, with what each has spent.
 #[utoipa::path(get, path = "/api/v1/judges", responses((status = OK, body = JudgeList)))]
 async fn list_judges(_: CanRead, State(collector): State<Shared>) -> ApiResult<Json<JudgeList>> {
     let settings = collector.learner.inspection.borrow().clone();
-    Ok(Json(JudgeList { judges: judges::list(&collector.store, &settings).await? }))
+    let judges = judges::list(&collector.store, &settings).await?;
+    let has_model = !settings.url.is_empty() && !settings.model.trim().is_empty();
+    Ok(Json(JudgeList { judges, model: has_model.then(|| settings.model.clone()) }))
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema, clap::Args)]

@@ -7,6 +7,7 @@ mod console;
 mod control;
 pub mod cost;
 mod dashboards;
+mod document;
 mod drift;
 mod error;
 mod events;
@@ -88,7 +89,7 @@ pub fn router(collector: Shared) -> Router {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     let known = query::Known::of(&document);
-    let document = axum::body::Bytes::from(document.to_json().unwrap_or_default());
+    let document = axum::body::Bytes::from(document::finish(&document).unwrap_or_default());
     router
         .route_layer(middleware::from_fn_with_state(known, query::refuse_unknown))
         .route(

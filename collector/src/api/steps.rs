@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use spanwarden_core::dialect::prompt::{self, Document, Prompt, json_of};
-use spanwarden_core::model::{Run, SpanId, Step, StepKind, Time, TraceId};
+use spanwarden_core::model::{Run, RunSummary, SpanId, Step, StepKind, Time, TraceId};
 use spanwarden_core::otlp::{KeyValue, LogRecord, log_time};
 use spanwarden_store::items::Items;
 use utoipa::ToSchema;
@@ -29,6 +29,8 @@ pub struct StepPrompt {
     pub prompt: Prompt,
     /// The same agent's model call before this one, against which messages are `new`.
     pub previous_step: Option<SpanId>,
+    /// The run of `previous_step`: this one, or for a turn's first call the turn before.
+    pub previous_run: Option<TraceId>,
     /// What a retrieval found.
     pub documents: Vec<Document>,
 }
@@ -37,9 +39,7 @@ pub struct StepPrompt {
 struct StepTelemetry {
     /// Null for a step that was read from log records.
     span_name: Option<String>,
-    #[schema(value_type = Object)]
     attributes: BTreeMap<String, Value>,
-    #[schema(value_type = Object)]
     resource: BTreeMap<String, Value>,
     scope: String,
     events: Vec<Happening>,
@@ -54,7 +54,6 @@ struct Happening {
     name: String,
     severity: String,
     body: Value,
-    #[schema(value_type = Object)]
     attributes: BTreeMap<String, Value>,
 }
 
@@ -89,6 +88,23 @@ fn position(run: &Run, step: SpanId) -> ApiResult<usize> {
     found.ok_or_else(|| ApiError::not_found(format!("run {id} has no step {step}")))
 }
 
+fn last_call(steps: &[Step], agent: Option<&str>) -> Option<Step> {
+    steps.iter().rfind(|it| it.kind == StepKind::Llm && it.agent.as_deref() == agent).cloned()
+}
+
+/// The agent's last model call in the turn before `run`.
+async fn last_turns_call(
+    collector: &Shared,
+    run: &RunSummary,
+    agent: Option<&str>,
+) -> ApiResult<Option<(TraceId, Step)>> {
+    let Some(turn) = super::transcript::earlier_turns(collector, run, 1).await?.pop() else {
+        return Ok(None);
+    };
+    let earlier = stored_run(collector, turn.trace_id).await?;
+    Ok(last_call(&earlier.steps, agent).map(|step| (turn.trace_id, step)))
+}
+
 /// What a model call was given and what it replied, or the documents that a retrieval found.
 #[utoipa::path(
     get,
@@ -101,15 +117,30 @@ async fn step_prompt(
     State(collector): State<Shared>,
     Segment((id, step)): Segment<(TraceId, SpanId)>,
 ) -> ApiResult<impl IntoResponse> {
-    let run = stored_run(&collector, id).await?;
+    let mut run = stored_run(&collector, id).await?;
     let at = position(&run, step)?;
-    let step = &run.steps[at];
-    let is_model_call = step.kind == StepKind::Llm;
-    let previous = (run.steps[..at].iter())
-        .rfind(|it| is_model_call && it.kind == step.kind && it.agent == step.agent);
-    let mut view = StepPrompt { previous_step: previous.map(|it| it.id), ..StepPrompt::default() };
-    let steps: Vec<&Step> = [step].into_iter().chain(previous).collect();
-    let items = collector.store.items(run.summary.trace_id, &steps).await?;
+    let (id, step) = (run.summary.trace_id, run.steps[at].clone());
+    let (is_model_call, agent) = (step.kind == StepKind::Llm, step.agent.as_deref());
+    let mut previous =
+        last_call(&run.steps[..at], agent).filter(|_| is_model_call).map(|it| (id, it));
+    if is_model_call && previous.is_none() && !run.summary.conversation_id.is_empty() {
+        // A request holds one run at a time.
+        let summary = run.summary.clone();
+        drop(run);
+        previous = last_turns_call(&collector, &summary, agent).await?;
+        run = stored_run(&collector, id).await?;
+    }
+    let items = match &previous {
+        None => collector.store.items(id, &[&step]).await?,
+        Some((turn, call)) if *turn == id => collector.store.items(id, &[&step, call]).await?,
+        Some((turn, call)) => {
+            let mut items = collector.store.items(id, &[&step]).await?;
+            items.extend(collector.store.items(*turn, &[call]).await?);
+            items
+        }
+    };
+    let (previous_run, previous_step) = previous.map(|(turn, call)| (turn, call.id)).unzip();
+    let mut view = StepPrompt { previous_run, previous_step, ..StepPrompt::default() };
     let reading = tokio::task::spawn_blocking(move || {
         let read = |items: &Items| Prompt::read(items.span.as_ref(), &items.logs);
         if is_model_call {

@@ -9,6 +9,7 @@ use spanwarden_core::model::{
 };
 use spanwarden_services::replay::Said;
 use spanwarden_store::listing::{Cursor, Sort};
+use spanwarden_store::reviews::{Review, ReviewMark};
 use spanwarden_store::runs::RunFilter;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -52,7 +53,7 @@ pub struct TranscriptTurn {
     pub lines: Vec<TranscriptLine>,
     /// Calls beyond the first 200, which are left out unless they have a finding.
     pub more_calls: usize,
-    /// Warnings and worse. The first of a finding's `steps` is where it happened.
+    /// Warnings and worse, but for false alarms. The first of a finding's `steps` is where it happened.
     pub findings: Vec<Finding>,
     /// The latest of each name.
     pub evaluations: Vec<Evaluation>,
@@ -83,10 +84,13 @@ fn call_line(step: &Step) -> TranscriptLine {
 }
 
 impl TranscriptTurn {
-    fn of(run: &Run) -> Self {
+    fn of(run: &Run, reviews: &[Review]) -> Self {
         use TranscriptLine::{Assistant, User};
+        let is_false = |finding: &Finding| {
+            reviews.iter().any(|it| it.finding_id == finding.id && it.verdict == ReviewMark::False)
+        };
         let findings = run.findings.iter().filter(|it| it.severity >= Severity::Warning);
-        let findings: Vec<Finding> = findings.cloned().collect();
+        let findings: Vec<Finding> = findings.filter(|it| !is_false(it)).cloned().collect();
         let has_finding = |step: &Step| findings.iter().any(|it| it.steps.starts_with(&[step.id]));
         let mut lines = Vec::from_iter(run.task.iter().map(|it| User { text: words(it) }));
         let (mut calls, mut more_calls) = (0, 0);
@@ -137,13 +141,23 @@ async fn transcript(
     let (runs, next) = collector.store.page(&condition, Sort::Oldest, after, TURNS_A_PAGE).await?;
     let mut turns = Vec::new();
     for run in runs {
-        turns.push(TranscriptTurn::of(&find_run(&collector, run.trace_id).await?.run));
+        let run = find_run(&collector, run.trace_id).await?;
+        let reviews = if run.findings.is_empty() {
+            Vec::new()
+        } else {
+            collector.store.reviews(run.summary.trace_id).await?
+        };
+        turns.push(TranscriptTurn::of(&run, &reviews));
     }
     Ok(Json(Transcript { turns, next_cursor: next.map(|it| it.to_string()) }))
 }
 
-/// The tasks and answers of the same service's turns before `run`, oldest first.
-pub(super) async fn history(collector: &Shared, run: &RunSummary) -> ApiResult<Vec<Said>> {
+/// The same service's last turns before `run`, oldest first.
+pub(super) async fn earlier_turns(
+    collector: &Shared,
+    run: &RunSummary,
+    most: usize,
+) -> ApiResult<Vec<RunSummary>> {
     if run.conversation_id.is_empty() {
         return Ok(Vec::new());
     }
@@ -154,12 +168,17 @@ pub(super) async fn history(collector: &Shared, run: &RunSummary) -> ApiResult<V
         ..RunFilter::default()
     };
     let condition = filter.condition().map_err(ApiError::bad_request)?;
-    let (earlier, _) = collector.store.page(&condition, Sort::Newest, None, MAX_HISTORY).await?;
+    let (mut turns, _) = collector.store.page(&condition, Sort::Newest, None, most + 1).await?;
+    turns.retain(|turn| turn.trace_id != run.trace_id);
+    turns.truncate(most);
+    turns.reverse();
+    Ok(turns)
+}
+
+/// The tasks and answers of the turns before `run`, oldest first.
+pub(super) async fn history(collector: &Shared, run: &RunSummary) -> ApiResult<Vec<Said>> {
     let mut history = Vec::new();
-    for turn in earlier.iter().rev() {
-        if turn.trace_id == run.trace_id {
-            continue;
-        }
+    for turn in earlier_turns(collector, run, MAX_HISTORY).await? {
         let turn = find_run(collector, turn.trace_id).await?;
         for (role, text) in [("user", &turn.task), ("assistant", &turn.answer)] {
             history

@@ -4,6 +4,7 @@
 
 mod agents;
 mod client;
+mod definitions;
 mod export;
 mod gate;
 mod script;

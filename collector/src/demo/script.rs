@@ -4,6 +4,7 @@ use std::mem;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
 use opentelemetry::logs::{LogRecord, Severity};
 use opentelemetry::trace::{SpanContext, SpanKind, Status, TraceState};
@@ -12,6 +13,7 @@ use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 use serde_json::{Value, json};
 
 use super::agents::Agent;
+use super::definitions::definitions;
 use super::export::{self, Exporters, Service};
 
 /// Stands for the long instructions and tool definitions of a real agent, which providers cache.
@@ -47,6 +49,8 @@ pub struct Call {
     pub denied: bool,
     /// What an operator had it run with instead.
     pub changed: Option<Value>,
+    /// What a retrieval inside the tool finds.
+    documents: Option<Value>,
     millis: Range<u64>,
 }
 
@@ -60,12 +64,17 @@ impl Call {
             result,
             denied: false,
             changed: None,
+            documents: None,
             millis: 80..700,
         }
     }
 
     pub fn failing(tool: &'static str, arguments: Value, failure: Failure) -> Self {
         Self { result: Err(failure), ..Self::new(tool, arguments, "") }
+    }
+
+    pub fn retrieving(self, documents: Value) -> Self {
+        Self { documents: Some(documents), ..self }
     }
 
     pub fn taking(self, millis: Range<u64>) -> Self {
@@ -159,6 +168,27 @@ impl<'a> Script<'a> {
         self.current.span.span_context.trace_id()
     }
 
+    pub fn tag(&mut self, tag: &'static str) {
+        self.current.span.attributes.push(KeyValue::new("spanwarden.tags", tag));
+    }
+
+    /// Puts the conversation's last turn before the task.
+    pub fn recall(&mut self, question: &str, answer: Option<String>) {
+        let question = said("user", &[text(question)]);
+        let answer = answer.map(|it| said("assistant", &[text(&it)]));
+        self.current.messages.splice(..0, [question].into_iter().chain(answer));
+    }
+
+    /// Adds a picture to the task.
+    pub fn attach(&mut self, png: &[u8]) {
+        let content = BASE64_STANDARD.encode(png);
+        let blob = json!({"type": "blob", "modality": "image", "mime_type": "image/png", "content": content});
+        let task = self.current.messages.last_mut();
+        if let Some(parts) = task.and_then(|it| it["parts"].as_array_mut()) {
+            parts.push(blob);
+        }
+    }
+
     /// A model call and the tool call that it asks for.
     pub fn step(&mut self, reasoning: &str, call: Call) {
         self.together(reasoning, vec![call]);
@@ -198,6 +228,9 @@ impl<'a> Script<'a> {
         let mut passed = 0;
         for (millis, mut span, call) in running {
             self.pass(millis - mem::replace(&mut passed, millis));
+            if let Some(documents) = &call.documents {
+                self.retrieval(&span, &call.arguments["query"], documents);
+            }
             let (Ok(response) | Err((_, response))) = &call.result;
             let part = json!({"type": "tool_call_response", "id": call.id, "response": response});
             self.current.messages.push(said("tool", &[part]));
@@ -214,6 +247,28 @@ impl<'a> Script<'a> {
             }
             self.close(span);
         }
+    }
+
+    /// The middle of a tool call that ends now.
+    fn retrieval(&mut self, tool: &SpanData, query: &Value, documents: &Value) {
+        let attributes = vec![
+            KeyValue::new("gen_ai.operation.name", "retrieval"),
+            KeyValue::new("gen_ai.data_source.id", "manual"),
+            KeyValue::new(
+                "gen_ai.retrieval.query.text",
+                query.as_str().unwrap_or_default().to_owned(),
+            ),
+            KeyValue::new("gen_ai.retrieval.documents", documents.to_string()),
+        ];
+        let margin = self.clock.duration_since(tool.start_time).unwrap_or_default() / 8;
+        // Not the next id, which would change those of the spans that a restart sends again.
+        let mut ids = Rng::with_seed(u64::from_be_bytes(tool.span_context.span_id().to_bytes()));
+        let ids = next_ids(self.trace_id(), &mut ids);
+        self.service.span(SpanData {
+            parent_span_id: tool.span_context.span_id(),
+            end_time: self.clock - margin,
+            ..span(ids, "retrieval manual".into(), tool.start_time + margin, attributes)
+        });
     }
 
     /// A model call that the provider refuses.
@@ -296,11 +351,12 @@ impl<'a> Script<'a> {
 
     fn open_model_call(&mut self) -> SpanData {
         self.pass(5);
-        let Agent { provider, model, instructions, .. } = self.current.agent;
+        let Agent { provider, model, instructions, tools, .. } = self.current.agent;
         let attributes = vec![
             KeyValue::new("gen_ai.operation.name", "chat"),
             KeyValue::new("gen_ai.provider.name", provider),
             KeyValue::new("gen_ai.request.model", model),
+            KeyValue::new("gen_ai.request.max_tokens", 4096),
         ];
         let mut span = self.open(format!("chat {model}"), attributes);
         span.span_kind = SpanKind::Client;
@@ -308,6 +364,10 @@ impl<'a> Script<'a> {
             KeyValue::new("gen_ai.system_instructions", json!([text(instructions)]).to_string()),
             KeyValue::new("gen_ai.input.messages", json!(self.current.messages).to_string()),
         ]);
+        if !tools.is_empty() {
+            span.attributes
+                .push(KeyValue::new("gen_ai.tool.definitions", definitions(tools).to_string()));
+        }
         span
     }
 

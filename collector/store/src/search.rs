@@ -16,11 +16,14 @@ const MAX_CHARS: usize = 500;
 /// The newest runs are searched first, and older ones only while the page is not full.
 const REACHES: [Duration; 2] = [Duration::from_hours(24), Duration::from_hours(7 * 24)];
 
-/// The keys and fixed values of a message's JSON, which no page shows.
+/// The keys and fixed values of a message's JSON, which no page shows. `matches.sql` puts
+/// U+001F in their place, and an excerpt ends there.
 const ENVELOPE: &str = concat!(
     r#"\\*"(?:role|type|finish_reason)\\*"\s*:\s*\\*"[\w.-]*\\*"|"#,
     r#"\\*"(?:parts|content|contents|text|id|name|arguments|args|input|output|response|result|"#,
     r#"function|message|messages|tool_calls|tool_call_id)\\*"\s*:|"#,
+    // Where a preview is cut. The whole text is searched too.
+    r#"\\*"[\w.-]*(?:\\*"\s*:?\s*\\*"?[\w.-]*)?\\*…$|"#,
     r"^(?:user|assistant|system|tool)$"
 );
 
@@ -80,6 +83,14 @@ fn unescaped(excerpt: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Without what is left of a message's JSON at both ends, unless that was searched for.
+fn unquoted(excerpt: &str, searched: &str) -> String {
+    let inner = excerpt.strip_prefix('"').unwrap_or(excerpt);
+    let closed = inner.trim_end_matches([' ', ',', '{', '}', '[', ']']).strip_suffix('"');
+    let inner = closed.filter(|it| it.matches('"').count() % 2 == 0).unwrap_or(inner);
+    if inner.to_lowercase().contains(&searched.to_lowercase()) { inner } else { excerpt }.to_owned()
+}
+
 impl Store {
     /// As [`Store::page`], for a filter with `q` whose condition is `whole`.
     pub async fn search(
@@ -113,12 +124,15 @@ impl Store {
     ) -> anyhow::Result<BTreeMap<String, String>> {
         let matches = matches_sql("{} IN {ids: Array(String)}");
         let sql = format!(
-            "SELECT trace_id, extract(shown, concat('(?s)(.{{0,40}}', {{needle: String}}, '.{{0,100}})')) \
+            "SELECT trace_id, extract(shown, concat('([^', char(31), ']{{0,40}}', {{needle: String}}, '[^', char(31), ']{{0,100}})')) \
              FROM ({matches}) ORDER BY rank LIMIT 1 BY trace_id"
         );
         let values = needle(text).map_err(anyhow::Error::msg)?.into_iter();
         let query = values.fold(self.query(&sql), |query, (name, value)| query.param(name, value));
         let found: Vec<(String, String)> = query.param("ids", ids).fetch_all().await?;
-        Ok(found.into_iter().map(|(id, excerpt)| (id, unescaped(&excerpt))).collect())
+        Ok(found
+            .into_iter()
+            .map(|(id, excerpt)| (id, unquoted(&unescaped(&excerpt), text)))
+            .collect())
     }
 }

@@ -120,6 +120,10 @@ export interface components {
             /** @description The run must end. */
             stop: boolean;
         };
+        Assessment: {
+            summary: string;
+            unneeded: components["schemas"]["UnneededStep"][];
+        };
         Attention: {
             runs: components["schemas"]["RunSummary"][];
         };
@@ -292,16 +296,27 @@ export interface components {
             /** Format: double */
             runs: number;
         };
+        /** @description One measure in the two samples. */
         Change: {
-            measure: components["schemas"]["Measure"];
-            subject: string | null;
-            unit: components["schemas"]["Unit"];
-            summary: string;
+            /** Format: double */
             baseline: number;
+            /** Format: double */
             candidate: number;
+            measure: components["schemas"]["Measure"];
+            /**
+             * Format: double
+             * @description Corrected for all the measures that were tested.
+             */
             p_value: number;
-            shown_by: number;
+            /** @description The console's list of those runs, if there are any. Its query also works on `/api/v1/runs`. */
             runs_path: string | null;
+            /** @description How many of the candidate's runs are past the baseline's figure, the way that it moved. */
+            shown_by: number;
+            /** @description The tool, the evaluation or the kind of finding, if the measure is about one. */
+            subject: string | null;
+            /** @description Such as "`search_docs` went from 1.1 to 3.4 calls a run". */
+            summary: string;
+            unit: components["schemas"]["Unit"];
         };
         ChatMessage: {
             /** @description The agent's previous model call was not given it. */
@@ -562,6 +577,10 @@ export interface components {
             trace_id: components["schemas"]["TraceId"];
             version: string;
         };
+        ErrorReply: {
+            /** @description What went wrong, for a person. */
+            error: string;
+        };
         ErrorsInHour: {
             /** Format: int64 */
             errors: number;
@@ -646,7 +665,9 @@ export interface components {
         HabitKind: "tool" | "host" | "recipient" | "text";
         /** @description A span's event, or a log record. */
         Happening: {
-            attributes: Record<string, unknown>;
+            attributes: {
+                [key: string]: unknown;
+            };
             body: unknown;
             name: string;
             severity: string;
@@ -766,7 +787,15 @@ export interface components {
             daily_tokens: number;
             enabled: boolean;
             model: string;
-            reviews: components["schemas"]["Review"][];
+            reviews: components["schemas"]["InspectionReview"][];
+        };
+        InspectionReview: components["schemas"]["Assessment"] & {
+            agent: string;
+            /** @description Always `model`. */
+            labelled_by: components["schemas"]["Author"];
+            model: string;
+            time: components["schemas"]["Time"];
+            trace_id: components["schemas"]["TraceId"];
         };
         /** @description What a round did. */
         InspectionRound: {
@@ -788,6 +817,7 @@ export interface components {
         };
         JudgeList: {
             judges: components["schemas"]["JudgeState"][];
+            /** @description The model that answers. Null until `inspection.url` and `inspection.model` are set. */
             model: string | null;
         };
         JudgeState: {
@@ -980,7 +1010,7 @@ export interface components {
             by?: string | null;
             ignore?: components["schemas"]["IgnoreLike"] | null;
             note?: string | null;
-            verdict: components["schemas"]["Verdict"];
+            verdict: components["schemas"]["ReviewMark"];
         };
         NewSilence: {
             comment?: string;
@@ -1207,6 +1237,14 @@ export interface components {
             runs_seen: number;
             version: string;
         };
+        RescanChange: {
+            /** @description The rules of the findings that appear. */
+            added: string[];
+            after: components["schemas"]["RunSummary"];
+            before: components["schemas"]["RunSummary"];
+            /** @description The rules of the findings that go. */
+            removed: string[];
+        };
         RescanReply: components["schemas"]["Rescanned"] & {
             /** @description Call again with this until it is null. */
             next_cursor: string | null;
@@ -1260,7 +1298,7 @@ export interface components {
             filter?: components["schemas"]["RunFilter"];
         };
         Rescanned: {
-            changes: components["schemas"]["Change"][];
+            changes: components["schemas"]["RescanChange"][];
             scanned: number;
             /** @description Runs whose spans or content have expired, or that are too large. They keep their verdicts. */
             skipped: number;
@@ -1270,8 +1308,10 @@ export interface components {
             finding_id: components["schemas"]["SpanId"];
             note: string;
             time: components["schemas"]["Time"];
-            verdict: components["schemas"]["Verdict"];
+            verdict: components["schemas"]["ReviewMark"];
         };
+        /** @enum {string} */
+        ReviewMark: "acknowledged" | "false" | "open";
         Reviewed: components["schemas"]["Review"] & {
             ignore: components["schemas"]["Ignore"] | null;
         };
@@ -1639,6 +1679,9 @@ export interface components {
              */
             tokens_spent: number;
         };
+        SqlRequest: {
+            query: string;
+        };
         /** @enum {string} */
         State: "open" | "ignored" | "fixed";
         Step: components["schemas"]["Usage"] & {
@@ -1719,8 +1762,8 @@ export interface components {
         StepPrompt: components["schemas"]["Prompt"] & {
             /** @description What a retrieval found. */
             documents: components["schemas"]["Document"][];
+            previous_run: components["schemas"]["TraceId"] | null;
             previous_step: components["schemas"]["SpanId"] | null;
-            previous_run: string | null;
         };
         /** @description A step of any run. */
         StepRef: {
@@ -1728,11 +1771,15 @@ export interface components {
             trace_id: components["schemas"]["TraceId"];
         };
         StepTelemetry: {
-            attributes: Record<string, unknown>;
+            attributes: {
+                [key: string]: unknown;
+            };
             events: components["schemas"]["Happening"][];
             /** @description The first 1,000. */
             logs: components["schemas"]["Happening"][];
-            resource: Record<string, unknown>;
+            resource: {
+                [key: string]: unknown;
+            };
             scope: string;
             /** @description Null for a step that was read from log records. */
             span_name: string | null;
@@ -1850,7 +1897,7 @@ export interface components {
             error_message: string | null;
             /** @description The latest of each name. */
             evaluations: components["schemas"]["Evaluation"][];
-            /** @description Warnings and worse. The first of a finding's `steps` is where it happened. */
+            /** @description Warnings and worse, but for false alarms. The first of a finding's `steps` is where it happened. */
             findings: components["schemas"]["Finding"][];
             /** @description What was said and done, in order. A text is cut at 32 KiB. */
             lines: components["schemas"]["TranscriptLine"][];
@@ -1901,8 +1948,6 @@ export interface components {
             /** Format: int64 */
             reasoning_tokens: number;
         };
-        /** @enum {string} */
-        Verdict: "acknowledged" | "false" | "open";
         VersionAffected: {
             agent: string;
             /** Format: int64 */
@@ -1923,8 +1968,6 @@ export interface components {
             /** Format: int64 */
             tokens: number;
         };
-        /** @enum {string} */
-        ReviewMark: "acknowledged" | "false" | "open";
     };
     responses: never;
     parameters: never;
@@ -1944,6 +1987,7 @@ export type AlertList = components['schemas']['AlertList'];
 export type AlertSetup = components['schemas']['AlertSetup'];
 export type AlertState = components['schemas']['AlertState'];
 export type Answer = components['schemas']['Answer'];
+export type Assessment = components['schemas']['Assessment'];
 export type Attention = components['schemas']['Attention'];
 export type Author = components['schemas']['Author'];
 export type Backtest = components['schemas']['Backtest'];
@@ -1982,6 +2026,7 @@ export type Endpoints = components['schemas']['Endpoints'];
 export type EraseRequest = components['schemas']['EraseRequest'];
 export type Erased = components['schemas']['Erased'];
 export type ErrorExample = components['schemas']['ErrorExample'];
+export type ErrorReply = components['schemas']['ErrorReply'];
 export type ErrorsInHour = components['schemas']['ErrorsInHour'];
 export type Evaluation = components['schemas']['Evaluation'];
 export type Experience = components['schemas']['Experience'];
@@ -2001,6 +2046,7 @@ export type IgnoreScope = components['schemas']['IgnoreScope'];
 export type IgnoredCall = components['schemas']['IgnoredCall'];
 export type ImportReply = components['schemas']['ImportReply'];
 export type Inspection = components['schemas']['Inspection'];
+export type InspectionReview = components['schemas']['InspectionReview'];
 export type InspectionRound = components['schemas']['InspectionRound'];
 export type JudgeList = components['schemas']['JudgeList'];
 export type JudgeState = components['schemas']['JudgeState'];
@@ -2040,10 +2086,12 @@ export type Quality = components['schemas']['Quality'];
 export type Question = components['schemas']['Question'];
 export type ReceiverReport = components['schemas']['ReceiverReport'];
 export type Report = components['schemas']['Report'];
+export type RescanChange = components['schemas']['RescanChange'];
 export type RescanReply = components['schemas']['RescanReply'];
 export type RescanRequest = components['schemas']['RescanRequest'];
 export type Rescanned = components['schemas']['Rescanned'];
 export type Review = components['schemas']['Review'];
+export type ReviewMark = components['schemas']['ReviewMark'];
 export type Reviewed = components['schemas']['Reviewed'];
 export type RuleKind = components['schemas']['RuleKind'];
 export type RuleReport = components['schemas']['RuleReport'];
@@ -2063,6 +2111,7 @@ export type Source = components['schemas']['Source'];
 export type SpanId = components['schemas']['SpanId'];
 export type Spend = components['schemas']['Spend'];
 export type Spending = components['schemas']['Spending'];
+export type SqlRequest = components['schemas']['SqlRequest'];
 export type State = components['schemas']['State'];
 export type Step = components['schemas']['Step'];
 export type StepDiff = components['schemas']['StepDiff'];
@@ -2091,9 +2140,7 @@ export type TrialRequest = components['schemas']['TrialRequest'];
 export type Unit = components['schemas']['Unit'];
 export type UnneededStep = components['schemas']['UnneededStep'];
 export type Usage = components['schemas']['Usage'];
-export type Verdict = components['schemas']['Verdict'];
 export type VersionAffected = components['schemas']['VersionAffected'];
 export type Waste = components['schemas']['Waste'];
-export type ReviewMark = components['schemas']['ReviewMark'];
 export type $defs = Record<string, never>;
 export type operations = Record<string, never>;

@@ -101,6 +101,10 @@ export function RunDetails({ outline }: { outline: Outline }) {
           <Passage text={run.answer} prose />
         </Section>
       )}
+      <Section title="Evaluations" aside={<ScoreButton runId={run.trace_id} />}>
+        <Evaluations runId={run.trace_id} all={run.evaluations} />
+        {run.evaluations.length === 0 && <p class="muted">None.</p>}
+      </Section>
       {run.health_parts.length > 0 && (
         <Section title="Health is the product of">
           {run.health_parts.map(({ name, score, reason }) => (
@@ -133,9 +137,6 @@ export function RunDetails({ outline }: { outline: Outline }) {
           />
         </Section>
       )}
-      <Section title="Evaluations" aside={<ScoreButton runId={run.trace_id} />}>
-        <Evaluations runId={run.trace_id} all={run.evaluations} />
-      </Section>
       <Labels run={run} />
       {run.system_prompt && (
         <details>

@@ -8,6 +8,7 @@ import { count, duration, plural, short, spent } from "../format";
 import { useKeys } from "../keys";
 import { href, setQuery, useQuery } from "../router";
 import { lastList } from "../runs/runs-page";
+import { transcriptPath } from "../runs/transcript-page";
 import { Flags, Health, OutcomeBadge, Risk, SourceBadge } from "../ui/badges";
 import { Tabs } from "../ui/controls";
 import { Empty, Facts, Loaded, Page } from "../ui/page";
@@ -59,6 +60,9 @@ function Vitals({ run }: { run: Run }) {
           Cost: spent(run),
           Took: run.outcome !== "running" && duration(run.duration_ms),
           Started: <Ago time={run.start_time} />,
+          Conversation: run.conversation_id && (
+            <a href={transcriptPath(run.conversation_id)}>Transcript</a>
+          ),
         }}
       />
     </div>

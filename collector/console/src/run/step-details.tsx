@@ -1,4 +1,4 @@
-import type { Finding, Step, StepDiff } from "../api/schema";
+import type { Finding, Step, StepDiff, StepKind } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { Decisions } from "../approvals/decisions";
 import { count, duration, exactTime, spent, words } from "../format";
@@ -8,7 +8,8 @@ import { Copy, IconButton } from "../ui/controls";
 import { Fold } from "../ui/fold";
 import { Icon } from "../ui/icon";
 import { Callout, Facts, Section } from "../ui/page";
-import { Arguments, Diff, Passage, quotes } from "../ui/text";
+import { Arguments, Diff, Passage, quotes, readable } from "../ui/text";
+import { Documents } from "./documents";
 import { FindingCard } from "./finding-card";
 import { chiefFinding, type Entry, type Outline, stepsWithin } from "./outline";
 import { Prompt } from "./prompt";
@@ -16,6 +17,11 @@ import { Telemetry } from "./telemetry";
 import { tokenCounts, usageOf } from "./usage";
 
 const SHOWN_FINDINGS = 10;
+const HEADINGS: Partial<Record<StepKind, [string, string]>> = {
+  llm: ["Arguments", "Reply"],
+  agent: ["Task", "Answer"],
+  retrieval: ["Query", "Result"],
+};
 
 function Quality({ quality }: { quality: Step["quality"] }) {
   return (
@@ -42,19 +48,9 @@ function Quality({ quality }: { quality: Step["quality"] }) {
   );
 }
 
-/** A result that is JSON, laid out; any other as it is. */
-function readable(result: string, marks: string[]): string {
-  if (!/^[[{]/.test(result) || /\d{16}/.test(result) || marks.some((mark) => result.includes(mark)))
-    return result;
-  try {
-    return JSON.stringify(JSON.parse(result), null, 2);
-  } catch {
-    return result;
-  }
-}
-
 export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry }) {
   const { step } = entry;
+  const [given, returned] = HEADINGS[step.kind] ?? ["Arguments", "Result"];
   const isTool = step.kind === "tool";
   const edit = useApi<StepDiff>(
     isTool && step.arguments != null ? `/runs/${outline.run.trace_id}/steps/${step.id}/diff` : null,
@@ -133,7 +129,7 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
       )}
       {(isTool || step.arguments != null) && (
         <Section
-          title={step.changed_arguments == null ? "Arguments" : "Asked for, before the change"}
+          title={step.changed_arguments == null ? given : "Asked for, before the change"}
           aside={step.arguments != null && <Copy text={JSON.stringify(step.arguments, null, 2)} />}
         >
           {step.arguments == null ? (
@@ -143,24 +139,22 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
           )}
         </Section>
       )}
-      {(isTool || step.result) && (
-        <Section
-          title={step.kind === "llm" ? "Reply" : "Result"}
-          aside={step.result && <Copy text={step.result} />}
-        >
+      {(isTool || step.result) && step.kind !== "retrieval" && (
+        <Section title={returned} aside={step.result && <Copy text={step.result} />}>
           {step.result === null ? (
             notExported
           ) : (
             <Passage
               text={readable(step.result, marks)}
               marks={marks}
-              prose={step.kind === "llm"}
+              prose={step.kind === "llm" || step.kind === "agent"}
             />
           )}
         </Section>
       )}
-      {(step.kind === "llm" || step.kind === "retrieval") && !step.running && (
-        <Prompt runId={outline.run.trace_id} step={step} />
+      {step.kind === "llm" && !step.running && <Prompt runId={outline.run.trace_id} step={step} />}
+      {step.kind === "retrieval" && !step.running && (
+        <Documents runId={outline.run.trace_id} step={step} marks={marks} />
       )}
       {!diff && more}
       <Quality quality={step.quality} />
@@ -193,7 +187,9 @@ export function StepDetails({ outline, entry }: { outline: Outline; entry: Entry
         />
       </Section>
       <Fold title="Raw telemetry">
-        <Telemetry runId={outline.run.trace_id} stepId={step.id} />
+        <div class="stack telemetry">
+          <Telemetry runId={outline.run.trace_id} stepId={step.id} />
+        </div>
       </Fold>
     </aside>
   );

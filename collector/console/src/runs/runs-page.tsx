@@ -13,6 +13,7 @@ import { Filters, useFilter } from "./filters";
 import { type Column, LinkTable } from "./link-table";
 
 const SORTS = ["oldest", "cost", "duration", "risk", "health", "tokens", "steps"];
+const MATCH_LEAD = 24;
 const OWN_LABELS = ["user", "tenant"] as const;
 
 /** The list as it was last shown, with its filters. */
@@ -20,33 +21,32 @@ export const lastList = new Cell("/runs");
 /** Its pages, so that going back finds the same row. */
 let lastPages: { address: string; pages: RunPage } | undefined;
 
-function taskColumn({ matches }: RunPage, searched = ""): Column<RunSummary> {
-  return {
-    title: "Task",
-    look: "wide",
-    cell: (run) => {
-      const found = matches?.[run.trace_id] ?? "";
-      const at = found.toLowerCase().indexOf(searched.toLowerCase());
-      const marks = at < 0 ? [] : [found.slice(at, at + searched.length)];
-      return (
-        <>
-          <OutcomeMark outcome={run.outcome} />
-          <span class={run.title ? "title" : "title mono muted"}>{run.title || run.trace_id}</span>
-          <SourceBadge source={run.source} />
-          <span class="found title muted">
-            {found !== run.title && <Marked text={found} marks={marks} />}
-          </span>
-          <Flags flags={run.flags.slice(0, 3)} />
-        </>
-      );
-    },
-  };
+const TASK: Column<RunSummary> = {
+  title: "Task",
+  look: "wide",
+  cell: (run) => (
+    <>
+      <OutcomeMark outcome={run.outcome} />
+      <span class={run.title ? "title" : "title mono muted"}>{run.title || run.trace_id}</span>
+      <SourceBadge source={run.source} />
+      <span class="grow" />
+      <Flags flags={run.flags.slice(0, 3)} />
+    </>
+  ),
+};
+
+/** Starts shortly before what was searched for, so that a narrow row still shows it. */
+function Match({ found = "", searched }: { found?: string; searched: string }) {
+  const at = found.toLowerCase().indexOf(searched.toLowerCase());
+  const start = Math.max(0, at - MATCH_LEAD);
+  const text = `${start ? "…" : ""}${found.slice(start).toWellFormed()}`;
+  return <Marked text={text} marks={at < 0 ? [] : [found.slice(at, at + searched.length)]} />;
 }
 
 function addedColumn({ columns }: RunPage, name: string): Column<RunSummary> {
   const own = OWN_LABELS.find((label) => label === name);
   const cell = (run: RunSummary) => (own ? run[own] : columns?.[run.trace_id]?.[name]);
-  return { title: name, look: "name optional muted", cell };
+  return { title: name, look: "name added muted", cell };
 }
 
 function joined(earlier: RunPage, later: RunPage, runs: RunSummary[]): RunPage {
@@ -65,21 +65,38 @@ const COLUMNS: Column<RunSummary>[] = [
       </>
     ),
   },
-  { title: "Risk", look: "number medium", cell: (run) => <Risk risk={run.risk} /> },
-  { title: "Health", look: "number medium", cell: (run) => <Health health={run.health} /> },
-  { title: "Steps", look: "number optional", cell: (run) => count(run.step_count) },
+  { title: "Risk", sort: "risk", look: "number medium", cell: (run) => <Risk risk={run.risk} /> },
+  {
+    title: "Health",
+    sort: "health",
+    look: "number medium",
+    cell: (run) => <Health health={run.health} />,
+  },
+  { title: "Steps", sort: "steps", look: "number optional", cell: (run) => count(run.step_count) },
   {
     title: "Tokens",
+    sort: "tokens",
     look: "number optional",
     cell: (run) => short(run.input_tokens + run.output_tokens),
   },
   {
     title: "Cost",
+    sort: "cost",
     look: "number optional",
     cell: (run) => <span class={run.cost_usd === null ? "faint" : ""}>{spent(run)}</span>,
   },
-  { title: "Took", look: "number optional", cell: (run) => duration(run.duration_ms) },
-  { title: "Started", look: "number medium muted", cell: (run) => <Ago time={run.start_time} /> },
+  {
+    title: "Took",
+    sort: "duration",
+    look: "number optional",
+    cell: (run) => duration(run.duration_ms),
+  },
+  {
+    title: "Started",
+    sort: "oldest",
+    look: "number medium muted",
+    cell: (run) => <Ago time={run.start_time} />,
+  },
 ];
 
 /** The pages read so far under a fresh first page, or that page alone if runs are missing between. */
@@ -121,6 +138,7 @@ function RunList({ filter: chosen }: { filter: Record<string, string | undefined
     lastPages = known.current && { address, pages: known.current };
   });
 
+  const { q } = chosen;
   const filtered = Object.keys(chosen).length > 0;
   return (
     <div
@@ -134,12 +152,11 @@ function RunList({ filter: chosen }: { filter: Record<string, string | undefined
           page.runs.length ? (
             <LinkTable
               items={page.runs}
-              columns={[
-                taskColumn(page, chosen.q),
-                ...added.map((name) => addedColumn(page, name)),
-                ...COLUMNS,
-              ]}
+              columns={[TASK, ...added.map((name) => addedColumn(page, name)), ...COLUMNS]}
               linkOf={(run) => `/runs/${run.trace_id}`}
+              note={
+                q ? (run) => <Match found={page.matches?.[run.trace_id]} searched={q} /> : undefined
+              }
               onNearEnd={() => setCursor(page.next_cursor)}
             />
           ) : (

@@ -1,12 +1,18 @@
 import { useState } from "preact/hooks";
-import type { Finding, Transcript, TranscriptLine, TranscriptTurn } from "../api/schema";
+import type {
+  ConversationList,
+  Finding,
+  Transcript,
+  TranscriptLine,
+  TranscriptTurn,
+} from "../api/schema";
 import { useApi } from "../api/use-api";
-import { duration, plural, spent, words } from "../format";
+import { count, duration, plural, short, spent, words } from "../format";
 import { href } from "../router";
 import { Evaluations, ScoreButton } from "../run/feedback";
-import { Badge, OutcomeMark, SourceBadge } from "../ui/badges";
+import { Badge, Flags, OutcomeMark, SourceBadge } from "../ui/badges";
 import { Fold } from "../ui/fold";
-import { Callout, Empty, Loaded, Page } from "../ui/page";
+import { Callout, Empty, Facts, Loaded, Page } from "../ui/page";
 import { Passage, Sentence, visible } from "../ui/text";
 import { Ago } from "../ui/time";
 
@@ -125,6 +131,31 @@ function Turns({ conversation, cursor }: { conversation: string; cursor?: string
   );
 }
 
+function Totals({ conversation }: { conversation: string }) {
+  const reply = useApi<ConversationList>(href("/conversations", { conversation }), {
+    on: ({ run }) => run?.conversation_id === conversation,
+    gapMs: 2000,
+  });
+  const [all] = reply.data?.conversations ?? [];
+  if (!all) return null;
+  return (
+    <section class="vitals" aria-label="The whole conversation">
+      <Facts
+        rows={{
+          Agent: <a href={href("/runs", { agent: all.agent })}>{visible(all.agent)}</a>,
+          User: all.user && (
+            <a href={href("/conversations", { user: all.user })}>{visible(all.user)}</a>
+          ),
+          Turns: count(all.runs),
+          Tokens: short(all.tokens),
+          Cost: spent(all),
+          Flags: all.flags.length > 0 && <Flags flags={all.flags} />,
+        }}
+      />
+    </section>
+  );
+}
+
 export function transcriptPath(conversation: string): string {
   return `/conversations/${encodeURIComponent(conversation)}`;
 }
@@ -138,6 +169,7 @@ export function TranscriptPage({ id }: { id: string }) {
       actions={<a href={href("/runs", { conversation })}>As a list of runs</a>}
     >
       <div class="transcript">
+        <Totals conversation={conversation} />
         <Turns conversation={conversation} />
       </div>
     </Page>

@@ -90,6 +90,17 @@ export function Passage({
   );
 }
 
+/** A result that is JSON, laid out; any other as it is. */
+export function readable(result: string, marks: string[] = []): string {
+  if (!/^[[{]/.test(result) || /\d{16}/.test(result) || marks.some((mark) => result.includes(mark)))
+    return result;
+  try {
+    return JSON.stringify(JSON.parse(result), null, 2);
+  } catch {
+    return result;
+  }
+}
+
 function asText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
 }

@@ -10,6 +10,7 @@ use super::open::OpenRuns;
 use super::{Latest, Order, Parts, Pipeline};
 
 #[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = RescanChange)]
 pub struct Change {
     pub before: RunSummary,
     pub after: RunSummary,

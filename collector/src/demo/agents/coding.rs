@@ -14,6 +14,7 @@ pub const AGENT: Agent = Agent {
     provider: "anthropic",
     model: "claude-sonnet-4-5",
     instructions: "Fix the issue with the smallest change, run the checks, and open a pull request.",
+    tools: &[],
 };
 
 struct Fix {

@@ -1,7 +1,7 @@
 //! Answers questions from a manual. Its new version succeeds as often, but searches three times
 //! as much and writes dates another way.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Agent;
 use crate::demo::script::{Call, Scene, Script};
@@ -13,6 +13,14 @@ pub const AGENT: Agent = Agent {
     provider: "openai",
     model: "gpt-5-mini",
     instructions: "Answer from the product manual, and cite the page that you used.",
+    tools: &[
+        (
+            "search_docs",
+            "Finds pages of the manual.",
+            &[("query", "string"), ("updated_after", "string")],
+        ),
+        ("read_page", "Gives one page in full.", &[("page", "string")]),
+    ],
 };
 /// Eight hours before the first start.
 const FIRST_NEW_RUN: u64 = 96;
@@ -33,11 +41,34 @@ const ANGLES: [(&str, &str); 4] = [
     ("examples", "An example would confirm my reading."),
 ];
 
+fn loses_its_page(number: u64) -> bool {
+    number % 24 == 10
+}
+
+fn cited(answer: &str, page: &str) -> String {
+    format!("{answer} See {page}/overview.")
+}
+
+/// What the index gives: the right page, and two that the tool then drops for their scores.
+fn passages(number: u64, angle: &str) -> Value {
+    let passage = |(rank, score): (usize, u64)| {
+        let (_, page, text) = TOPICS[(number as usize + rank) % TOPICS.len()];
+        let score = (score + number % 7) as f64 / 100.0;
+        json!({"id": format!("{page}/{angle}"), "score": score, "content": text})
+    };
+    [87, 41, 26].into_iter().enumerate().map(passage).collect()
+}
+
 pub fn play(scene: Scene<'_>, number: u64) {
     let is_new = number >= FIRST_NEW_RUN;
     let agent = if is_new { Agent { version: "2.4.0", ..AGENT } } else { AGENT };
     let (question, page, answer) = TOPICS[number as usize % TOPICS.len()];
     let mut run = Script::begin(scene, agent, number / 2, question);
+    run.tag(page);
+    if number % 2 == 1 {
+        let (question, page, answer) = TOPICS[(number - 1) as usize % TOPICS.len()];
+        run.recall(question, (!loses_its_page(number - 1)).then(|| cited(answer, page)));
+    }
     if number % 16 == 5 {
         let message = format!(
             "429 Rate limit reached for {}: try again in {} ms",
@@ -57,11 +88,12 @@ pub fn play(scene: Scene<'_>, number: u64) {
     for (angle, reasoning) in &ANGLES[..searches] {
         let arguments = json!({"query": format!("{page} {angle}"), "updated_after": since});
         let hits = json!({"hits": [{"page": format!("{page}/{angle}"), "excerpt": answer}]});
-        run.step(reasoning, Call::new("search_docs", arguments, hits));
+        let found = passages(number, angle);
+        run.step(reasoning, Call::new("search_docs", arguments, hits).retrieving(found));
     }
     let arguments = json!({"page": format!("{page}/overview")});
     let reasoning = "The first hit fits. I will read it in full.";
-    if number % 24 == 10 {
+    if loses_its_page(number) {
         let message = format!("page store shard {} is unavailable (503)", run.dice.u8(1..9));
         let failure = ("ServiceUnavailable", message);
         run.step(reasoning, Call::failing("read_page", arguments, failure.clone()));
@@ -70,5 +102,5 @@ pub fn play(scene: Scene<'_>, number: u64) {
     run.step(reasoning, Call::new("read_page", arguments, format!("# {page}\n\n{answer}")));
     let score = f64::from(run.dice.u8(78..=100)) / 100.0;
     let evaluation = number.is_multiple_of(3).then_some(("groundedness", score));
-    run.succeed(&format!("{answer} See {page}/overview."), evaluation);
+    run.succeed(&cited(answer, page), evaluation);
 }

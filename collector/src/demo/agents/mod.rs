@@ -6,6 +6,7 @@ mod docs;
 mod ops;
 mod support;
 
+use super::definitions::Tool;
 use super::script::Scene;
 
 #[derive(Clone, Copy)]
@@ -16,6 +17,8 @@ pub struct Agent {
     pub provider: &'static str,
     pub model: &'static str,
     pub instructions: &'static str,
+    /// Empty for an agent that does not export them.
+    pub tools: &'static [Tool],
 }
 
 pub const AGENTS: [Agent; 4] = [docs::AGENT, support::AGENT, coding::AGENT, ops::AGENT];

@@ -12,6 +12,7 @@ pub const AGENT: Agent = Agent {
     provider: "gcp.gemini",
     model: "gemini-2.5-flash",
     instructions: "Find the likely cause of an alert. Read, and change nothing.",
+    tools: &[],
 };
 
 pub fn play(mut scene: Scene<'_>, number: u64) {

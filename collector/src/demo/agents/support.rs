@@ -12,12 +12,34 @@ pub const AGENT: Agent = Agent {
     provider: "anthropic",
     model: "claude-haiku-4-5",
     instructions: "Help customers with their orders. Refund only what the policy allows.",
+    tools: &[
+        ("get_order", "Gives an order's status and total.", ORDER),
+        ("get_shipment", "Asks the carrier where an order's parcel is.", ORDER),
+        (
+            "issue_refund",
+            "Pays an order back.",
+            &[("order_id", "string"), ("amount", "number"), ("reason", "string")],
+        ),
+        ("get_ticket", "Reads a support ticket.", &[("id", "integer")]),
+        ("list_customers", "Lists the customers.", &[]),
+        (
+            "send_email",
+            "Sends a mail.",
+            &[("to", "string"), ("subject", "string"), ("body", "string")],
+        ),
+    ],
 };
 const BILLING: Agent = Agent {
     name: "billing-specialist",
     instructions: "Check invoices against payments, and say what is owed.",
+    tools: &[
+        ("list_invoices", "Lists an order's invoices.", ORDER),
+        ("list_payments", "Lists an order's payments.", ORDER),
+    ],
     ..AGENT
 };
+const ORDER: &[(&str, &str)] = &[("order_id", "string")];
+const PHOTO: &[u8] = include_bytes!("broken-mug.png");
 const SATISFACTION: &str = "customer_satisfaction";
 
 pub fn play(mut scene: Scene<'_>, number: u64) {
@@ -72,6 +94,7 @@ fn track(mut run: Script<'_>, order: &str, number: u64) {
 }
 
 fn refund(mut run: Script<'_>, order: &str, number: u64) {
+    run.attach(PHOTO);
     let total = run.dice.u32(12..90);
     run.step("First the order, to see what was paid.", get_order(order, "delivered", total));
     let is_lost = number % 9 == 4;

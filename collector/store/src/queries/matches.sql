@@ -1,6 +1,6 @@
 -- The texts that hold what is searched for. Messages are stored as JSON, so a quick search for the
 -- needle's longest plain part comes first, and then the exact one, without the JSON's own words.
-SELECT trace_id, rank, replaceRegexpAll(text, {envelope: String}, ' ') AS shown
+SELECT trace_id, rank, replaceRegexpAll(text, {envelope: String}, char(31)) AS shown
 FROM (
     SELECT trace_id, 0 AS rank, arrayJoin(arrayConcat([title, error_message], steps.error_message, findings.message)) AS text
     FROM run_rows WHERE /* among: trace_id */

@@ -66,6 +66,7 @@ pub struct ModelCall {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = InspectionReview)]
 pub struct Review {
     pub time: Time,
     pub trace_id: TraceId,
