@@ -22,6 +22,10 @@ pub fn from_str<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
 /// The same JSON text, with `\ufffd` in place of each lone surrogate.
 pub fn well_formed(text: &str) -> Cow<'_, str> {
     let mut mended = Cow::Borrowed(text);
+    // Most texts have many escapes, and none of this kind.
+    if !text.contains(r"\u") {
+        return mended;
+    }
     let mut done = 0;
     for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
         if at < done {

@@ -100,6 +100,18 @@ impl Content {
         }
     }
 
+    /// Whether the value is in stored form just as it was received, so that restoring it is no change.
+    pub fn is_as_received(value: &AnyValue) -> bool {
+        match &value.value {
+            Some(Value::BytesValue(_)) => false,
+            Some(Value::ArrayValue(array)) => array.values.iter().all(Self::is_as_received),
+            Some(Value::KvlistValue(map)) => {
+                map.values.iter().filter_map(|pair| pair.value.as_ref()).all(Self::is_as_received)
+            }
+            _ => true,
+        }
+    }
+
     /// False if any text that the value refers to has expired.
     pub fn holds(&self, value: &AnyValue) -> bool {
         match &value.value {
@@ -165,7 +177,8 @@ impl Content {
         match self.to_json(value, &|value| self.preview_of_reference(value)) {
             Json::String(text) => text,
             Json::Null => String::new(),
-            other => other.to_string(),
+            Json::Number(number) => number.to_string(),
+            other => serde_json::to_string(&other).unwrap_or_default(),
         }
     }
 

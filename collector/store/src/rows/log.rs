@@ -52,6 +52,10 @@ impl LogRow {
         if let Some(body) = &mut log.body {
             content.store_value("", body, how);
         }
+        let values = log.attributes.iter().filter_map(|pair| pair.value.as_ref());
+        if values.chain(&log.body).all(Content::is_as_received) {
+            return from.hash(&log.encode_to_vec());
+        }
         let mut masked = log.clone();
         Self::restore(&mut masked, content);
         from.hash(&masked.encode_to_vec())

@@ -1,7 +1,9 @@
 //! What the user asked for, and what they forbade. Only English is read.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::effects::{Effects, Hit};
@@ -42,6 +44,11 @@ const FILLER: &str = "a an the any anything it them this that these those my our
 /// A ban with one of these holds only sometimes, and the trace does not show when.
 const CONDITIONS: &str = "if unless until till before when except other else but only";
 
+/// A wish without any of these can excuse nothing.
+static WORTH_KEEPING: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    [REMOVE, UNDO, TURN_OFF, EDIT, "git"].iter().flat_map(|list| list.split(' ')).collect()
+});
+
 text_pattern!(CLAUSE_END = r"[.!?;:,](?:\s|$)|\n|\s[-–—]\s|\b(?:but|then)\b");
 text_pattern!(
     BAN = r"(?:^[^a-z]*|\b(?:and|please|you|just|also|so)\s+)"
@@ -66,12 +73,14 @@ pub struct Requests {
 }
 
 fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|it| it == word)
+    list.as_bytes().split(|byte| *byte == b' ').any(|it| it == word.as_bytes())
 }
 
 /// Words, with paths and the names of branches kept whole.
 fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
-    let parts = text.split(|it: char| it.is_whitespace() || "`'\"“”(),*".contains(it));
+    let parts = text.split(|it: char| {
+        it.is_whitespace() || matches!(it, '`' | '\'' | '"' | '“' | '”' | '(' | ')' | ',' | '*')
+    });
     let parts = parts.map(|it| it.trim_end_matches(['.', '/', '!', '?']).trim_start_matches("./"));
     parts.filter(|it| !it.is_empty())
 }
@@ -134,7 +143,7 @@ impl Requests {
         for wish in wishes {
             // The same message may both forbid and ask for a thing, and then nothing is certain.
             self.bans.retain(|ban| !lifts(wish, ban));
-            if [REMOVE, UNDO, TURN_OFF, EDIT, "git"].iter().any(|list| has_any(wish, list)) {
+            if words(wish).any(|word| WORTH_KEEPING.contains(word)) {
                 remember(&mut self.asked, wish.to_owned(), MAX_CLAUSES);
             }
         }

@@ -65,7 +65,9 @@ impl Name {
     }
 
     pub fn has(&self, any: &[&str]) -> bool {
-        self.words.split(' ').any(|word| any.contains(&word))
+        // A call asks this some forty times, and a search by `char` is slow to start.
+        let mut words = self.words.as_bytes().split(|byte| *byte == b' ');
+        words.any(|word| any.iter().any(|it| it.as_bytes() == word))
     }
 
     /// Whether the tool's own words, without its server's, are all among these.
