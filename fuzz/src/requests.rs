@@ -85,7 +85,7 @@ pub fn journal(input: &[u8]) {
     match Journal::open(folder.path(), LIMIT as u64, Position::default()) {
         Ok(journal) => {
             let mut reader = journal.reader(Position::default());
-            while reader.next().expect("damage is passed over").is_some() {}
+            while reader.next_entry().expect("damage is passed over").is_some() {}
             assert_eq!(reader.position(), journal.end());
         }
         Err(error) => assert!(format!("{error:#}").contains("newer Spanwarden"), "{error:#}"),

@@ -92,6 +92,12 @@ pub enum Delivery {
     Missed,
 }
 
+impl Default for Events {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Events {
     /// Ids start at the time in microseconds, so one from before a restart reads as missed.
     pub fn new() -> Self {

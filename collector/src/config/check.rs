@@ -66,6 +66,7 @@ impl Config {
         require(
             [runs, spans, logs, metrics, content, media]
                 .into_iter()
+                .flatten()
                 .all(|time| sensible.contains(time)),
             "retention: each time must be between 1h and 30y (a month is `M`, a minute `m`)",
         );

@@ -86,6 +86,12 @@ pub struct Batch {
     lanes: Vec<Mutex<Vec<Chunk>>>,
 }
 
+impl Default for Batch {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Batch {
     pub fn new() -> Self {
         Self { lanes: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect() }

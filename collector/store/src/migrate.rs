@@ -3,6 +3,8 @@
 //! Every statement can be run twice, so collectors may migrate at the same moment, and one that
 //! dies half-way is finished by the next.
 
+use std::time::Duration;
+
 use anyhow::{Context, bail};
 use clickhouse::Client;
 
@@ -90,30 +92,44 @@ async fn applied_version(node: &Client) -> anyhow::Result<u32> {
 }
 
 async fn apply_retention(node: &Client, retention: &Retention) -> anyhow::Result<()> {
-    let tables = [
-        ("run_rows", retention.runs),
-        ("join_rows", retention.runs),
-        ("alert_rows", retention.runs),
-        ("review_rows", retention.runs),
-        ("span_rows", retention.spans),
-        ("log_rows", retention.logs),
-        ("metric_rows", retention.metrics),
-        ("content_rows", retention.content),
-        ("turn_rows", retention.content),
-        ("decision_rows", retention.content),
-        ("hold_rows", retention.content),
-        ("receipt_rows", retention.content),
-        ("model_review_rows", retention.content),
-        ("media_rows", retention.media),
+    let of_content = [
+        "content_rows",
+        "turn_rows",
+        "decision_rows",
+        "hold_rows",
+        "receipt_rows",
+        "model_review_rows",
+    ];
+    // What is set, the days for a new database, and the tables, of which the oldest comes first.
+    let groups: [(Option<Duration>, u64, &[&str]); 6] = [
+        (retention.runs, 90, &["run_rows", "join_rows", "alert_rows", "review_rows"]),
+        (retention.spans, 30, &["span_rows"]),
+        (retention.logs, 30, &["log_rows"]),
+        (retention.metrics, 30, &["metric_rows"]),
+        (retention.content, 30, &of_content),
+        (retention.media, 7, &["media_rows"]),
     ];
     let engines: Vec<(String, String)> = node
         .query("SELECT name, engine_full FROM system.tables WHERE database = currentDatabase()")
         .fetch_all()
         .await?;
-    for (table, time) in tables {
-        let ttl = format!("TTL arrived + toIntervalSecond({})", time.as_secs());
-        if !engines.iter().any(|(name, engine)| name == table && engine.contains(&ttl)) {
-            node.query(&format!("ALTER TABLE {table} MODIFY {ttl}")).execute().await?;
+    let ttl_of = |table: &str| {
+        let (_, engine) = engines.iter().find(|(name, _)| name == table)?;
+        let (_, ttl) = engine.split_once(" TTL ")?;
+        ttl.split(" SETTINGS ").next()
+    };
+    let ttl_for = |seconds: u64| format!("arrived + toIntervalSecond({seconds})");
+    for (set, days, tables) in groups {
+        let kept = || ttl_of(tables[0]).map(str::to_owned);
+        let wanted = set.map(|time| ttl_for(time.as_secs())).or_else(kept);
+        let wanted = wanted.unwrap_or_else(|| ttl_for(days * 86_400));
+        // A TTL that an operator wrote by hand may not suit another table.
+        let is_ours = wanted.starts_with("arrived + toIntervalSecond(") && wanted.ends_with(')');
+        for table in tables.iter().filter(|table| is_ours && ttl_of(table) != Some(&*wanted)) {
+            if let Some(before) = ttl_of(table).filter(|_| ttl_of(tables[0]).is_some()) {
+                tracing::info!("the retention of {table} changes from `{before}` to `{wanted}`");
+            }
+            node.query(&format!("ALTER TABLE {table} MODIFY TTL {wanted}")).execute().await?;
         }
     }
     Ok(())

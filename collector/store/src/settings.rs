@@ -13,7 +13,7 @@ pub struct Settings {
     pub url: Option<Secret>,
     pub user: Option<String>,
     pub password: Option<Secret>,
-    /// Runs users' own SQL on a server, in place of `user` in read-only mode.
+    /// Runs users' own SQL on a server. Without it, that is refused.
     pub reader_user: Option<String>,
     pub reader_password: Option<Secret>,
     pub cluster: Option<crate::Cluster>,
@@ -23,34 +23,21 @@ pub struct Settings {
     pub reader_host: Option<std::net::IpAddr>,
 }
 
-/// Counted from arrival.
-#[derive(Clone, Copy, Debug, Deserialize)]
+/// Counted from arrival. What is not set stays as the database has it, so that a start without the
+/// config deletes nothing.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     #[serde(with = "humantime_serde")]
-    pub runs: Duration,
+    pub runs: Option<Duration>,
     #[serde(with = "humantime_serde")]
-    pub spans: Duration,
+    pub spans: Option<Duration>,
     #[serde(with = "humantime_serde")]
-    pub logs: Duration,
+    pub logs: Option<Duration>,
     #[serde(with = "humantime_serde")]
-    pub metrics: Duration,
+    pub metrics: Option<Duration>,
     #[serde(with = "humantime_serde")]
-    pub content: Duration,
+    pub content: Option<Duration>,
     #[serde(with = "humantime_serde")]
-    pub media: Duration,
-}
-
-impl Default for Retention {
-    fn default() -> Self {
-        let days = |n: u64| Duration::from_hours(24 * n);
-        Self {
-            runs: days(90),
-            spans: days(30),
-            logs: days(30),
-            metrics: days(30),
-            content: days(30),
-            media: days(7),
-        }
-    }
+    pub media: Option<Duration>,
 }

@@ -79,7 +79,7 @@ impl Sender {
             journal.seal().await;
             return Ok(());
         }
-        if let Some(entry) = block_in_place(|| reader.next())? {
+        if let Some(entry) = block_in_place(|| reader.next_entry())? {
             self.deliver(&entry.request).await?;
         }
         block_in_place(|| {

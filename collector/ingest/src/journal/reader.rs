@@ -47,7 +47,7 @@ impl Reader {
     }
 
     /// The next entry, or `None` at the end. Blocks on the disk unless the entry was handed over.
-    pub fn next(&mut self) -> io::Result<Option<Entry>> {
+    pub fn next_entry(&mut self) -> io::Result<Option<Entry>> {
         loop {
             let end = *self.end.borrow();
             if self.at >= end {

@@ -11,7 +11,7 @@ async fn append(journal: &Journal, n: u64) -> Result<(), AppendError> {
 }
 
 fn drain(reader: &mut Reader) -> Vec<u64> {
-    std::iter::from_fn(|| reader.next().unwrap()).map(|entry| entry.arrived.0).collect()
+    std::iter::from_fn(|| reader.next_entry().unwrap()).map(|entry| entry.arrived.0).collect()
 }
 
 fn open(folder: &Path) -> Journal {

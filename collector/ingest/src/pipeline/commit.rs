@@ -98,7 +98,7 @@ impl Commit {
         fs::create_dir_all(&folder)?;
         let mut reader = parts.journal.reader(self.from).without_handovers();
         while reader.position() < self.checkpoint.journal
-            && let Some(entry) = reader.next()?
+            && let Some(entry) = reader.next_entry()?
         {
             let name = format!("{}.{}.binpb", entry.arrived.0, entry.request.signal().as_str());
             data_dir::write(&folder.join(name), &entry.request.to_protobuf())?;

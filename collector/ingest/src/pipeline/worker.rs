@@ -228,7 +228,7 @@ impl Worker {
         let replaying = self.reader.position() < self.replay_end;
         let (mut intake, mut bytes) = (Intake::default(), 0);
         while bytes < ROUND_BYTES
-            && let Some(entry) = self.reader.next()?
+            && let Some(entry) = self.reader.next_entry()?
         {
             bytes += entry.weight();
             self.batch_oldest.get_or_insert(entry.arrived);

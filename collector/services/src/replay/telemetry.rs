@@ -46,7 +46,7 @@ impl Inbox {
         let status = &*self.status;
         let mut traces = foldhash::HashMap::default();
         let mut reader = self.journal.reader(Position::default());
-        while let Some(entry) = reader.next()? {
+        while let Some(entry) = reader.next_entry()? {
             let mut intake = Intake::default();
             intake.add(entry, &tuning.masker, status);
             for (id, arrivals) in intake.by_trace {

@@ -144,6 +144,10 @@ impl<T: Table> Block<T> {
         self.rows
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
     pub fn bytes(&self) -> usize {
         self.streams.iter().map(|stream| stream.bytes.len() + stream.dictionary.bytes).sum()
     }
