@@ -42,7 +42,7 @@ impl Store {
         chunks: &[Chunk],
         block: fn(&Chunk) -> &Block<T>,
     ) -> anyhow::Result<()> {
-        let blocks: Vec<_> = chunks.iter().map(block).filter(|block| block.len() > 0).collect();
+        let blocks: Vec<_> = chunks.iter().map(block).filter(|block| !block.is_empty()).collect();
         if blocks.is_empty() || self.write_blocks(table, &blocks).await.is_ok() {
             return Ok(());
         }

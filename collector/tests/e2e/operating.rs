@@ -237,6 +237,8 @@ fn baselines_and_retention_survive_a_restart() {
     (1..=40).for_each(|trace| collector.send(&run(trace, 1000)));
     collector.flush();
     collector.stop();
+    // A start that sets no retention leaves it as it is.
+    fs::write(collector.path("config.yaml"), "").unwrap();
     collector.launch();
     assert_eq!(collector.judge(&run(99, 90_000))["flags"], json!(["outlier"]));
     assert!(
