@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 from playwright.sync_api import expect
 
-from collector_process import Collector, eventually
+from collector_process import OPERATOR_TOKEN, Collector, eventually
 from operator_steps import dialog, go, press, region, sign_in
 
 
@@ -144,6 +144,24 @@ def test_a_prompt_has_its_photo_and_a_retrieval_its_scored_documents(demo, page)
     )
 
 
+def test_a_transcript_has_findings_where_they_happened(demo, page):
+    refund = finished_run(demo, q="came broken", flag="silent_failure")
+    page.goto(f"{demo.api}/runs/{refund['trace_id']}")
+    page.get_by_role("link", name="Transcript").click()
+    expect(region(page, "The whole conversation")).to_contain_text(refund["user"])
+    turn = region(page, refund["title"])
+    expect(turn.locator(".stack > *")).to_contain_text(
+        ["came broken", "2 calls", "its result holds an error", "Done: your refund", "fail · 0.1"]
+    )
+
+    findings = f"/api/v1/runs/{refund['trace_id']}/findings"
+    found = demo.get(f"/api/v1/runs/{refund['trace_id']}")["findings"]
+    first, *others = [it for it in found if it["severity"] != "info"]
+    demo.request("PUT", f"{findings}/{first['id']}/review", {"verdict": "false"}, OPERATOR_TOKEN)
+    page.reload()
+    expect(turn.locator(".finding p")).to_have_count(len(others))
+
+
 def test_cost_says_when_there_is_nothing_to_compare(demo, page):
     page.goto(f"{demo.api}/cost?agent=docs-assistant")
     expect(page.get_by_role("note")).to_contain_text("Try a shorter period")
@@ -188,7 +206,7 @@ def test_replies_are_as_the_openapi_document_says(demo):
         needed = [
             it["name"]
             for it in operation.get("parameters", [])
-            if it["in"] == "query" and it["required"]
+            if it["in"] == "query" and (it["required"] or it["name"] == "agent")
         ]
         schema = reply["application/json"]["schema"] | {"components": document["components"]}
         body = demo.get(path, **{name: query_values[name] for name in needed})
