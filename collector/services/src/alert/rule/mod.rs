@@ -48,7 +48,7 @@ pub struct Rule {
 pub enum Condition {
     Finding(finding::Filter),
     Event(EventKind),
-    Threshold(threshold::Threshold),
+    Threshold(Box<threshold::Threshold>),
     Drift(crate::drift::Watch),
     Sql(String),
     Collector(Trouble),

@@ -136,13 +136,13 @@ impl Spec {
             let mut by = self.by.clone().map_or_else(|| vec!["agent".into()], |by| by.0);
             // Demo runs must never count towards an alert that is sent.
             by.push("source".into());
-            Ok(Condition::Threshold(Threshold {
+            Ok(Condition::Threshold(Box::new(Threshold {
                 comparison: expr.parse().map_err(|problem| format!("expr: {problem}"))?,
                 window: self.window.unwrap_or(DEFAULT_WINDOW),
                 min_runs: self.min_runs.unwrap_or(0),
                 no_data: self.no_data.unwrap_or_default(),
                 by,
-            }))
+            })))
         });
         let sql = self.sql.as_deref().map(|query| match query.trim_end().trim_end_matches(';') {
             "" => Err("sql: it is empty".to_owned()),
