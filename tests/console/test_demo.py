@@ -32,7 +32,7 @@ def test_a_hold_is_waiting_and_stopping_its_run_is_no_error(demo, page):
     press(page, "Stop")
     press(dialog(page, "Stop this run?"), "Stop the run")
     sign_in(page)
-    expect(region(page, "Decision")).to_contain_text("denied")
+    expect(region(page, "Decision")).to_contain_text("It was waiting when the run was stopped.")
     demo.flush()
     run_id = demo.get(f"/api/v1/holds/{page.url.rpartition('/')[2]}")["run_id"]
     eventually(lambda: demo.get(f"/api/v1/runs/{run_id}")["root_span_id"], "the run's end")
@@ -194,6 +194,7 @@ def test_replies_are_as_the_openapi_document_says(demo):
         "patterns/{id}": "patterns/" + demo.get("/api/v1/patterns")["patterns"][0]["id"],
     }
     query_values = {"agent": "docs-assistant", "conversation": run["conversation_id"], "task": "x"}
+    query_values["matchers"] = "agent=docs-assistant"
     checked, faults = set(), []
     for template, operations in document["paths"].items():
         operation = operations.get("get", {})
