@@ -56,7 +56,7 @@ def send_run(
     """
     spans = spans_of_run(agent, task, calls, labels)
     export(collector, spans)
-    return spans[0]["traceId"]
+    return str(spans[0]["traceId"])
 
 
 def spans_of_run(
