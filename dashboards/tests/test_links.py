@@ -109,7 +109,15 @@ def test_the_gates_figures_drop_the_filters_that_they_do_not_obey(browser):
 
 
 def test_an_alert_opens_the_page_that_the_console_gives_it(browser, filled):
+    def paths(condition):
+        return {it["path"] for it in filled.sql(f"SELECT path FROM alerts WHERE {condition}")}
+
+    # The rules go on running, so an alert may come after the range's end, or while the page opens.
+    start, end = browser.last_day
+    before = paths(f"toUnixTimestamp(started_at) BETWEEN {start + 1} AND {end - 1}")
     page = browser.open("drift")
     urls = {page.url("Alerts", "Rule", it) for it in page["Alerts"].rows}
-    paths = {it["path"] for it in filled.sql("SELECT path FROM alerts")}
-    assert urls == {page.values["console"] + it for it in paths}
+    assert all(it.startswith(page.values["console"]) for it in urls)
+    assert (
+        set() < before <= {it.removeprefix(page.values["console"]) for it in urls} <= paths("true")
+    )
