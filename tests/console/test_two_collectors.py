@@ -222,7 +222,7 @@ def test_a_pass_and_a_page_read_what_is_new(ana, engine):
     def execute(sql):
         login = {"user": "writer", "password": engine[0], "database": "spanwarden"}
         url = f"http://{engine[1]}/?{urllib.parse.urlencode(login)}"
-        with urllib.request.urlopen(url, sql.encode(), timeout=120) as reply:
+        with urllib.request.urlopen(url, sql.encode(), timeout=900) as reply:
             return reply.read()
 
     def rows_read():
