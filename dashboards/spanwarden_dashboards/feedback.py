@@ -28,7 +28,9 @@ def panels() -> list[table.Panel | timeseries.Panel]:
         "Scores from programs, people and judges. The latest of each name on a run counts.",
         [
             Column("Evaluation", "name", link=having, width=260),
-            Column("By", "arrayStringConcat(arraySort(groupUniqArray(labelled_by)), ', ')"),
+            Column(
+                "By", "arrayStringConcat(arraySort(groupUniqArray(labelled_by)), ', ')", width=140
+            ),
             Column("Runs", "count()", "short", having),
             measured(FAILED, "failed_evaluation", name),
             Column("Mean score", "avg(score)", "none", scored, decimals=2),

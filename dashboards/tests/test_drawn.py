@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from chromium import launch
-from collector_process import ROOT
+from collector_process import ROOT, eventually
 from drawing import Drawing
 from known_runs import NUMERIC_TENANT, NUMERIC_VERSION, PLAIN, trace_id
 
@@ -31,7 +31,13 @@ CELLS = """panel => [...panel.querySelectorAll('[role=row]')].map(row =>
 
 
 @pytest.fixture(scope="module")
-def drawing(browser):
+def drawing(browser, filled):
+    # The gate's "Median wait" needs a hold that has ended.
+    for hold in filled.get("/api/v1/holds", state="waiting")["holds"]:
+        filled.operate(f"/api/v1/holds/{hold['hold_id']}", {"decision": "deny"})
+    ended = "SELECT 1 FROM holds WHERE decided_at IS NOT NULL"
+    eventually(lambda: filled.sql(ended), "the decision")
+    filled.flush()
     with sync_playwright() as playwright, Drawing(browser, launch(playwright)) as opened:
         yield opened
 
