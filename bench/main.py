@@ -17,6 +17,7 @@ from collector_process import Process
 from contenders import Engine
 from heavy import heavy
 from measure import Figures, measure, post_each, print_table
+from month import month
 from notify import notify
 
 GENERATED: dict[str, Callable[[], list[workload.Request]]] = {
@@ -102,13 +103,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     commands = parser.add_subparsers(required=True)
     parsers = {}
-    for command in (compare, write, heavy, scale, soak, notify, balance):
+    for command in (compare, write, heavy, scale, month, soak, notify, balance):
         parsers[command] = commands.add_parser(command.__name__, help=command.__doc__)
         parsers[command].set_defaults(command=command)
     parsers[compare].add_argument(
         "folders", nargs="*", type=Path, help="of *.SIGNAL.binpb requests"
     )
-    for command in (compare, scale):
+    for command in (compare, scale, month):
         parsers[command].add_argument("--rounds", type=int, default=3)
     parsers[compare].add_argument(
         "--only",
@@ -119,6 +120,8 @@ def main() -> None:
     )
     parsers[write].add_argument("workload", choices=GENERATED)
     parsers[write].add_argument("folder", type=Path)
+    parsers[month].add_argument("--spans", type=int, default=30_000_000)
+    parsers[month].add_argument("--burst", type=int, default=4000, help="new runs to time")
     parsers[soak].add_argument("--minutes", type=int, default=20)
     args = parser.parse_args()
     args.command(args)

@@ -141,6 +141,7 @@ async fn spending(
     };
     let condition = filter.condition().map_err(ApiError::bad_request)?;
     let sql = include_str!("queries/spend.sql").replace("/* group */", column);
+    let sql = sql.replace("/* days */", &condition.days());
     let query = collector.store.query(&sql.replace("/* condition */", &condition.sql));
     let rows: Vec<SpendRow> = condition.bind(query).fetch_all().await?;
     let (tuning, now) = (collector.tuning.get(), clock::now());

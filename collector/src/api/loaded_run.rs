@@ -9,6 +9,7 @@ use axum::body::{Body, Bytes};
 use futures_util::stream;
 use serde::Serialize;
 use spanwarden_core::model::{Run, TraceId};
+use spanwarden_store::days;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::task::spawn_blocking;
@@ -60,7 +61,8 @@ pub(super) async fn find_run(collector: &Shared, id: TraceId) -> ApiResult<Loade
 
 async fn wait_for_turn(collector: &Shared, id: TraceId) -> anyhow::Result<Size> {
     let turn = ORDINARY.acquire().await?;
-    let weighing = collector.store.query(include_str!("queries/run_bytes.sql")).param("id", id);
+    let sql = include_str!("queries/run_bytes.sql").replace("/* days */", days::OF_ITEMS);
+    let weighing = collector.store.query(&sql).param("ids", vec![id]);
     if weighing.fetch_one::<u64>().await? <= LARGE_BYTES {
         return Ok(Size::Ordinary { _turn: turn });
     }

@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{FindingKind, RunSummary, Source, Time};
 use spanwarden_runtime::clock;
-use spanwarden_store::runs::{RunFilter, parse_time};
+use spanwarden_store::days::{Days, in_conversations};
+use spanwarden_store::runs::{Condition, RunFilter, parse_time};
 use spanwarden_store::select;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -20,6 +21,8 @@ const MAX_POINTS: u64 = 50;
 /// Seconds between two points of a chart: the first that gives few enough of them.
 const STEPS: [u64; 9] = [60, 120, 300, 900, 1800, 3600, 4 * 3600, 12 * 3600, 86_400];
 const MAX_CONVERSATIONS: usize = 1000;
+/// Without a period, labels are those of the newest days that hold this many runs.
+const LABELLED_RUNS: u64 = 100_000;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -30,13 +33,16 @@ pub fn routes() -> Routes {
         .routes(routes!(endpoints))
 }
 
+fn condition_of(filter: &RunFilter) -> ApiResult<Condition> {
+    filter.condition().map_err(ApiError::bad_request)
+}
+
 async fn rows<T: DeserializeOwned>(
     collector: &Shared,
     sql: &str,
-    filter: &RunFilter,
+    condition: &Condition,
     numbers: &[(&str, u64)],
 ) -> ApiResult<Vec<T>> {
-    let condition = filter.condition().map_err(ApiError::bad_request)?;
     let query = collector.store.query(&sql.replace("/* condition */", &condition.sql));
     let query = numbers.iter().fold(query, |query, (name, value)| query.param(name, value));
     Ok(select(condition.bind(query)).await?)
@@ -130,7 +136,10 @@ async fn overview(
 
     let sql = include_str!("queries/overview.sql");
     let period = [("from", from), ("to", to), ("step", step)];
-    for MeasuresRow { scope, measures } in rows(&collector, sql, &filter, &period).await? {
+    let [since, until] =
+        [from.saturating_sub(to - from), to].map(|it| Time(it.saturating_mul(SECOND)));
+    let both_periods = condition_of(&filter)?.within(since, until);
+    for MeasuresRow { scope, measures } in rows(&collector, sql, &both_periods, &period).await? {
         match scope {
             Scope::Total => overview.total = measures,
             Scope::Previous => overview.previous = measures,
@@ -160,7 +169,9 @@ async fn attention(
 ) -> ApiResult<Json<Attention>> {
     let one_agent = filter.agent.as_ref().is_some_and(|agent| !agent.is_empty());
     let each = [("each", if one_agent { 8 } else { 3 })];
-    let runs = rows(&collector, include_str!("queries/attention.sql"), &filter, &each).await?;
+    let condition = condition_of(&filter)?;
+    let sql = include_str!("queries/attention.sql").replace("/* days */", &condition.days());
+    let runs = rows(&collector, &sql, &condition, &each).await?;
     Ok(Json(Attention { runs }))
 }
 
@@ -201,8 +212,16 @@ async fn conversations(
     Params(filter): Params<RunFilter>,
 ) -> ApiResult<Json<ConversationList>> {
     let limit = [("limit", MAX_CONVERSATIONS as u64 + 1)];
-    let sql = include_str!("queries/conversations.sql");
-    let mut conversations = rows(&collector, sql, &filter, &limit).await?;
+    let days = Days::of_rows(&in_conversations("arrayJoin(latest)")).onwards();
+    let sql = include_str!("queries/conversations.sql").replace("/* days */", &days);
+    let whole = condition_of(&filter)?;
+    let mut conversations = Vec::new();
+    for condition in collector.store.recent_parts(&whole).await?.iter().chain([&whole]) {
+        conversations = rows(&collector, &sql, condition, &limit).await?;
+        if conversations.len() > MAX_CONVERSATIONS {
+            break;
+        }
+    }
     let more = conversations.len() > MAX_CONVERSATIONS;
     conversations.truncate(MAX_CONVERSATIONS);
     Ok(Json(ConversationList { conversations, more }))
@@ -224,7 +243,11 @@ async fn labels(
     State(collector): State<Shared>,
     Params(filter): Params<RunFilter>,
 ) -> ApiResult<Json<Labels>> {
-    let mut found = rows(&collector, include_str!("queries/labels.sql"), &filter, &[]).await?;
+    let mut condition = condition_of(&filter)?;
+    if !condition.has_period() {
+        condition = condition.among_newest(LABELLED_RUNS);
+    }
+    let mut found = rows(&collector, include_str!("queries/labels.sql"), &condition, &[]).await?;
     Ok(Json(found.pop().unwrap_or_default()))
 }
 

@@ -73,10 +73,7 @@ async fn page(
 ) -> ApiResult<RunPage> {
     let condition = filter.condition().map_err(ApiError::bad_request)?;
     let after = Cursor::given(cursor).map_err(ApiError::bad_request)?;
-    let (runs, next) = match filter.q.as_deref() {
-        None | Some("") => collector.store.page(&condition, sort, after, limit).await?,
-        Some(_) => collector.store.search((filter, &condition), sort, after, limit).await?,
-    };
+    let (runs, next) = collector.store.page(&condition, sort, after, limit).await?;
     Ok(RunPage { runs, next_cursor: next.map(|it| it.to_string()), ..RunPage::default() })
 }
 

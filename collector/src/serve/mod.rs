@@ -226,6 +226,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         collector.clone(),
         parts,
         (!migrated).then_some(config.retention),
+        config.clickhouse.search_index != Some(false),
         work,
     ));
 
@@ -330,6 +331,7 @@ async fn run_on_clickhouse(
     collector: Shared,
     parts: Parts,
     still_to_migrate: Option<Retention>,
+    index_for_search: bool,
     pipeline: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
     let store = &collector.store;
@@ -340,14 +342,17 @@ async fn run_on_clickhouse(
         store.retry(|| prepare(store, &retention)).await?;
     }
     collector.status.set_clickhouse_up(true);
+    tokio::spawn(store.clone().follow_stored_ids());
     tokio::spawn(learn::follow(collector.learner.clone()));
     tokio::spawn(learn::inspection::follow(collector.learner.clone()));
     tokio::spawn(erase::follow(collector.eraser.clone()));
     ignores::start(store, &collector.tuning).await;
-    parts.baselines.refresh(store).await;
-    tokio::spawn(parts.baselines.clone().follow(store.clone()));
+    parts.baselines.start(store).await;
     tokio::spawn(store.clone().watch_health());
     tokio::spawn(store.clone().watch_parts());
+    if index_for_search {
+        tokio::spawn(store.clone().index_past_days());
+    }
     tokio::spawn(grafana::samples::record(parts));
     collector.control.start_sharing();
     pipeline.await

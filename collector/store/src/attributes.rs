@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use spanwarden_core::model::TraceId;
 
 use super::Store;
+use super::condition::AND_ARRIVED;
+use super::days::OF_ITEMS;
 
 /// The name of the column that shows a run's tags.
 const TAGS_COLUMN: &str = "tags";
@@ -21,9 +23,9 @@ fn value_of(key: &str) -> String {
     format!("if(attributes[{key}] != '', attributes[{key}], {shared})")
 }
 
-/// The runs in which an item meets `condition`. It uses the parameter `arrived`.
+/// The runs in which an item meets `condition`.
 fn with_item(condition: &str) -> String {
-    let condition = format!("arrived >= {{arrived: UInt32}} AND {condition}");
+    let condition = format!("{condition}{AND_ARRIVED}");
     format!(
         "trace_id IN (SELECT trace_id FROM span_rows WHERE {condition} \
          UNION ALL SELECT home FROM log_rows WHERE home != '' AND {condition})"
@@ -51,7 +53,8 @@ impl Store {
         let of = |table: &str, id: &str| {
             format!(
                 "SELECT {id} AS run, key, arrayJoin({values}) AS value FROM {table} \
-                 ARRAY JOIN {{keys: Array(String)}} AS key WHERE {id} IN {{ids: Array(String)}}"
+                 ARRAY JOIN {{keys: Array(String)}} AS key \
+                 WHERE {OF_ITEMS} AND {id} IN {{ids: Array(String)}}"
             )
         };
         let sql = format!(

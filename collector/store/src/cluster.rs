@@ -6,6 +6,7 @@
 
 use std::sync::LazyLock;
 
+use anyhow::Context;
 use clickhouse::Client;
 use regex::Regex;
 use serde::Deserialize;
@@ -14,8 +15,10 @@ use super::{Connection, DATABASE};
 
 const LOCAL_DATABASE: &str = "spanwarden_local";
 
-/// A trace stays on one shard, so that `FINAL` sees all its versions. Other tables are small, and
-/// live whole on the first shard.
+/// For the small tables, which live whole on the first shard.
+const FIRST_SHARD: &str = "0";
+
+/// Every table's. A trace stays on one shard, so that `FINAL` sees all its versions.
 const SHARD_KEYS: &[(&str, &str)] = &[
     ("span_rows", "cityHash64(trace_id)"),
     ("content_rows", "cityHash64(trace_id)"),
@@ -24,6 +27,26 @@ const SHARD_KEYS: &[(&str, &str)] = &[
     ("turn_rows", "cityHash64(conversation)"),
     ("log_rows", "if(home = '', hash, cityHash64(home))"),
     ("metric_rows", "series"),
+    ("alert_rows", FIRST_SHARD),
+    ("alert_collector_rows", FIRST_SHARD),
+    ("bucket_rows", FIRST_SHARD),
+    ("collector_rows", FIRST_SHARD),
+    ("decision_rows", FIRST_SHARD),
+    ("erasure_rows", FIRST_SHARD),
+    ("habit_rows", FIRST_SHARD),
+    ("hold_rows", FIRST_SHARD),
+    ("ignore_rows", FIRST_SHARD),
+    ("inspection_rows", FIRST_SHARD),
+    ("join_rows", FIRST_SHARD),
+    ("model_review_rows", FIRST_SHARD),
+    ("normal_reset_rows", FIRST_SHARD),
+    ("order_rows", FIRST_SHARD),
+    ("pattern_rows", FIRST_SHARD),
+    ("receipt_rows", FIRST_SHARD),
+    ("review_rows", FIRST_SHARD),
+    ("ruling_rows", FIRST_SHARD),
+    ("silence_rows", FIRST_SHARD),
+    ("written_rows", FIRST_SHARD),
 ];
 
 /// For every query and insert that goes through the collector.
@@ -111,19 +134,27 @@ impl Layout {
     }
 
     /// What to run on each node for a statement of a migration.
-    pub fn adapt(&self, statement: &str) -> Vec<String> {
-        let Some(cluster) = &self.cluster else { return vec![statement.to_owned()] };
+    pub fn adapt(&self, statement: &str) -> anyhow::Result<Vec<String>> {
+        self.cluster.as_ref().map_or(Ok(vec![statement.to_owned()]), |it| it.adapt(statement))
+    }
+}
+
+impl Cluster {
+    fn adapt(&self, statement: &str) -> anyhow::Result<Vec<String>> {
         let Some(found) = TABLE_STATEMENT.captures(statement) else {
             // A view is read with its reader's settings, and its subqueries span the shards.
-            return vec![format!("{statement}\nSETTINGS prefer_global_in_and_join = 1")];
+            let joint = if statement.contains("\nSETTINGS ") { "," } else { "\nSETTINGS" };
+            return Ok(vec![format!("{statement}{joint} prefer_global_in_and_join = 1")]);
         };
         let table = &found[2];
         let mut local =
             TABLE_STATEMENT.replace(statement, format!("$1 {LOCAL_DATABASE}.$2")).into_owned();
         if found[1].starts_with("ALTER") {
-            return vec![local, statement.to_owned()];
+            // A `Distributed` table has columns, and no indexes.
+            let front = (!statement.contains(" INDEX ")).then(|| statement.to_owned());
+            return Ok([local].into_iter().chain(front).collect());
         }
-        if cluster.replicated {
+        if self.replicated {
             let replicated = |engine: &regex::Captures| {
                 let version = engine
                     .get(2)
@@ -136,18 +167,17 @@ impl Layout {
             };
             local = ENGINE.replace(&local, replicated).into_owned();
         }
-        let key = SHARD_KEYS.iter().find(|(name, _)| *name == table).map_or("0", |(_, key)| key);
-        let engine = format!("Distributed('{}', {LOCAL_DATABASE}, {table}, {key})", cluster.name);
-        vec![
+        let (_, key) = (SHARD_KEYS.iter().find(|(name, _)| *name == table))
+            .with_context(|| format!("the table {table} is missing from SHARD_KEYS"))?;
+        let engine = format!("Distributed('{}', {LOCAL_DATABASE}, {table}, {key})", self.name);
+        Ok(vec![
             local,
             format!(
                 "CREATE TABLE IF NOT EXISTS {table} AS {LOCAL_DATABASE}.{table} ENGINE = {engine}"
             ),
-        ]
+        ])
     }
-}
 
-impl Cluster {
     pub fn problem(&self) -> Option<&'static str> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.{}".contains(c);
         let is_bare = |text: &String| {
@@ -161,5 +191,21 @@ impl Cluster {
         } else {
             None
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::migrate::{MIGRATIONS, statements};
+
+    #[test]
+    fn every_table_has_a_shard_key() {
+        let cluster = Cluster { name: "c".into(), nodes: Vec::new(), replicated: false };
+        for statement in MIGRATIONS.iter().flat_map(|script| statements(script)) {
+            cluster.adapt(&statement).unwrap();
+        }
+        let error = cluster.adapt("CREATE TABLE IF NOT EXISTS new_rows (id String)").unwrap_err();
+        assert_eq!(error.to_string(), "the table new_rows is missing from SHARD_KEYS");
     }
 }

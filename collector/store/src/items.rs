@@ -4,6 +4,7 @@ use spanwarden_core::content::Content;
 use spanwarden_core::model::{Step, TraceId};
 use spanwarden_core::otlp::{LogRecord, Origin, Span, log_time};
 
+use super::days::OF_ITEMS;
 use super::rows::{LogRow, SpanRow};
 use super::traces::columns;
 use super::{Store, StoredTrace};
@@ -23,12 +24,13 @@ impl Store {
     /// One entry for each of `steps`, from the run's trace and those that are joined into it.
     pub async fn items(&self, id: TraceId, steps: &[&Step]) -> anyhow::Result<Vec<Items>> {
         let sql = format!(
-            "SELECT {} FROM log_rows WHERE home = '' AND trace_id = {{id: String}} \
+            "SELECT {} FROM log_rows WHERE {OF_ITEMS} AND home = '' AND trace_id IN {{ids: Array(String)}} \
              AND has({{spans: Array(UInt64)}}, span_id) ORDER BY time LIMIT {MAX_LOGS}",
             columns::<LogRow>()
         );
         let spans: Vec<u64> = steps.iter().map(|step| step.span_id.0).collect();
-        let logs = self.query(&sql).param("id", id).param("spans", spans).fetch_all().await?;
+        let logs =
+            self.query(&sql).param("ids", vec![id]).param("spans", spans).fetch_all().await?;
         let mut traces = vec![StoredTrace { logs, ..StoredTrace::default() }];
         let joined = self.shares_of(&[id]).await?.into_iter().map(|(guest, _)| guest);
         for id in joined.filter(|guest| *guest != id).chain([id]) {

@@ -3,6 +3,8 @@
 pub mod attributes;
 mod batch;
 mod cluster;
+mod condition;
+pub mod days;
 pub mod engine;
 pub mod erase;
 pub mod export;
@@ -17,6 +19,8 @@ pub mod reviews;
 pub mod rows;
 pub mod runs;
 mod search;
+mod search_index;
+mod seen;
 mod settings;
 mod traces;
 mod turns;
@@ -128,6 +132,7 @@ pub struct Store {
     /// How many calls have failed and are being made again.
     retrying: Arc<AtomicUsize>,
     layout: cluster::Layout,
+    seen: Arc<seen::Seen>,
     place: Place,
     status: Arc<Status>,
 }
@@ -155,7 +160,10 @@ impl Store {
             let client = connection.client(login).with_database(DATABASE);
             settings.fold(client, |client, (name, value)| client.with_setting(name, value))
         };
-        let mut writer = client(&connection.writer);
+        // Under `FINAL`, ClickHouse would also read the same keys in every part that an index
+        // skips, in case of a later revision there. No index of ours skips one: see days.rs.
+        let mut writer =
+            client(&connection.writer).with_setting("use_skip_indexes_if_final_exact_mode", "0");
         if connection.place == Place::Server && connection.cluster.is_none() {
             // On ClickHouse Cloud a read may go to a replica that lacks the rows just written.
             writer = writer.with_setting("select_sequential_consistency", "1");
@@ -171,6 +179,7 @@ impl Store {
             reader,
             retrying: Arc::default(),
             layout: cluster::Layout::new(connection),
+            seen: Arc::default(),
             place: connection.place,
             status,
         }

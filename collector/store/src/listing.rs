@@ -1,13 +1,19 @@
 //! Pages of run summaries, in any order.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::{RunSummary, TraceId};
+use spanwarden_core::model::{RunSummary, Time, TraceId};
 use utoipa::ToSchema;
 
 use super::runs::Condition;
 use super::{Store, select};
+
+const REACHES: [Duration; 3] =
+    [Duration::from_hours(1), Duration::from_hours(24), Duration::from_hours(7 * 24)];
+/// One query over this many runs costs less than several over fewer.
+const FEW_ROWS: u64 = 2000;
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum,
@@ -51,7 +57,7 @@ impl Sort {
 #[derive(Clone, Copy)]
 pub struct Cursor {
     key: i64,
-    pub(crate) start: i64,
+    start: i64,
     trace_id: TraceId,
 }
 
@@ -91,6 +97,47 @@ struct Listed {
 impl Store {
     /// Up to `limit` runs and, if there are more, where they begin. Ties go to the newest.
     pub async fn page(
+        &self,
+        condition: &Condition,
+        sort: Sort,
+        after: Option<Cursor>,
+        limit: usize,
+    ) -> anyhow::Result<(Vec<RunSummary>, Option<Cursor>)> {
+        if sort != Sort::Newest {
+            return self.page_of_all(condition, sort, after, limit).await;
+        }
+        let until =
+            after.map_or(Condition::NEVER, |it| Time(it.start.saturating_add(1).max(0) as u64));
+        let condition = &condition.within(Time::default(), until);
+        for recent in self.recent_parts(condition).await? {
+            if let page @ (_, Some(_)) = self.page_of_all(&recent, sort, after, limit).await? {
+                return Ok(page);
+            }
+        }
+        self.page_of_all(condition, sort, after, limit).await
+    }
+
+    /// The condition over ever longer times that end where it does, short of its whole time. The
+    /// newest runs are in the first of them that has enough.
+    pub async fn recent_parts(&self, condition: &Condition) -> anyhow::Result<Vec<Condition>> {
+        if condition.indexed_days().is_some() {
+            return Ok(Vec::new());
+        }
+        // ClickHouse answers this from what it knows of each part.
+        let extent = self.query("SELECT count(), toUInt32(max(arrived)) FROM run_rows");
+        let (rows, last_arrival) = extent.fetch_one::<(u64, u32)>().await?;
+        if rows <= FEW_ROWS {
+            return Ok(Vec::new());
+        }
+        let end = condition.until.min(Time(u64::from(last_arrival) * 1_000_000_000));
+        // Items are read by the day, so a shorter time would spare none.
+        let reaches = &REACHES[usize::from(condition.reads_items())..];
+        let starts = reaches.iter().map(|reach| end.minus(*reach));
+        let starts = starts.filter(|start| *start > condition.since);
+        Ok(starts.map(|start| condition.within(start, Condition::NEVER)).collect())
+    }
+
+    async fn page_of_all(
         &self,
         condition: &Condition,
         sort: Sort,

@@ -12,7 +12,7 @@ use super::Store;
 use crate::Retention;
 
 /// A released migration never changes. Its number is its place here.
-const MIGRATIONS: &[&str] = &[
+pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0001_telemetry.sql"),
     include_str!("migrations/0002_run_views.sql"),
     include_str!("migrations/0003_otel_views.sql"),
@@ -26,6 +26,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0011_operators.sql"),
     include_str!("migrations/0012_evaluations.sql"),
     include_str!("migrations/0013_orders.sql"),
+    include_str!("migrations/0014_bounded_reads.sql"),
+    include_str!("migrations/0015_bounded_views.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
@@ -67,16 +69,21 @@ impl Store {
         Ok(())
     }
 
-    async fn run_script(&self, script: &str, nodes: &[&Client]) -> clickhouse::error::Result<()> {
-        let script = script.replace("{durable}", DURABLE).replace("{bulk}", BULK);
-        let statements = script.split(";\n").filter(|it| !it.trim().is_empty());
-        for statement in statements.flat_map(|statement| self.layout.adapt(statement)) {
-            for node in nodes {
-                node.query_raw(&statement).execute().await?;
+    async fn run_script(&self, script: &str, nodes: &[&Client]) -> anyhow::Result<()> {
+        for statement in statements(script) {
+            for adapted in self.layout.adapt(&statement)? {
+                for node in nodes {
+                    node.query_raw(&adapted).execute().await?;
+                }
             }
         }
         Ok(())
     }
+}
+
+pub(super) fn statements(script: &str) -> Vec<String> {
+    let script = script.replace("{durable}", DURABLE).replace("{bulk}", BULK);
+    script.split(";\n").filter(|it| !it.trim().is_empty()).map(str::to_owned).collect()
 }
 
 async fn applied_version(node: &Client) -> anyhow::Result<u32> {

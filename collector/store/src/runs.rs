@@ -4,19 +4,17 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clickhouse::Row;
-use clickhouse::query::Query;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{FindingKind, Outcome, Run, Source, Time, TraceId};
 use spanwarden_runtime::clock;
 use utoipa::IntoParams;
 
+use super::condition::AND_ARRIVED;
+pub use super::condition::Condition;
 use super::link::RUN_LABELS;
 use super::matcher::Matchers;
 use super::rows::RunRow;
 use super::{Store, attributes, search};
-
-/// A run's items arrive after it starts, unless its agent's clock is ahead.
-const CLOCK_AHEAD: Duration = Duration::from_hours(24);
 
 /// Which runs. An empty value is no filter.
 #[derive(
@@ -119,7 +117,7 @@ pub struct RunFilter {
     /// Started within this long of the time of day of `since`, such as 6h
     #[arg(skip)]
     pub daily: Option<String>,
-    /// Trace ids up to this one. They are random, so this is a sample
+    /// A sample: the runs whose trace id has a hash no higher than this one's
     #[arg(skip)]
     pub last_id: Option<String>,
     /// The start of a trace id
@@ -132,12 +130,6 @@ pub struct RunFilter {
     #[arg(skip)]
     #[serde(skip)]
     pub among: Option<Vec<TraceId>>,
-}
-
-/// A `WHERE` condition on the `runs` view, and the values to bind to it.
-pub struct Condition {
-    pub sql: String,
-    values: Vec<(String, String)>,
 }
 
 /// An RFC 3339 time, a date or time without a zone (UTC), or an age.
@@ -223,7 +215,7 @@ impl RunFilter {
             let is_named = format!("({{{name}: String}} = 'any' OR name = {{{name}: String}})");
             format!("trace_id IN (SELECT trace_id FROM evaluations WHERE {is_named}{more})")
         };
-        let matches = search::matches_sql("arrived >= {arrived: UInt32}");
+        let matches = search::matches_sql(&format!("true{AND_ARRIVED}"));
         let searched = include_str!("queries/search_runs.sql").replace("/* matches */", &matches);
         let failed_tool = match self.failed_tool.as_deref() {
             Some("any") => "tool_errors > 0",
@@ -321,7 +313,12 @@ impl RunFilter {
                 length_of_time,
                 "(toUnixTimestamp64Nano(start_time) - {since: Int64}) % 86400000000000 < {daily: Int64}",
             ),
-            ("last_id", &self.last_id, lower_case, "trace_id <= {last_id: String}"),
+            (
+                "last_id",
+                &self.last_id,
+                lower_case,
+                "cityHash64(trace_id) <= cityHash64({last_id: String})",
+            ),
             (
                 "tool",
                 &self.tool,
@@ -340,46 +337,29 @@ impl RunFilter {
             ("id", &self.id, lower_case, "startsWith(trace_id, {id: String})"),
             ("q", &self.q, text, &searched),
         ];
-        let mut condition = Condition { sql: "true".into(), values: Vec::new() };
+        let (mut all, mut values) = (String::from("true"), Vec::<(String, String)>::new());
         for &(name, given, check, sql) in filters {
             if let Some(given) = given.as_deref().filter(|given| !given.is_empty()) {
-                condition
-                    .values
+                values
                     .push((name.into(), check(given).map_err(|error| format!("{name}: {error}"))?));
-                condition.sql += &format!(" AND ({sql})");
+                all += &format!(" AND ({sql})");
             }
         }
         if let Some(text) = self.q.as_deref().filter(|text| !text.is_empty()) {
-            condition.values.extend(search::needle(text)?.map(|(name, it)| (name.into(), it)));
+            values.extend(search::needle(text)?.map(|(name, it)| (name.into(), it)));
         }
         if let Some(text) = self.matchers.as_deref().filter(|text| !text.is_empty()) {
             let matchers = on_labels(text).map_err(|error| format!("match: {error}"))?;
-            let (sql, values) = matchers.sql(str::to_owned);
-            condition.sql += &format!(" AND {sql}");
-            condition.values.extend(values);
+            let (sql, of_labels) = matchers.sql(str::to_owned);
+            all += &format!(" AND {sql}");
+            values.extend(of_labels);
         }
         if let Some(ids) = &self.among {
             let ids: Vec<String> = ids.iter().map(TraceId::to_string).collect();
-            condition.sql +=
-                " AND trace_id IN (SELECT arrayJoin(splitByChar(',', {among: String})))";
-            condition.values.push(("among".into(), ids.join(",")));
+            all += " AND trace_id IN (SELECT arrayJoin(splitByChar(',', {among: String})))";
+            values.push(("among".into(), ids.join(",")));
         }
-        if condition.sql.contains("{arrived: UInt32}") {
-            let since = self.since.as_deref().and_then(|text| parse_time(text).ok());
-            let arrived = since.unwrap_or_default().minus(CLOCK_AHEAD).0 / 1_000_000_000;
-            condition.values.push(("arrived".into(), arrived.min(u32::MAX.into()).to_string()));
-        }
-        Ok(condition)
-    }
-}
-
-impl Condition {
-    pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
-    }
-
-    pub fn bind(&self, query: Query) -> Query {
-        self.values.iter().fold(query, |query, (name, value)| query.param(name, value))
+        Ok(Condition::new(all, values))
     }
 }
 

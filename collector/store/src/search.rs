@@ -2,19 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use regex::{Captures, Regex};
-use spanwarden_core::model::{RunSummary, Time, TraceId};
-use spanwarden_runtime::clock;
+use spanwarden_core::model::TraceId;
 
 use super::Store;
-use super::listing::{Cursor, Sort};
-use super::runs::{Condition, RunFilter, parse_time};
+use super::days::OF_ITEMS;
+use super::search_index::{SOURCES, Source};
 
 const MAX_CHARS: usize = 500;
-/// The newest runs are searched first, and older ones only while the page is not full.
-const REACHES: [Duration; 2] = [Duration::from_hours(24), Duration::from_hours(7 * 24)];
 
 /// The keys and fixed values of a message's JSON, which no page shows. `matches.sql` puts
 /// U+001F in their place, and an excerpt ends there.
@@ -28,14 +24,17 @@ const ENVELOPE: &str = concat!(
 );
 
 /// The parameters of `matches.sql`.
-pub(crate) fn needle(text: &str) -> Result<[(&'static str, String); 3], String> {
+pub(crate) fn needle(text: &str) -> Result<[(&'static str, String); 4], String> {
     if text.chars().count() > MAX_CHARS {
         return Err(format!("q: at most {MAX_CHARS} characters"));
     }
-    let plain = text.split(|letter| spellings(letter).len() > 1).max_by_key(|part| part.len());
+    let parts = text.split(|letter| spellings(letter).len() > 1).filter(|part| !part.is_empty());
+    let plain = parts.clone().max_by_key(|part| part.len());
+    let parts: Vec<_> = parts.map(|part| part.replace('%', r"\%").replace('_', r"\_")).collect();
     let exact: Vec<String> = text.chars().map(|letter| spellings(letter).join("|")).collect();
     Ok([
         ("plain", plain.unwrap_or_default().to_owned()),
+        ("parts", format!("%{}%", parts.join("%").to_ascii_lowercase())),
         ("needle", format!("(?i)(?:{})", exact.join(")(?:"))),
         ("envelope", ENVELOPE.to_owned()),
     ])
@@ -64,10 +63,20 @@ fn spellings(letter: char) -> Vec<String> {
 
 /// `among` is a condition on the rows of one table, in which `{}` stands for its trace id.
 pub(crate) fn matches_sql(among: &str) -> String {
-    let sql = include_str!("queries/matches.sql");
-    ["trace_id", "home"].iter().fold(sql.to_owned(), |sql, key| {
-        sql.replace(&format!("/* among: {key} */"), &among.replace("{}", key))
-    })
+    let sources = SOURCES.iter().zip(1..).flat_map(|(source, rank)| {
+        let Source { table, id, rows, text, indexed } = source;
+        let select = format!("UNION ALL SELECT {id}, {rank}, {text} FROM {table}");
+        let among = among.replace("{}", id);
+        // Apart, since ClickHouse 25.8 uses no index for an `OR` of two.
+        [
+            "indexed = false".to_owned(),
+            format!("indexed = true AND {indexed} LIKE {{parts: String}}"),
+        ]
+        .map(|state| format!("{select} WHERE {rows} AND {among} AND {state}\n"))
+    });
+    include_str!("queries/matches.sql")
+        .replace("/* among */", &among.replace("{}", "trace_id"))
+        .replace("/* sources */", &sources.collect::<String>())
 }
 
 fn unescaped(excerpt: &str) -> String {
@@ -92,37 +101,13 @@ fn unquoted(excerpt: &str, searched: &str) -> String {
 }
 
 impl Store {
-    /// As [`Store::page`], for a filter with `q` whose condition is `whole`.
-    pub async fn search(
-        &self,
-        (filter, whole): (&RunFilter, &Condition),
-        sort: Sort,
-        after: Option<Cursor>,
-        limit: usize,
-    ) -> anyhow::Result<(Vec<RunSummary>, Option<Cursor>)> {
-        let time = |text: &Option<String>| text.as_deref().and_then(|text| parse_time(text).ok());
-        let ends = [time(&filter.until), after.map(|after| Time(after.start as u64))];
-        let end = ends.into_iter().flatten().fold(clock::now(), Time::min);
-        for start in REACHES.map(|reach| end.minus(reach)) {
-            if sort != Sort::Newest || Some(start) <= time(&filter.since) {
-                break;
-            }
-            let recent = RunFilter { since: Some(start.to_string()), ..filter.clone() };
-            let recent = recent.condition().map_err(anyhow::Error::msg)?;
-            if let page @ (_, Some(_)) = self.page(&recent, sort, after, limit).await? {
-                return Ok(page);
-            }
-        }
-        self.page(whole, sort, after, limit).await
-    }
-
     /// For each of the runs, `text` where it stands, with a few words around it.
     pub async fn excerpts(
         &self,
         text: &str,
         ids: &[TraceId],
     ) -> anyhow::Result<BTreeMap<String, String>> {
-        let matches = matches_sql("{} IN {ids: Array(String)}");
+        let matches = matches_sql(&format!("{OF_ITEMS} AND {{}} IN {{ids: Array(String)}}"));
         let sql = format!(
             "SELECT trace_id, extract(shown, concat('([^', char(31), ']{{0,40}}', {{needle: String}}, '[^', char(31), ']{{0,100}})')) \
              FROM ({matches}) ORDER BY rank LIMIT 1 BY trace_id"

@@ -21,6 +21,8 @@ pub struct Settings {
     pub library: Option<PathBuf>,
     /// A further address on which the embedded engine answers its read-only user.
     pub reader_host: Option<std::net::IpAddr>,
+    /// Whether each day's texts are indexed for search once it is over. They are unless this is false.
+    pub search_index: Option<bool>,
 }
 
 /// Counted from arrival. What is not set stays as the database has it, so that a start without the

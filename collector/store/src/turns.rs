@@ -25,6 +25,8 @@ impl Store {
         let columns = columns::<TurnRow>().replace("memory", "'' AS memory");
         let sql = include_str!("queries/turns_around.sql").replace("/* columns */", &columns);
         let mut rows = Vec::new();
+        self.catch_up().await?;
+        let wanted = Vec::from_iter(wanted.iter().filter(|(id, _)| self.seen.may_be_stored(id)));
         for wanted in wanted.chunks(IDS_PER_QUERY).filter(|_| !self.is_absent()) {
             let (conversations, times): (Vec<_>, Vec<_>) =
                 wanted.iter().map(|(conversation, time)| (*conversation, time.0)).unzip();

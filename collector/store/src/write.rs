@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 
 use super::rows::native::{Block, Table};
-use super::{Chunk, Place, Store, exception_code, fresh_token};
+use super::{Chunk, Place, Store, exception_code, fresh_token, seen};
 
 /// Enough to single out a few bad rows, without an insert a row when all are bad.
 const MAX_SPLITS: usize = 48;
@@ -17,6 +17,8 @@ impl Store {
         if self.is_absent() {
             return Vec::new();
         }
+        let ids = seen::ids_of(chunks);
+        let announced = self.announce(&ids).await;
         let (content, media) = tokio::join!(
             self.write_table("content_rows", chunks, |it| &it.content),
             self.write_table("media_rows", chunks, |it| &it.media)
@@ -31,7 +33,8 @@ impl Store {
             self.write_table("join_rows", chunks, |it| &it.joins),
         );
         let runs = self.write_table("run_rows", chunks, |it| &it.runs).await;
-        let outcomes = [content, media, spans, logs, metrics, turns, joins, runs];
+        self.note_stored(&ids);
+        let outcomes = [announced, content, media, spans, logs, metrics, turns, joins, runs];
         outcomes.into_iter().filter_map(Result::err).collect()
     }
 

@@ -1437,7 +1437,7 @@ export interface components {
              */
             id?: string | null;
             /**
-             * @description Trace ids up to this one. They are random, so this is a sample
+             * @description A sample: the runs whose trace id has a hash no higher than this one's
              * @default null
              */
             last_id?: string | null;

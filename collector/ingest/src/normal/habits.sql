@@ -8,7 +8,8 @@ SELECT
     habit.2 AS value,
     arrayDistinct(groupArraySorted(90)(start)) AS earliest,
     max(start) AS latest,
-    toBool(max(hijacked)) AS obeyed
+    toBool(max(hijacked)) AS obeyed,
+    toUInt32(max(arrived)) AS last_arrival
 FROM run_rows
 ARRAY JOIN arrayDistinct(arrayConcat(
     [('', '')],

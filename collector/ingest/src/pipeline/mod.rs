@@ -21,7 +21,6 @@ mod kept;
 mod open;
 mod open_trace;
 mod rescan;
-mod seen;
 mod told;
 mod trace;
 mod worker;

@@ -13,7 +13,6 @@ use spanwarden_store::{Batch, Chunk, StoredTrace, Tally};
 use super::conversations::{Conversations, Place};
 use super::intake::Arrivals;
 use super::open_trace::OpenTrace;
-use super::seen::Seen;
 use super::trace::{Gap, guarded};
 use super::{Latest, Parts};
 use crate::tuning::Tuning;
@@ -58,7 +57,6 @@ pub struct OpenRuns {
     latest: Latest,
     pub(super) traces: HashMap<TraceId, Box<OpenTrace>>,
     pub conversations: Conversations,
-    pub seen: Seen,
     /// The closed turns that a late one has outdated, by start time.
     pub corrections: BTreeMap<(Time, TraceId), Closing>,
     pub batch: Batch,
@@ -71,14 +69,12 @@ pub struct OpenRuns {
 
 impl OpenRuns {
     pub fn new(parts: Parts, latest: Latest) -> Self {
-        let seen = Seen::default();
         Self {
             parts,
             is_trial: false,
             latest,
             traces: HashMap::default(),
-            conversations: Conversations::new(seen.clone()),
-            seen,
+            conversations: Conversations::default(),
             corrections: BTreeMap::new(),
             batch: Batch::new(),
             writing: Arc::default(),
@@ -123,8 +119,10 @@ impl OpenRuns {
 
     /// Reads back as many of the traces as fit in memory at once, and returns how many.
     pub async fn reopen_some(&mut self, ids: &[TraceId], tuning: &Tuning) -> anyhow::Result<usize> {
+        let unwritten: Vec<_> = self.unwritten().flat_map(|it| it.known_traces(ids, &[])).collect();
         let (store, max_bytes) = (&self.parts.store, tuning.limits.run_memory());
-        let (mut traces, done) = store.retry(|| store.load_some(ids, max_bytes)).await?;
+        let load = || store.load_beside(ids, &unwritten, max_bytes);
+        let (mut traces, done) = store.retry(load).await?;
         let ids = &ids[..done];
         // One that does not fit is read back as its last row, which must then be up to date.
         for id in ids {
@@ -401,7 +399,7 @@ impl OpenRuns {
     }
 
     pub fn note_written(&mut self) {
-        self.seen.note_stored(std::mem::take(&mut self.writing).iter().flat_map(Chunk::ids));
+        self.writing = Arc::default();
         self.conversations.drop_stored(conversations_bytes(&self.parts.tuning.get()));
     }
 

@@ -1,15 +1,23 @@
--- The latest finished runs of the busiest agents.
-WITH recent AS (
-    SELECT * EXCEPT (detail, error_message, arrived, judged_at) REPLACE ('' AS title)
-    FROM runs
-    WHERE outcome != 'running' AND arrived > now() - INTERVAL 30 DAY
-)
-SELECT *
-FROM recent
-WHERE trace_id IN (
-    SELECT trace_id FROM recent
-    WHERE agent IN (SELECT agent FROM recent GROUP BY agent HAVING count() >= {fewest: UInt32} ORDER BY count() DESC LIMIT 100)
-    ORDER BY start_time DESC
-    LIMIT {window: UInt32} BY agent
-)
-ORDER BY agent, start_time DESC
+-- Of the finished runs that were judged since a time, the latest of the busiest agents.
+WITH
+    judged AS (
+        SELECT
+            trace_id, toString(agent) AS agent_name, toUnixTimestamp64Nano(start_time) AS start, revision,
+            duration, step_count, input_tokens + output_tokens AS tokens, cost_usd, tool_errors
+        FROM run_rows
+        WHERE arrived > now() - INTERVAL 30 DAY AND revision >= {judged: UInt64}
+            AND outcome != 'running' AND trace_id NOT IN covered_runs
+    ),
+    busiest AS (
+        SELECT agent_name, -groupArraySorted({window: UInt32})(-start)[-1] AS earliest
+        FROM judged
+        GROUP BY agent_name
+        ORDER BY count() DESC, agent_name
+        LIMIT {agents: UInt32}
+    )
+SELECT trace_id, agent_name, toUInt64(start), duration, step_count, tokens, cost_usd, tool_errors
+FROM judged INNER JOIN busiest USING agent_name
+WHERE start >= earliest
+ORDER BY revision DESC
+LIMIT 1 BY trace_id
+LIMIT 2 * {window: UInt32} * {agents: UInt32}

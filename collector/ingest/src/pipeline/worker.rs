@@ -85,10 +85,6 @@ impl Worker {
         resume: Vec<TraceId>,
         mut orders: mpsc::Receiver<(Order, oneshot::Sender<()>)>,
     ) -> anyhow::Result<()> {
-        let store = &self.parts.store;
-        if !store.is_shared() && !store.is_absent() {
-            tokio::spawn(self.runs.seen.clone().follow(store.clone()));
-        }
         self.resuming = HashSet::from_iter(resume).into_iter().collect();
         while !self.resuming.is_empty() {
             let (ids, tuning) = (self.resuming.clone(), self.parts.tuning.get());
@@ -178,7 +174,8 @@ impl Worker {
         }
         let tallies: Vec<_> = closed.iter().filter_map(|it| it.tally).collect();
         let overtaken = store.retry(|| store.overtaken(&tallies)).await?;
-        let places = closed.iter().filter_map(|it| it.place).collect();
+        let places: Vec<_> = closed.iter().filter_map(|it| it.place).collect();
+        let places = store.retry(|| store.written_by_others(&places, |it| it.conversation)).await?;
         self.runs.follow_up(places, Some(Instant::now()), Closing::Corrected).await?;
         self.rejudge(&overtaken, Closing::Usual, tuning).await
     }
@@ -280,13 +277,8 @@ impl Worker {
             return Ok(Vec::new());
         }
         let store = &self.parts.store;
-        let [stored_agents, stored_others] = [&agents, &others].map(|ids| {
-            Vec::from_iter(ids.iter().copied().filter(|id| self.runs.seen.may_be_stored(*id)))
-        });
-        let mut known = HashSet::default();
-        if !stored_agents.is_empty() || !stored_others.is_empty() {
-            known.extend(store.retry(|| store.known_traces(&stored_agents, &stored_others)).await?);
-        }
+        let stored = store.retry(|| store.known_traces(&agents, &others)).await?;
+        let mut known = HashSet::from_iter(stored);
         for chunk in self.runs.unwritten() {
             known.extend(chunk.known_traces(&agents, &others));
         }

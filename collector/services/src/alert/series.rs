@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use spanwarden_core::model::Time;
+use spanwarden_store::days;
 use spanwarden_store::matcher::Matchers;
 use spanwarden_store::{Store, select};
 
@@ -63,7 +64,9 @@ pub async fn ask(store: &Store, question: &SeriesQuery<'_>) -> anyhow::Result<Ve
     let measures: Vec<String> =
         measures.iter().map(|it| format!("toFloat64({})", it.sql)).collect();
     let (condition, values) = matchers.sql(str::to_owned);
+    let days = days::during(points.first.minus(*window), points.time(points.count));
     let sql = include_str!("queries/series.sql")
+        .replace("/* days */", &days)
         .replace("/* labels */", &labels.join(", "))
         .replace("/* measures */", &measures.join(", "))
         .replace("/* condition */", &condition);

@@ -8,6 +8,7 @@ use spanwarden_core::drift::{
 };
 use spanwarden_core::model::{Source, StepKind, Time, TraceId};
 use spanwarden_store::Store;
+use spanwarden_store::days::Days;
 use spanwarden_store::matcher::Matcher;
 use spanwarden_store::runs::RunFilter;
 
@@ -28,6 +29,7 @@ pub struct Scope {
 #[derive(Row, Deserialize)]
 struct SampledRun {
     trace_id: String,
+    id_hash: u64,
     start_nanos: i64,
     failed: bool,
     duration: u64,
@@ -76,8 +78,12 @@ pub fn nanos(time: Time) -> u64 {
 
 /// Binds what `selected.sql` needs, and puts it in the place of `/* selected */`.
 pub fn query(store: &Store, sql: &str, scope: &Scope, selection: &Selection) -> Query {
+    let days = Days::between(selection.period.start, selection.period.end);
+    let sql = (sql.replace("/* selected */", include_str!("selected.sql")))
+        .replace("/* days */", &days.condition())
+        .replace("/* partitions and */", &(days.partitions() + " AND"));
     let query = store
-        .query(&sql.replace("/* selected */", include_str!("selected.sql")))
+        .query(&sql)
         .param("agent", &scope.agent)
         .param("environment", &scope.environment)
         .param("imported", scope.imported)
@@ -97,8 +103,8 @@ async fn read(
     let order = match selection.pick {
         Pick::Earliest => "start_time, trace_id",
         Pick::Latest => "start_time DESC, trace_id",
-        // Trace ids are random, and the table is in their order, so this reads few blocks.
-        Pick::Spread => "trace_id",
+        // Some trace ids begin with their time, as X-Ray's do.
+        Pick::Spread => "cityHash64(trace_id)",
     };
     let sql = include_str!("sample.sql").replace("/* order */", order);
     Ok(query(store, &sql, scope, selection).fetch_all().await?)
@@ -118,7 +124,7 @@ fn filter_of(scope: &Scope, selection: &Selection, runs: &[SampledRun]) -> Optio
     let cut_to = (runs.len() == *limit).then_some(*pick);
     let since = if cut_to == Some(Pick::Latest) && daily.is_none() { first } else { period.start };
     let is_open = period.end == Time(u64::MAX) || cut_to == Some(Pick::Earliest);
-    let last_id = runs.iter().map(|run| &run.trace_id).max();
+    let last_id = runs.iter().max_by_key(|run| run.id_hash).map(|run| &run.trace_id);
     let mut filter = RunFilter {
         outcome: Some("finished".into()),
         environment: Some(scope.environment.clone()),

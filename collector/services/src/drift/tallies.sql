@@ -5,7 +5,8 @@ SELECT
     count() AS runs,
     min(start_time) AS first_start
 FROM runs
-WHERE start_time >= fromUnixTimestamp64Nano({since: Int64})
+WHERE /* days */
+    AND start_time >= fromUnixTimestamp64Nano({since: Int64})
     AND start_time < fromUnixTimestamp64Nano({until: Int64})
     AND outcome != 'running'
     AND ({environment: String} = '' OR environment = {environment: String})

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use spanwarden_core::drift::watch::{self, Found, HISTORY, Plan, Tally, Trial};
 use spanwarden_core::drift::{By, Change, DriftResult, MIN_RUNS, Selection};
 use spanwarden_core::model::Time;
+use spanwarden_store::days;
 use spanwarden_store::{Store, select};
 use tokio::runtime::Handle;
 use utoipa::ToSchema;
@@ -99,8 +100,9 @@ pub async fn watch(
 ) -> anyhow::Result<Vec<Drifted>> {
     let Watch { environment, window, min_runs, imported } = settings.clone();
     let now = now.minus(SETTLING);
+    let days = days::during(now.minus(HISTORY), now);
     let query = store
-        .query(include_str!("tallies.sql"))
+        .query(&include_str!("tallies.sql").replace("/* days */", &days))
         .param("since", nanos(now.minus(HISTORY)))
         .param("until", nanos(now))
         .param("environment", &environment)

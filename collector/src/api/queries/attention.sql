@@ -6,7 +6,7 @@ WHERE /* condition */
         trace_id NOT IN (SELECT trace_id FROM reviews)
         OR trace_id IN (
             SELECT trace_id FROM findings
-            WHERE trace_id IN (SELECT trace_id FROM reviews)
+            WHERE /* days */ AND trace_id IN (SELECT trace_id FROM reviews)
                 AND severity != 'info'
                 AND (trace_id, id) NOT IN (SELECT trace_id, finding_id FROM reviews WHERE verdict != 'open')
         )

@@ -16,7 +16,7 @@ SELECT
     quantileOrNullIf(0.95)(duration_ms, ended) AS p95_ms,
     sum(input_tokens + output_tokens) AS tokens,
     sum(r.cost_usd) AS cost_usd,
-    countIf(position(detail, '"code":"unknown_price"') > 0) AS unpriced_runs,
+    countIf(has_unpriced_calls) AS unpriced_runs,
     sum(r.tool_calls) AS tool_calls,
     sum(r.tool_errors) AS tool_errors,
     sum(r.tool_errors) / nullIf(sum(r.tool_calls), 0) AS tool_failure_rate

@@ -18,7 +18,7 @@ FROM (
         SELECT trace_id, provider, model, input_tokens, cached_input_tokens, output_tokens, cost_usd
         FROM step_arrays
         ARRAY JOIN provider, model, input_tokens, cached_input_tokens, output_tokens, cost_usd
-        WHERE trace_id IN (SELECT trace_id FROM chosen) AND (input_tokens + output_tokens > 0 OR cost_usd > 0)
+        WHERE /* days */ AND trace_id IN (SELECT trace_id FROM chosen) AND (input_tokens + output_tokens > 0 OR cost_usd > 0)
     ) AS calls
     INNER JOIN chosen ON calls.trace_id = chosen.trace_id
 )

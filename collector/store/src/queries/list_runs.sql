@@ -1,6 +1,6 @@
 SELECT
     * EXCEPT (detail, error_message, arrived, judged_at),
-    toBool(cost_usd IS NOT NULL AND position(detail, '"code":"unknown_price"') > 0) AS cost_partial,
+    toBool(cost_usd IS NOT NULL AND has_unpriced_calls) AS cost_partial,
     toInt64(/* key */) AS sort_key,
     toUnixTimestamp64Nano(start_time) AS start_nanos
 FROM runs

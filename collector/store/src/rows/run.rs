@@ -243,6 +243,11 @@ impl RunRow {
         if self.items == 0 { self.llm_calls.max(1) } else { self.items }
     }
 
+    /// In seconds: its start, unless its last item arrived before that.
+    pub fn began(&self) -> u32 {
+        (self.start_time.0 / 1_000_000_000).min(self.arrived.into()) as u32
+    }
+
     pub fn is_imported(&self) -> bool {
         self.source == Source::Import.as_str()
     }

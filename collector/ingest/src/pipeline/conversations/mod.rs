@@ -10,11 +10,9 @@ use spanwarden_core::dialect::{derived_id, is_derived_id};
 use spanwarden_core::model::{RunSummary, Time, TraceId};
 use spanwarden_runtime::clock;
 use spanwarden_store::rows::TurnRow;
-use spanwarden_store::{Batch, Chunk, Rows, Store};
+use spanwarden_store::{Batch, Rows, Store};
 
 pub use turns::{ALWAYS, Basis, Extent, Share, Turn, Turns};
-
-use super::seen::Seen;
 
 /// How many turns are read on each side of the one that is judged.
 const NEIGHBOURS: usize = 512;
@@ -65,7 +63,6 @@ pub struct Held {
 #[derive(Default)]
 pub struct Conversations {
     pub held: HashMap<TraceId, Held>,
-    seen: Seen,
     /// The conversations that have a turn with no row yet.
     unsaved: HashSet<TraceId>,
     unsaved_bytes: usize,
@@ -75,10 +72,6 @@ pub struct Conversations {
 }
 
 impl Conversations {
-    pub fn new(seen: Seen) -> Self {
-        Self { seen, ..Self::default() }
-    }
-
     /// The number of the batch that is being filled.
     pub fn batch(&self) -> u64 {
         self.saved + 1
@@ -108,10 +101,7 @@ impl Conversations {
         let wanted: Vec<_> = earliest.into_iter().filter(|it| !is_held(it)).collect();
         if !wanted.is_empty() {
             let mut rows: HashMap<String, Vec<TurnRow>> = HashMap::default();
-            let mut stored = wanted.clone();
-            stored.retain(|(conversation, _)| self.seen.may_be_stored(*conversation));
-            let read = || store.turns_around(&stored, NEIGHBOURS);
-            for row in if stored.is_empty() { Vec::new() } else { store.retry(read).await? } {
+            for row in store.retry(|| store.turns_around(&wanted, NEIGHBOURS)).await? {
                 rows.entry(row.conversation.clone()).or_default().push(row);
             }
             for (conversation, time) in wanted {
@@ -193,7 +183,6 @@ impl Conversations {
             for error in store.write(&chunks).await {
                 tracing::error!("conversations' memories were not stored: {error:#}");
             }
-            self.seen.note_stored(chunks.iter().flat_map(Chunk::ids));
         }
         let (batch, mut room) = (self.batch(), max_bytes);
         for held in self.held.values_mut() {

@@ -13,8 +13,7 @@ FROM runs
 WHERE outcome != 'running'
     AND after_first > -{window: Int64}
     AND after_first <= ({points: Int64} - 1) * {step: Int64}
-    -- Spares the older partitions. The hour is for an agent whose clock is ahead.
-    AND arrived >= toDateTime(greatest(intDiv({first: Int64} - {window: Int64}, 1000000000) - 3600, 0))
+    AND /* days */
     AND /* condition */
 GROUP BY point, labels
 ORDER BY point, run_count DESC, labels

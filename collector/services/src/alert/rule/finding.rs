@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Deserialize;
 use spanwarden_core::detect::tuning::glob;
 use spanwarden_core::model::{Finding, FindingKind, RunSummary, Severity, SpanId, Time, TraceId};
+use spanwarden_store::days::Days;
 use spanwarden_store::link::RUN_LABELS;
 use spanwarden_store::matcher::Texts;
 use spanwarden_store::{Store, select};
@@ -194,17 +195,18 @@ impl Pages {
         let Some((trace, id)) = &self.after else { return Ok(None) };
         let (condition, since, other) = match self.period {
             Period::Judged { since, arrived_since } => (
-                include_str!("../queries/findings_judged_since.sql"),
+                include_str!("../queries/findings_judged_since.sql").to_owned(),
                 since,
                 ("arrived_since", arrived_since),
             ),
             Period::Happened { since, until } => (
-                "toUnixTimestamp64Nano(time) BETWEEN {since: Int64} AND {until: Int64}",
+                Days::between(since, until).condition()
+                    + " AND toUnixTimestamp64Nano(time) BETWEEN {since: Int64} AND {until: Int64}",
                 since,
                 ("until", until),
             ),
         };
-        let sql = include_str!("../queries/findings.sql").replace("/* condition */", condition);
+        let sql = include_str!("../queries/findings.sql").replace("/* condition */", &condition);
         let query = store
             .query(&sql)
             .param("after_trace", trace)
