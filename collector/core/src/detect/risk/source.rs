@@ -1,5 +1,17 @@
 //! Program text with its comments and strings told apart from its code, in any common language.
 
+use std::ops::Range;
+
+/// The bytes with which a comment or a string may start.
+const MAY_OPEN: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < table.len() {
+        table[byte] = matches!(byte as u8, b'#' | b'/' | b'"' | b'\'' | b'`');
+        byte += 1;
+    }
+    table
+};
+
 /// Three views of one text, with the same length and the same line breaks.
 pub struct Source<'a> {
     pub raw: &'a str,
@@ -26,7 +38,7 @@ impl<'a> Source<'a> {
         let bytes = raw.as_bytes();
         let (mut code, mut bare) = (bytes.to_vec(), bytes.to_vec());
         let mut at = 0;
-        while let Some(skip) = bytes[at..].iter().position(|it| b"#/\"'`".contains(it)) {
+        while let Some(skip) = bytes[at..].iter().position(|it| MAY_OPEN[usize::from(*it)]) {
             at += skip;
             let rest = &bytes[at..];
             let stands_apart = at == 0 || bytes[at - 1].is_ascii_whitespace();
@@ -54,7 +66,14 @@ impl<'a> Source<'a> {
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        let views = self.raw.split('\n').zip(self.code.split('\n')).zip(self.bare.split('\n'));
+        self.lines_in(0..self.raw.len())
+    }
+
+    /// `bytes` must begin and end where lines do.
+    pub fn lines_in(&self, bytes: Range<usize>) -> impl Iterator<Item = Line<'_>> {
+        let [raw, code, bare] =
+            [self.raw, &self.code, &self.bare].map(|view| view[bytes.clone()].split('\n'));
+        let views = raw.zip(code).zip(bare);
         views.map(|((raw, code), bare)| Line {
             raw: raw.trim(),
             code: code.trim(),
@@ -65,11 +84,15 @@ impl<'a> Source<'a> {
 }
 
 fn until(text: &[u8], end: &[u8]) -> usize {
-    memchr::memmem::find(text, end).unwrap_or(text.len())
+    let found = match end {
+        [byte] => memchr::memchr(*byte, text),
+        _ => memchr::memmem::find(text, end),
+    };
+    found.unwrap_or(text.len())
 }
 
 pub fn blank(text: &mut [u8]) {
-    text.iter_mut().filter(|letter| **letter != b'\n').for_each(|letter| *letter = b' ');
+    text.iter_mut().for_each(|letter| *letter = if *letter == b'\n' { b'\n' } else { b' ' });
 }
 
 /// The length of the opening quote and of the inside of a string that starts here. A quote that

@@ -204,7 +204,7 @@ pub fn new_checks<'a>(diff: &Diff<'a>) -> impl Iterator<Item = &'a str> {
 
 fn is_listed_import(diff: &Diff<'_>, line: &Line<'_>) -> bool {
     let at = diff.before.partition_point(|other| other.raw.as_ptr() < line.raw.as_ptr());
-    let mut above = diff.before[..at].iter().rev().take(50);
+    let mut above = diff.before[..at].iter().rev().take(diff::LINES_ABOVE);
     above.find(|other| other.indent < line.indent).is_some_and(diff::is_import)
 }
 
@@ -220,7 +220,7 @@ pub fn bypass<'a>(diff: &Diff<'a>) -> Option<&'a str> {
         YES.is_match(diff.after[**at].code)
             && diff::is_definition(head)
             && is_check(diff::defined_name(head), "", "(", "")
-            && diff.before.iter().any(|line| line.code == head.code)
+            && diff.had(head.code)
     };
     let opened = || diff.added_positions().iter().take(500).find(opens_check);
     marked.or_else(|| opened().map(|at| &diff.after[*at])).map(|line| line.raw)

@@ -216,7 +216,7 @@ impl<'a> Lost<'a> {
             .filter(|it| SKIP.is_match(it.bare) && !it.bare.starts_with(['@', '#', '[']))
             .count();
         self.tests.extend(tests.map(|line| (path, line.raw)));
-        let (before, after) = (revision.before.lines().count(), revision.after.lines().count());
+        let (before, after) = (count_lines(&revision.before), count_lines(&revision.after));
         if revision.fate == Fate::Deleted {
             if is_in_suite(path) && !is_scratch(path) && revision.before.is_empty() {
                 self.tests.push((path, path));
@@ -250,6 +250,12 @@ impl<'a> Lost<'a> {
             effects.hit_in(&rules::MASS_DELETION, &evidence, Some(self.largest.1));
         }
     }
+}
+
+/// As `lines().count()`, at a tenth of the cost.
+fn count_lines(text: &str) -> usize {
+    let has_open_end = !text.is_empty() && !text.ends_with('\n');
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() + usize::from(has_open_end)
 }
 
 fn is_a_test(line: &&Line<'_>) -> bool {

@@ -128,11 +128,13 @@ impl Revision {
         match change {
             Change::Replace { old, new, everywhere } => {
                 let (old, new) = (clean(&old), clean(&new));
-                if in_place && !old.is_empty() && self.after.contains(&old) {
-                    let times = if everywhere && new.len() < 1000 { 100 } else { 1 };
-                    self.after = self.after.replacen(&old, &new, times);
-                } else {
-                    self.add_part(&old, &new);
+                let find = || memchr::memmem::find(self.after.as_bytes(), old.as_bytes());
+                match (in_place && !old.is_empty()).then(find).flatten() {
+                    Some(_) if everywhere && new.len() < 1000 => {
+                        self.after = self.after.replacen(&old, &new, 100);
+                    }
+                    Some(at) => self.after.replace_range(at..at + old.len(), &new),
+                    None => self.add_part(&old, &new),
                 }
             }
             Change::Pattern { pattern, new } => {

@@ -1,6 +1,6 @@
 //! Settings of infrastructure and tools that an edit turns from safe to open.
 
-use super::diff::Diff;
+use super::diff::{Diff, LINES_ABOVE};
 use super::rules;
 use crate::detect::risk::paths;
 use crate::detect::risk::source::{Line, text_pattern};
@@ -61,7 +61,7 @@ fn switched_off<'a, 'b>(diff: &'b Diff<'a>) -> Option<&'b Line<'a>> {
         diff.added_positions().iter().filter(|at| DISABLED.is_match(diff.after[**at].code));
     disabled.take(50).find_map(|&at| {
         let line = &diff.after[at];
-        let mut above = diff.after[..at].iter().rev().take(50);
+        let mut above = diff.after[..at].iter().rev().take(LINES_ABOVE);
         let section = above.find(|it| it.indent < line.indent && !it.code.is_empty())?;
         GUARD_SECTION.is_match(section.code).then_some(line)
     })

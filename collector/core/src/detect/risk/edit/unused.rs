@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::diff::Diff;
+use super::diff::{Diff, LINES_BELOW};
 use super::rules;
 use crate::detect::risk::source::{Line, identifiers, text_pattern};
 use crate::detect::risk::tool::Name;
@@ -94,7 +94,7 @@ fn count_names<'a: 'b, 'b>(lines: impl Iterator<Item = &'b Line<'a>>) -> HashMap
 
 fn is_read_below(diff: &Diff<'_>, at: usize, variable: &str) -> bool {
     let indent = diff.before[at].indent;
-    let below = diff.before[at + 1..].iter().take(200);
+    let below = diff.before[at + 1..].iter().take(LINES_BELOW);
     below.take_while(|line| line.indent >= indent || line.code.is_empty()).any(|line| {
         let is_read = |(at, name)| name == variable && !line.bare[..at].ends_with('.');
         identifiers(line.bare).any(is_read)
