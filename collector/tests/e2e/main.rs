@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod alerts;
+mod background;
 mod cluster;
 mod conversations;
 mod delivery;

@@ -49,10 +49,13 @@ pub struct Entry {
     pub bytes: usize,
 }
 
+/// What an item takes once decoded, beside its texts.
+pub const ITEM_WEIGHT: usize = 1280;
+
 impl Entry {
     /// Its share of a memory budget. Small items take several times their size once decoded.
     pub fn weight(&self) -> usize {
-        self.bytes + 1280 * self.request.items()
+        self.bytes + ITEM_WEIGHT * self.request.items()
     }
 }
 

@@ -50,6 +50,8 @@ pub(super) struct Commit {
     pub batch: Arc<[Chunk]>,
     /// Where the batch's first request is in the journal.
     pub from: Position,
+    /// Where its last one ends. The checkpoint is before this if items still wait.
+    pub to: Position,
     pub checkpoint: Checkpoint,
     /// Some items could not be made into rows.
     pub incomplete: bool,
@@ -97,7 +99,7 @@ impl Commit {
         let folder = parts.data_dir.join(SET_ASIDE);
         fs::create_dir_all(&folder)?;
         let mut reader = parts.journal.reader(self.from).without_handovers();
-        while reader.position() < self.checkpoint.journal
+        while reader.position() < self.to
             && let Some(entry) = reader.next_entry()?
         {
             let name = format!("{}.{}.binpb", entry.arrived.0, entry.request.signal().as_str());

@@ -194,8 +194,9 @@ impl OpenRuns {
                 for turn in held.iter().flat_map(|held| held.turns.to_correct(place.id)) {
                     if let Some(open) = self.traces.get_mut(&turn.id) {
                         open.stale = true;
-                    } else if !turn.running {
+                    } else if !turn.running && !self.background.is_judging(&turn.id) {
                         // One that is running is open on another collector, which will see to it.
+                        // One that is in the background is held against its past when it is back.
                         let waiting = self.corrections.entry((turn.start, turn.id)).or_insert(how);
                         *waiting = if *waiting == how { how } else { Closing::Corrected };
                     }

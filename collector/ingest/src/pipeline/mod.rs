@@ -9,9 +9,12 @@
 //!   items have expired or do not fit, the last verdict is kept and the rest is added to it.
 //! - A turn is judged with what the turn before it left, and one that comes late corrects those
 //!   after it.
-//! - Memory is bounded: one batch being filled, one being written, recent conversations, and the
-//!   open runs, of which the least recently heard close early.
+//! - The loop does not wait for a trace to be read back, nor for a heavy run to be judged. Such a
+//!   trace's items wait instead, and hold the checkpoint back meanwhile.
+//! - Memory is bounded: one batch being filled, one being written, the items that wait, recent
+//!   conversations, and the open runs, of which the least recently heard close early.
 
+mod background;
 mod baselines;
 mod commit;
 mod conversations;
@@ -23,6 +26,7 @@ mod open_trace;
 mod rescan;
 mod told;
 mod trace;
+mod waiting;
 mod worker;
 
 use std::sync::Arc;

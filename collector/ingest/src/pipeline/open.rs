@@ -10,15 +10,17 @@ use rayon::prelude::*;
 use spanwarden_core::model::{Time, TraceId};
 use spanwarden_store::{Batch, Chunk, StoredTrace, Tally};
 
+use super::background::Background;
 use super::conversations::{Conversations, Place};
 use super::intake::Arrivals;
 use super::open_trace::OpenTrace;
 use super::trace::{Gap, guarded};
 use super::{Latest, Parts};
+use crate::journal::Position;
 use crate::tuning::Tuning;
 
 /// Under a backlog, all live judging together rests this many times as long as it took.
-const BACKLOG_REST_FACTOR: u32 = 8;
+pub(super) const BACKLOG_REST_FACTOR: u32 = 8;
 /// Runs whose root has come wait for stragglers only while they fit in this.
 const FINISHED_BYTES: usize = 8 << 20;
 /// Runs differ a hundredfold in cost, so a thread takes only this many at a time.
@@ -56,6 +58,8 @@ pub struct OpenRuns {
     pub is_trial: bool,
     latest: Latest,
     pub(super) traces: HashMap<TraceId, Box<OpenTrace>>,
+    /// It has the open runs that are not in `traces`.
+    pub background: Background,
     pub conversations: Conversations,
     /// The closed turns that a late one has outdated, by start time.
     pub corrections: BTreeMap<(Time, TraceId), Closing>,
@@ -74,6 +78,7 @@ impl OpenRuns {
             is_trial: false,
             latest,
             traces: HashMap::default(),
+            background: Background::new(),
             conversations: Conversations::default(),
             corrections: BTreeMap::new(),
             batch: Batch::new(),
@@ -88,7 +93,7 @@ impl OpenRuns {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.traces.is_empty()
+        self.traces.is_empty() && self.background.is_idle()
     }
 
     pub fn has_unsaved(&self) -> bool {
@@ -102,6 +107,7 @@ impl OpenRuns {
     /// The runs that a restart must pick up again. A turn may still have others to correct.
     pub fn unsettled(&self) -> Vec<TraceId> {
         let mut ids = self.ids(|open| !open.is_final() || open.place.is_some());
+        ids.extend(self.background.judging());
         ids.extend(self.corrections.keys().map(|(_, id)| *id));
         ids
     }
@@ -119,6 +125,7 @@ impl OpenRuns {
 
     /// Reads back as many of the traces as fit in memory at once, and returns how many.
     pub async fn reopen_some(&mut self, ids: &[TraceId], tuning: &Tuning) -> anyhow::Result<usize> {
+        self.wait_for(ids).await?;
         let unwritten: Vec<_> = self.unwritten().flat_map(|it| it.known_traces(ids, &[])).collect();
         let (store, max_bytes) = (&self.parts.store, tuning.limits.run_memory());
         let load = || store.load_beside(ids, &unwritten, max_bytes);
@@ -167,11 +174,14 @@ impl OpenRuns {
     ///
     /// When the pipeline is `behind`, a finished run would soon have to make room. So it is closed
     /// at once, while it is still in the processor's cache.
+    ///
+    /// What is before `replay_end` has its trace judged even if none of it is new.
     pub async fn add(
         &mut self,
         arrivals: Vec<(TraceId, Arrivals)>,
         tuning: &Tuning,
         behind: bool,
+        replay_end: Position,
     ) -> anyhow::Result<bool> {
         let now = Instant::now();
         let work: Vec<_> =
@@ -183,13 +193,16 @@ impl OpenRuns {
                 return Some((None, None));
             };
             let may_lag = items.may_lag;
+            open.stale |= items.since.position < replay_end;
+            open.drop_draft();
             // After a panic the trace may count items as stored that are not, so it is read again.
             let rows = guarded(status, || open.trace.add(items, tuning, status))?;
             open.heard = now;
             open.stale |= !rows.spans.is_empty() || !rows.logs.is_empty();
             batch.add(Some(id), rows);
             let is_done = open.trace.has_root() && !open.reopened && !may_lag;
-            open.closing = behind && is_done && open.bytes() < FINISHED_BYTES / 8;
+            let is_light = !open.is_heavy() && open.bytes() < FINISHED_BYTES / 8;
+            open.closing = behind && is_done && is_light;
             Some(if open.closing && open.begin_judging(&self.parts, tuning).is_none() {
                 (None, self.settle(open, Closing::UnderBacklog))
             } else {
@@ -220,6 +233,25 @@ impl OpenRuns {
         self.judge_and_tell(self.ids(|open| open.stale), tuning).await
     }
 
+    /// Judges the runs that have changed, but for the heavy ones. Returns those, whose rest ends.
+    pub async fn judge_light(&mut self, tuning: &Tuning) -> anyhow::Result<Vec<TraceId>> {
+        let stale = self.ids(|open| open.stale).into_iter();
+        let (mut heavy, light): (Vec<_>, _) =
+            stale.partition(|id| self.is_for_background(id, tuning));
+        for id in &heavy {
+            self.traces.entry(*id).and_modify(|open| open.rests_until = Instant::now());
+        }
+        heavy.extend(self.background.judging());
+        self.judge_and_tell(light, tuning).await?;
+        Ok(heavy)
+    }
+
+    /// Whether the run has changed, and has had no verdict since that time.
+    pub fn owes_verdict(&self, id: &TraceId, since: Instant) -> bool {
+        let owes = |open: &OpenTrace| open.stale && open.judged < Some(since);
+        self.background.is_judging(id) || self.traces.get(id).is_some_and(|open| owes(open))
+    }
+
     /// Judges the runs that have changed, and that a restart could not read back.
     pub async fn judge_parts(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
         let due = self.ids(|open| open.stale && open.trace.gap == Some(Gap::TooLarge));
@@ -231,6 +263,7 @@ impl OpenRuns {
         let began = Instant::now();
         if !behind || self.rests_until <= began {
             let due = self.ids(|open| open.stale && open.rests_until <= began);
+            let due = self.judge_heavy_aside(due, behind, tuning);
             self.judge_and_tell(due, tuning).await?;
             self.rests_until = Instant::now() + began.elapsed() * BACKLOG_REST_FACTOR;
         }
@@ -263,6 +296,8 @@ impl OpenRuns {
     /// The runs that have been quiet long enough, and those that must make room.
     pub fn due_to_close(&self, tuning: &Tuning) -> Vec<TraceId> {
         let (timing, limit) = (tuning.runs, tuning.limits.open_runs_memory.0 as usize);
+        let elsewhere = self.background.bytes();
+        let limit = limit.saturating_sub(elsewhere);
         let now = Instant::now();
         let (mut due, mut lively) = (Vec::new(), Vec::new());
         for (id, open) in &self.traces {
@@ -270,7 +305,9 @@ impl OpenRuns {
             let bytes = open.bytes();
             // A large run whose root came first would otherwise be read back for each request.
             let waiting = if finished { bytes.min(FINISHED_BYTES / 8) } else { 0 };
-            if now - open.heard >= if finished { timing.close_after } else { timing.idle_timeout } {
+            let patience =
+                if finished { timing.close_after.max(open.linger()) } else { timing.idle_timeout };
+            if now - open.heard >= patience {
                 due.push(*id);
             } else {
                 lively.push((Reverse(open.heard), *id, bytes, waiting));
@@ -292,8 +329,9 @@ impl OpenRuns {
                 kept_waiting += waiting;
             }
         }
-        self.parts.status.open_runs.set((self.traces.len() - due.len()) as i64);
-        self.parts.status.open_runs_bytes.set(kept as i64);
+        let count = self.traces.len() + self.background.judging().len() - due.len();
+        self.parts.status.open_runs.set(count as i64);
+        self.parts.status.open_runs_bytes.set((kept + elsewhere) as i64);
         due
     }
 
@@ -406,7 +444,7 @@ impl OpenRuns {
     /// Lets go of closed runs, except those whose rows are still to be written.
     pub fn drop_stored(&mut self) {
         let unwritten: HashSet<&TraceId> = self.batch.chunks().flat_map(|it| &it.judged).collect();
-        let is_open = |id: &TraceId| self.traces.contains_key(id);
+        let is_open = |id: &TraceId| self.traces.contains_key(id) || self.background.is_judging(id);
         let gone: Vec<_> = self
             .latest
             .write()

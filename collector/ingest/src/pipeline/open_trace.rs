@@ -24,6 +24,22 @@ const REST_FACTOR: u32 = 20;
 const MIN_REST: Duration = Duration::from_millis(100);
 /// Counted for each trace on top of its own size, which also bounds their number.
 const OVERHEAD_BYTES: usize = 4096;
+/// A run is heavy from this size, or if its last verdict took this long.
+const HEAVY_ITEMS: u32 = 1000;
+const HEAVY_BYTES: usize = 4 << 20;
+const HEAVY_TIME: Duration = Duration::from_millis(100);
+const MAX_LINGER: Duration = Duration::from_mins(1);
+
+/// A verdict that is worked out, and is not the run's yet.
+struct Prepared {
+    /// The memory that it was judged with, and whether it was added to a kept verdict.
+    earlier: Text,
+    adds_to_kept: bool,
+    run: Option<Run>,
+    /// The memory that it leaves.
+    left: Text,
+    row: Option<RunRow>,
+}
 
 pub struct OpenTrace {
     pub trace: Trace,
@@ -54,7 +70,15 @@ pub struct OpenTrace {
     stored: Option<RunRow>,
     /// Assembled, and waiting for its conversation.
     draft: Option<Run>,
-    drafting_took: Duration,
+    /// What has become of the draft, if that was judged in the background.
+    prepared: Option<Prepared>,
+    /// What `closing` was when those were made.
+    drafted_closing: bool,
+    /// The row of its last verdict, if that was made in the background too.
+    prepared_row: Option<RunRow>,
+    loading_took: Duration,
+    pub judging_took: Duration,
+    pub judged: Option<Instant>,
     /// What the last verdict left, if the trace was then full.
     memory: Option<Text>,
     revision: u64,
@@ -64,6 +88,7 @@ pub struct OpenTrace {
 
 impl OpenTrace {
     pub fn new(id: TraceId, stored: StoredTrace, tuning: &Tuning, parts: &Parts) -> Self {
+        let began = Instant::now();
         let (row, reopened) = (stored.run.clone(), !stored.spans.is_empty());
         let mut open = Self {
             trace: Trace::load(id, stored, tuning, &parts.status),
@@ -85,7 +110,12 @@ impl OpenTrace {
             revision: row.as_ref().map_or(0, |row| row.revision),
             stored: row,
             draft: None,
-            drafting_took: Duration::ZERO,
+            prepared: None,
+            drafted_closing: false,
+            prepared_row: None,
+            loading_took: began.elapsed(),
+            judging_took: Duration::ZERO,
+            judged: None,
             memory: None,
             says_running: false,
         };
@@ -120,6 +150,30 @@ impl OpenTrace {
         self.trace.gap.is_none() && self.kept.is_none()
     }
 
+    fn is_large(&self) -> bool {
+        self.trace.items >= HEAVY_ITEMS || self.trace.bytes() >= HEAVY_BYTES
+    }
+
+    /// Whether others would notice having to wait for its verdict.
+    pub fn is_heavy(&self) -> bool {
+        self.is_large() || self.judging_took >= HEAVY_TIME
+    }
+
+    /// Whether it can be judged while other traces change and batches are committed. A joined run
+    /// rests on other traces, and a restart could not read back one that is too large.
+    pub fn stands_alone(&self, tuning: &Tuning) -> bool {
+        let is_in_parts = self.trace.gap == Some(Gap::TooLarge) || self.trace.is_full(tuning);
+        !self.is_host && !self.is_guest && !is_in_parts
+    }
+
+    /// How long a large run that was read back for one late item stays open for the next.
+    pub fn linger(&self) -> Duration {
+        if !self.reopened || !self.is_large() {
+            return Duration::ZERO;
+        }
+        MAX_LINGER.min((self.loading_took + self.judging_took) * REST_FACTOR)
+    }
+
     pub fn has_ended(&self) -> bool {
         self.trace.has_root() || self.is_host && self.latest.is_some() && !self.says_running
     }
@@ -143,13 +197,47 @@ impl OpenTrace {
         (self.stale, self.rests_until) = (true, Instant::now() + MIN_REST);
     }
 
+    /// To be called when items are added.
+    pub fn drop_draft(&mut self) {
+        (self.draft, self.prepared) = (None, None);
+    }
+
+    pub fn is_prepared(&self) -> bool {
+        self.prepared.is_some()
+    }
+
+    /// Does the work of judging it ahead of time, and changes nothing that others see. A turn of a
+    /// conversation is only assembled, unless `earlier` says what the turn before it left.
+    pub fn prepare(&mut self, earlier: Option<Text>, parts: &Parts, tuning: &Tuning) {
+        self.prepared = None;
+        self.make_draft(parts, tuning);
+        if self.place.is_none() || earlier.is_some() {
+            let mut prepared = self.work_out(self.memory_before(earlier), parts, tuning);
+            prepared.row = prepared.run.as_ref().map(|run| self.row_of(run));
+            self.prepared = Some(prepared);
+        }
+    }
+
     /// Judges the run, unless it has a conversation. Its place there is then returned, and
     /// [`Self::judge`] must follow.
     pub fn begin_judging(&mut self, parts: &Parts, tuning: &Tuning) -> Option<Place> {
+        self.make_draft(parts, tuning);
+        if self.place.is_none() {
+            self.judge(None, parts, tuning);
+        }
+        self.place
+    }
+
+    /// Assembles the run and finds its place, unless that is done.
+    fn make_draft(&mut self, parts: &Parts, tuning: &Tuning) {
+        if self.drafted_closing == self.closing && (self.draft.is_some() || self.is_prepared()) {
+            return;
+        }
         let began = Instant::now();
+        self.drop_draft();
         let assemble = || self.trace.assemble_alone(tuning, self.closing);
-        self.draft = self.draft.take().or_else(|| guarded(&parts.status, assemble)?);
-        self.drafting_took = began.elapsed();
+        self.draft = guarded(&parts.status, assemble).flatten();
+        (self.drafted_closing, self.judging_took) = (self.closing, began.elapsed());
         let place_of = |run: &Run| Place::of(&run.summary, self.trace.has_spans());
         let own = self.draft.as_ref().and_then(place_of);
         // A host's kept run takes in its guests' time, which does no harm.
@@ -157,21 +245,44 @@ impl OpenTrace {
             (Some(kept), Some(own)) => Some(Place { end: own.end.max(kept.end), ..kept }),
             (kept, own) => kept.or(own),
         };
-        if self.place.is_none() {
-            self.judge(None, parts, tuning);
-        }
-        self.place
     }
 
     /// Takes what the turn before it left, and returns what it leaves in turn, both as JSON.
     pub fn judge(&mut self, earlier: Option<Text>, parts: &Parts, tuning: &Tuning) -> Text {
+        let (earlier, has_kept) = (self.memory_before(earlier), self.kept.is_some());
+        let is_alone = self.trace.guests.is_empty();
+        let holds =
+            |it: &Prepared| is_alone && it.earlier == earlier && it.adds_to_kept == has_kept;
+        if self.prepared.take_if(|prepared| !holds(prepared)).is_some() {
+            self.make_draft(parts, tuning);
+        }
+        let Prepared { run, left, row, .. } =
+            self.prepared.take().unwrap_or_else(|| self.work_out(earlier, parts, tuning));
+        self.says_running = run.as_ref().is_some_and(|run| {
+            run.summary.outcome == Outcome::Running || run.steps.iter().any(|step| step.running)
+        });
+        (self.latest, self.stored, self.prepared_row) = (run.map(Arc::new), None, row);
+        (self.stale, self.unsaved) = (false, self.latest.is_some());
+        self.memory = self.trace.is_full(tuning).then(|| left.clone());
+        let now = Instant::now();
+        self.judged = Some(now);
+        self.rests_until = now + MIN_REST.max(self.judging_took * REST_FACTOR);
+        left
+    }
+
+    /// A run that is judged in parts goes on from what its own last part left.
+    fn memory_before(&self, earlier: Option<Text>) -> Text {
+        let own = self.kept.as_ref().and_then(|kept| kept.memory.clone());
+        own.filter(|own| !own.is_empty()).or(earlier).unwrap_or_default()
+    }
+
+    fn work_out(&mut self, earlier: Text, parts: &Parts, tuning: &Tuning) -> Prepared {
         let (began, status) = (Instant::now(), &parts.status);
         let mut run = self.draft.take();
         if !self.trace.guests.is_empty() {
             run = guarded(status, || self.trace.assemble(tuning, self.closing)).flatten();
         }
-        let own = self.kept.as_ref().and_then(|kept| kept.memory.clone());
-        let mut memory = own.filter(|own| !own.is_empty()).or(earlier).unwrap_or_default();
+        let mut memory = earlier.clone();
         let is_full = self.trace.is_full(tuning);
         if let Some(run) = &mut run {
             let earlier: Option<Conversation> = serde_json::from_str(&memory).ok();
@@ -185,24 +296,17 @@ impl OpenTrace {
         } else if let Some(run) = &mut run {
             run.notices.extend(self.trace.gap.map(Gap::notice));
         }
-        self.says_running = run.as_ref().is_some_and(|run| {
-            run.summary.outcome == Outcome::Running || run.steps.iter().any(|step| step.running)
-        });
-        (self.latest, self.stored) = (run.map(Arc::new), None);
-        (self.stale, self.unsaved) = (false, self.latest.is_some());
-        self.memory = is_full.then(|| memory.clone());
-        let took = self.drafting_took + began.elapsed();
-        self.rests_until = Instant::now() + MIN_REST.max(took * REST_FACTOR);
-        memory
+        self.judging_took += began.elapsed();
+        Prepared { earlier, adds_to_kept: self.kept.is_some(), run, left: memory, row: None }
     }
 
     pub fn announce_findings(&mut self, parts: &Parts) {
         let Some(run) = self.latest.as_ref().filter(|_| !self.is_guest) else { return };
-        let news = self.told.news(run, self.is_host).into_iter();
+        let (news, mut summary) = (self.told.news(run, self.is_host).into_iter(), None);
         for finding in news.filter(|finding| finding.severity >= Severity::Warning) {
             parts.status.findings.get_or_create(&[("kind", finding.kind.as_str())]).inc();
-            let (run, finding) = (Arc::new(run.summary.clone()), finding.clone());
-            parts.events.publish(Event::Finding { run, finding });
+            let run = summary.get_or_insert_with(|| Arc::new(run.summary.clone())).clone();
+            parts.events.publish(Event::Finding { run, finding: finding.clone() });
         }
     }
 
@@ -216,14 +320,21 @@ impl OpenTrace {
         parts.events.publish(Event::Run { run: Arc::new(run.summary.clone()), closed });
     }
 
-    fn row(&self) -> Option<RunRow> {
-        let run = self.latest.as_ref()?;
-        let mut row = RunRow::new(run, dialect::is_derived(run), self.trace.arrived, self.revision);
+    /// Of its last verdict.
+    fn row(&mut self) -> Option<RunRow> {
+        let prepared = self.prepared_row.take();
+        let mut row = prepared.or_else(|| Some(self.row_of(self.latest.as_ref()?)))?;
+        (row.arrived, row.revision) = (self.trace.arrived, self.revision);
         row.items = self.trace.items;
+        Some(row)
+    }
+
+    fn row_of(&self, run: &Run) -> RunRow {
+        let mut row = RunRow::new(run, dialect::is_derived(run), self.trace.arrived, self.revision);
         if let Some(kept) = &self.kept {
             row.keep_details_of(&kept.row);
         }
-        Some(row)
+        row
     }
 
     /// Adds a row for its last verdict, unless that has one.

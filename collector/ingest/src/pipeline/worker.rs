@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use spanwarden_core::content::Content;
+use rayon::prelude::*;
 use spanwarden_core::model::{Time, TraceId};
 use spanwarden_store::StoredTrace;
 use tokio::sync::{mpsc, oneshot};
@@ -13,12 +13,15 @@ use super::commit::{Checkpoint, Commit};
 use super::intake::Intake;
 use super::open::{Closed, Closing, OpenRuns};
 use super::trace::guarded;
+use super::waiting::Waiting;
 use super::{Latest, Order, Parts};
 use crate::journal::{Position, Reader};
 use crate::tuning::Tuning;
 
 /// The weight taken in at once. Each round asks ClickHouse about its new traces, so few are cheap.
 const ROUND_BYTES: usize = 12 << 20;
+/// With this weight of items waiting for their traces, no more is taken in.
+const WAITING_BYTES: usize = 2 * ROUND_BYTES;
 /// After a short round, the wait that lets a trickle of requests share the next one.
 const ROUND_PAUSE: Duration = Duration::from_millis(20);
 const TICK: Duration = Duration::from_millis(100);
@@ -41,6 +44,7 @@ pub(super) struct Worker {
     parts: Parts,
     runs: OpenRuns,
     reader: Reader,
+    waiting: Waiting,
     /// Requests before this were acknowledged by an earlier process, which may have stored their
     /// spans and died before it stored their runs.
     replay_end: Position,
@@ -65,6 +69,7 @@ impl Worker {
         Self {
             runs: OpenRuns::new(parts.clone(), latest),
             reader: parts.journal.reader(checkpoint.journal),
+            waiting: Waiting::default(),
             replay_end: parts.journal.end(),
             batch_from: checkpoint.journal,
             batch_oldest: None,
@@ -106,8 +111,7 @@ impl Worker {
                     None => return Ok(()),
                     order => order,
                 },
-                () = self.reader.wait() => None,
-                () = tokio::time::sleep(if idle { BATCH_AGE } else { TICK }) => None,
+                woken = self.wait(if idle { BATCH_AGE } else { TICK }) => woken.map(|()| None)?,
             };
             if let Some((order, done)) = order {
                 self.carry_out(order).await?;
@@ -118,21 +122,40 @@ impl Worker {
         }
     }
 
+    /// Until there is something for a round to do, or the time is over. Cancel-safe.
+    async fn wait(&mut self, longest: Duration) -> anyhow::Result<()> {
+        let has_room = self.waiting.weight() < WAITING_BYTES;
+        tokio::select! {
+            () = self.reader.wait(), if has_room => {}
+            done = self.runs.background.next() => self.runs.take_back(done?),
+            () = tokio::time::sleep(longest) => {}
+        }
+        Ok(())
+    }
+
+    /// Every item before this is in a batch.
+    fn taken_in(&self) -> Position {
+        self.waiting.since().map_or(self.reader.position(), |since| since.position)
+    }
+
     async fn carry_out(&mut self, order: Order) -> anyhow::Result<()> {
         if matches!(order, Order::Forget(_)) {
             self.parts.journal.seal().await;
         }
         let end = self.parts.journal.end();
-        while self.reader.position() < end {
+        while self.taken_in() < end {
+            self.wait(TICK).await?;
             self.round().await?;
         }
         let tuning = self.parts.tuning.get();
         match order {
-            Order::Store => self.runs.judge_all(&tuning).await?,
+            Order::Store => self.judge_all(&tuning).await?,
             Order::Close { only_imported } => {
+                self.finish_judging(&tuning).await?;
                 self.runs.close(self.runs.all(only_imported), Closing::Usual, &tuning).await?;
             }
             Order::Forget(ids) => {
+                self.runs.wait_for(&ids).await?;
                 ids.iter().for_each(|id| self.runs.forget(id));
                 self.settle_up(&tuning).await?;
                 let store = &self.parts.store;
@@ -142,6 +165,27 @@ impl Worker {
             Order::Rejudge(ids) => self.rejudge(&ids, Closing::Rescanned, &tuning).await?,
         }
         self.settle_up(&tuning).await
+    }
+
+    /// Gives each run that has changed a verdict, and goes on with others while heavy ones get theirs.
+    async fn judge_all(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
+        let asked = Instant::now();
+        let mut heavy = self.runs.judge_light(tuning).await?;
+        while !heavy.is_empty() {
+            self.wait(ROUND_PAUSE).await?;
+            self.round().await?;
+            heavy.retain(|id| self.runs.owes_verdict(id, asked));
+        }
+        Ok(())
+    }
+
+    /// Applies the verdicts that are being worked out in the background, and begins no others.
+    async fn finish_judging(&mut self, tuning: &Tuning) -> anyhow::Result<()> {
+        loop {
+            self.runs.apply_finished(|id| self.waiting.has(id), tuning).await?;
+            let Some(id) = self.runs.background.judging().next() else { return Ok(()) };
+            self.runs.wait_for(&[id]).await?;
+        }
     }
 
     /// Stores all that there is, and all that follows from it.
@@ -196,6 +240,7 @@ impl Worker {
         how: Closing,
         tuning: &Tuning,
     ) -> anyhow::Result<()> {
+        self.runs.wait_for(ids).await?;
         let (open, closed): (Vec<_>, Vec<_>) = ids.iter().partition(|id| self.runs.contains(id));
         // An open run is read again too, for what people have said of its findings.
         for id in &open {
@@ -222,55 +267,48 @@ impl Worker {
     /// Takes in what the journal has, up to a round's worth, and returns how much that was.
     async fn round(&mut self) -> anyhow::Result<usize> {
         let tuning = self.parts.tuning.get();
-        let replaying = self.reader.position() < self.replay_end;
-        let (mut intake, mut bytes) = (Intake::default(), 0);
-        while bytes < ROUND_BYTES
+        self.runs.apply_finished(|id| self.waiting.has(id), &tuning).await?;
+        let mut intake = self.waiting.release(|id| self.runs.background.holds(id));
+        let bytes = self.read_into(&mut intake, &tuning)?;
+        let behind = bytes >= ROUND_BYTES / 2;
+
+        let stored = self.open_new(&intake, &tuning).await?;
+        self.runs.read_back(stored)?;
+        self.waiting.hold(&mut intake, |id| self.runs.background.holds(id));
+        let arrivals = intake.by_trace.into_iter().collect();
+        self.batch_incomplete |= !self.runs.add(arrivals, &tuning, behind, self.replay_end).await?;
+        self.keep_up(&tuning, behind).await?;
+        Ok(bytes)
+    }
+
+    /// Adds a round's worth of requests, which all cores sort by trace, and returns their weight.
+    fn read_into(&mut self, intake: &mut Intake, tuning: &Tuning) -> anyhow::Result<usize> {
+        let room = if self.waiting.weight() < WAITING_BYTES { ROUND_BYTES } else { 0 };
+        let (mut entries, mut bytes, mut at) = (Vec::new(), 0, self.reader.position());
+        while bytes < room
             && let Some(entry) = self.reader.next_entry()?
         {
             bytes += entry.weight();
             self.batch_oldest.get_or_insert(entry.arrived);
-            let status = &self.parts.status;
-            self.batch_incomplete |=
-                guarded(status, || intake.add(entry, &tuning.masker, status)).is_none();
+            entries.push((entry, std::mem::replace(&mut at, self.reader.position())));
         }
+        let waited = intake.by_trace.values().map(|items| items.since.arrived);
+        self.batch_oldest = waited.chain(self.batch_oldest).min();
         self.report();
-        intake.rows.copy_out(&tuning.forwarded, &Content::new(1));
-        self.runs.batch.add(None, std::mem::take(&mut intake.rows));
-        let behind = bytes >= ROUND_BYTES / 2;
-
-        let stored = self.open_new(&intake, &tuning).await?;
-        let mut rest = &stored[..];
-        while !rest.is_empty() {
-            let loaded;
-            (loaded, rest) = rest.split_at(self.runs.reopen_some(rest, &tuning).await?);
-            let arrivals =
-                loaded.iter().filter_map(|id| intake.by_trace.remove_entry(id)).collect();
-            self.batch_incomplete |= !self.runs.add(arrivals, &tuning, false).await?;
-            if replaying {
-                loaded.iter().for_each(|id| self.runs.touch(id));
-            }
-            // Only these may make room: the others still have arrivals to take.
-            let due: Vec<_> = self
-                .runs
-                .due_to_close(&tuning)
-                .into_iter()
-                .filter(|id| !intake.by_trace.contains_key(id))
-                .collect();
-            self.runs.close(due, Closing::Usual, &tuning).await?;
-        }
-        if replaying {
-            intake.by_trace.keys().for_each(|id| self.runs.touch(id));
-        }
-        let arrivals = intake.by_trace.into_iter().collect();
-        self.batch_incomplete |= !self.runs.add(arrivals, &tuning, behind).await?;
-        self.keep_up(&tuning, behind).await?;
+        let (status, batch) = (&*self.parts.status, &self.runs.batch);
+        let sort = |(entry, at)| guarded(status, || Intake::of(entry, at, batch, tuning, status));
+        let sorted: Vec<_> = entries.into_par_iter().with_max_len(1).map(sort).collect();
+        self.batch_incomplete |= sorted.iter().any(Option::is_none);
+        intake.by_trace.reserve(sorted.iter().flatten().map(|it| it.by_trace.len()).sum());
+        sorted.into_iter().flatten().for_each(|request| intake.append(request));
         Ok(bytes)
     }
 
     /// Opens the agents' traces that have no past, and returns the traces that have one.
     async fn open_new(&mut self, intake: &Intake, tuning: &Tuning) -> anyhow::Result<Vec<TraceId>> {
         let (mut agents, mut others) = (Vec::new(), Vec::new());
-        for (id, arrivals) in intake.by_trace.iter().filter(|(id, _)| !self.runs.contains(id)) {
+        let is_open = |id| self.runs.contains(id) || self.runs.background.holds(id);
+        for (id, arrivals) in intake.by_trace.iter().filter(|(id, _)| !is_open(*id)) {
             if arrivals.from_agent { agents.push(*id) } else { others.push(*id) }
         }
         if agents.is_empty() && others.is_empty() {
@@ -289,7 +327,8 @@ impl Worker {
 
     /// Judges, closes and writes whatever is due.
     async fn keep_up(&mut self, tuning: &Tuning, behind: bool) -> anyhow::Result<()> {
-        self.runs.close(self.runs.due_to_close(tuning), Closing::Usual, tuning).await?;
+        let due = self.runs.close_heavy_aside(self.runs.due_to_close(tuning), tuning);
+        self.runs.close(due, Closing::Usual, tuning).await?;
         self.runs.judge_rested(tuning, behind).await?;
         if self.corrects_from <= Instant::now() {
             self.correct(tuning).await?;
@@ -338,10 +377,12 @@ impl Worker {
         let to_recheck: Vec<_> = to_recheck.collect();
         self.lists_closed = !to_recheck.is_empty();
         let open = [self.runs.unsettled(), self.resuming.clone(), to_recheck].concat();
+        let taken_in = self.taken_in();
         let commit = Commit {
             batch,
-            from: std::mem::replace(&mut self.batch_from, self.reader.position()),
-            checkpoint: Checkpoint::new(self.reader.position(), open),
+            from: std::mem::replace(&mut self.batch_from, taken_in),
+            to: self.reader.position(),
+            checkpoint: Checkpoint::new(taken_in, open),
             incomplete: std::mem::take(&mut self.batch_incomplete),
         };
         // It copies megabytes and syncs files, which is no work for an async thread.
@@ -370,6 +411,7 @@ impl Worker {
     fn report(&mut self) {
         let status = &self.parts.status;
         let oldest = self.writing.as_ref().and_then(|writing| writing.oldest).or(self.batch_oldest);
+        let oldest = oldest.into_iter().chain(self.waiting.since().map(|it| it.arrived)).min();
         status.oldest_unstored.set(oldest.map_or(0, |time| time.0));
         let skipped = self.reader.take_skipped_bytes();
         if skipped > 0 {

@@ -14,7 +14,7 @@ use spanwarden_ingest::pipeline::{Baselines, Intake, Trace};
 use spanwarden_ingest::receive::{self, Receiver};
 use spanwarden_ingest::tuning::Tuning;
 use spanwarden_runtime::status::Status;
-use spanwarden_store::StoredTrace;
+use spanwarden_store::{Batch, StoredTrace};
 
 use super::recording::{Recorded, Recording, Reply};
 
@@ -47,8 +47,7 @@ impl Inbox {
         let mut traces = foldhash::HashMap::default();
         let mut reader = self.journal.reader(Position::default());
         while let Some(entry) = reader.next_entry()? {
-            let mut intake = Intake::default();
-            intake.add(entry, &tuning.masker, status);
+            let intake = Intake::of(entry, reader.position(), &Batch::new(), tuning, status);
             for (id, arrivals) in intake.by_trace {
                 let fresh = || Trace::load(id, StoredTrace::default(), tuning, status);
                 traces.entry(id).or_insert_with(fresh).add(arrivals, tuning, status);

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 use spanwarden_core::dialect::{derived_id, is_derived_id};
-use spanwarden_core::model::{RunSummary, Time, TraceId};
+use spanwarden_core::model::{RunSummary, Text, Time, TraceId};
 use spanwarden_runtime::clock;
 use spanwarden_store::rows::TurnRow;
 use spanwarden_store::{Batch, Rows, Store};
@@ -162,6 +162,22 @@ impl Conversations {
             }
         }
         Ok(())
+    }
+
+    /// What a turn at the place would now be judged with.
+    pub async fn memory_before(&mut self, store: &Store, place: Place) -> anyhow::Result<Text> {
+        self.cover(store, &mut vec![place], None).await?;
+        let stored =
+            self.before(place).filter(|it| it.memory.is_none() && it.basis.remembered != 0);
+        let wanted = stored.map(|turn| (place.conversation, turn.id));
+        self.recall(store, wanted.as_slice()).await?;
+        Ok(self.before(place).and_then(|turn| turn.memory.clone()).unwrap_or_default())
+    }
+
+    fn before(&self, place: Place) -> Option<&Turn> {
+        let turns = self.held.get(&place.conversation)?.turns.all.iter();
+        let mut others = turns.filter(|it| !it.is_guest && it.id != place.id);
+        others.rfind(|it| (it.start, it.id) < (place.start, place.id))
     }
 
     /// Notes that turns of the conversation have changed, and how much they hold.
