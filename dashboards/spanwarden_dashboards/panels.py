@@ -90,10 +90,12 @@ def number(
         .thresholds(thresholds(measure.colors))
         .graph_mode(common.BigValueGraphMode.AREA if time else common.BigValueGraphMode.NONE)
         .text(style.VizTextDisplayOptions().value_size(32))
+        # The wide layout draws the trend through the number. The other needs this height for one.
+        .wide_layout(False)
         .reduce_options(style.ReduceDataOptions().calcs(["first"]))
         .data_links([link or links.runs(measure.show, measure.order)])
         .span(span)
-        .height(4)
+        .height(5 if time else 4)
     )
     return panel if measure.decimals is None else panel.decimals(measure.decimals)
 
