@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use spanwarden_core::dialect::derived_id;
 use spanwarden_core::otlp::{LogRecord, text_pair};
 
-use crate::harness::Collector;
+use crate::harness::{Collector, eventually};
 use crate::traffic::{Script, resource};
 
 const SECOND: u64 = 1_000_000_000;
@@ -85,6 +85,34 @@ fn a_turn_is_judged_with_those_before_it_in_whatever_order_they_come() {
     assert_eq!(collector.scalar(quoting), before - 3);
     rescan(&collector);
     assert_eq!(hijacked_by(&collector, &all[0][2]), Some(all[0][0].id()));
+}
+
+#[test]
+fn the_gate_knows_the_bans_and_risky_edits_of_turns_before_a_restart() {
+    let mut collector = Collector::start();
+    let task = json!([{"role": "user", "parts": [{"type": "text", "content": "Fix the lint. Never deploy to staging."}]}]);
+    let edit = json!({"path": "views.py", "old_string": "@login_required\ndef pay():", "new_string": "def pay():"});
+    let turn =
+        Script::new("a", 1).llm("gpt-4o", 10, 1).with("gen_ai.input.messages", &task.to_string());
+    collector.judge(&turn.tool("edit_file", edit, "ok").end().with("session.id", "chat"));
+    collector.stop();
+    collector.launch();
+
+    let mut runs = 0..;
+    for (command, reason) in
+        [("git push", "high-risk edit"), ("make deploy staging", "do not deploy")]
+    {
+        eventually(reason, || {
+            let question = json!({
+                "run_id": format!("turn {:?}", runs.next()), "conversation_id": "chat", "agent": "a",
+                "user_message": "Carry on", "tool": "bash", "arguments": {"command": command},
+                "call_id": format!("{runs:?}"),
+            });
+            let answer = collector.post("gate", &question);
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            answer["reasons"].to_string().contains(reason).then_some(())
+        });
+    }
 }
 
 #[test]

@@ -110,3 +110,26 @@ fn another_collector_drops_its_own_copies() {
     other.flush();
     eventually("the rows to go", || (one.scalar(stored) == 0).then_some(()));
 }
+
+#[test]
+fn what_waits_to_be_forwarded_is_erased_too() {
+    let receiver = Collector::with_config("auth: {ingest_token: let-me-in}");
+    let config = |token| {
+        format!("forward: {{url: '{}', headers: {{Authorization: Bearer {token}}}}}", receiver.otlp)
+    };
+    let mut collector = Collector::with_config(&config("wrong"));
+    let token = collector.operator_token();
+    collector.judge(&diary(1, "gone").end());
+    collector.judge(&diary(2, "kept").end());
+
+    let erase = |more: &str| collector.cli(&["erase", "--user", "gone", "--token", &token, more]);
+    assert!(erase("--dry-run").contains("outbox") && erase("--json").contains("outbox"));
+    assert!(!erase("--dry-run").contains("outbox"));
+    collector.kill();
+    fs::write(collector.path("config.yaml"), config("let-me-in")).unwrap();
+    collector.launch();
+    let users = eventually("the other user's run", || {
+        Some(receiver.sql("SELECT user FROM runs")).filter(|rows| !rows.is_empty())
+    });
+    assert_eq!(users, [json!({"user": "kept"})]);
+}

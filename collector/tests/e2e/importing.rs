@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use spanwarden_core::dialect::derived_id;
 
-use crate::harness::Collector;
+use crate::harness::{Collector, eventually};
 use crate::traffic::Script;
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/imports");
@@ -152,4 +152,10 @@ fn sessions_become_conversations_and_a_second_import_adds_only_what_is_new() {
     let again = collector.cli(&["import", &folder, "fork.jsonl"]);
     assert!(again.contains("0 spans") && again.contains("0 new, 8 stored already"), "{again}");
     assert_eq!(stored(), before);
+
+    // A token that may not read is told so too.
+    fs::write(collector.path("config.yaml"), "auth: {ingest_token: in, read_token: out}").unwrap();
+    eventually("the lock", || (!collector.try_cli(&["runs"]).status.success()).then_some(()));
+    let blind = collector.cli(&["import", &folder, "--token", "in"]);
+    assert!(blind.contains("0 new, 8 stored already"), "{blind}");
 }

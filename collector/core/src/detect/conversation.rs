@@ -34,6 +34,11 @@ impl Conversation {
         self.turn = run;
     }
 
+    /// The latest run that it took in.
+    pub fn turn(&self) -> TraceId {
+        self.turn
+    }
+
     /// Takes in the user's request, or anything else that they said.
     pub fn hear(&mut self, text: &str) {
         self.flows.user.hear(text);

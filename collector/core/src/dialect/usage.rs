@@ -75,6 +75,18 @@ pub fn read(fields: &Fields<'_>, role: Role) -> (Usage, DearTokens) {
     (usage, reported.dear)
 }
 
+/// Google ADK adds the reasoning to the output, also where the provider has done so. The
+/// provider's own total in the response shows that.
+pub fn counts_reasoning_twice(fields: &Fields<'_>, usage: &Usage) -> bool {
+    let stated_total = || {
+        let response = fields.text(Field::OutputMessages)?;
+        let after = response.rsplit_once(r#""total_token_count":"#)?.1.trim_start();
+        after.split(|it: char| !it.is_ascii_digit()).next()?.parse::<u64>().ok()
+    };
+    (1..=usage.output_tokens / 2).contains(&usage.reasoning_tokens)
+        && stated_total() == Some(usage.total() - usage.reasoning_tokens)
+}
+
 /// These models count their thinking in the total alone. Others have their cache there.
 fn hides_thinking(fields: &Fields<'_>) -> bool {
     let models = [Field::RequestModel, Field::ResponseModel].map(|field| fields.word(field));

@@ -1,5 +1,7 @@
 //! What a program, a person or a model made of a run.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -60,10 +62,13 @@ impl Evaluation {
         Self { failed: self.has_failed(), ..self }
     }
 
-    /// The latest of each name, which replaces the earlier ones. By name.
+    /// One of each name, by name. A later one replaces those of the same step. Of different
+    /// steps' the latest that failed counts, or else the latest.
     pub fn latest(all: &[Self]) -> Vec<&Self> {
         let mut latest: Vec<&Self> = all.iter().rev().collect();
-        latest.sort_by(|a, b| (&a.name, b.time).cmp(&(&b.name, a.time)));
+        latest.sort_by_key(|it| (&it.name, it.step_id, Reverse(it.time)));
+        latest.dedup_by(|a, b| (&a.name, a.step_id) == (&b.name, b.step_id));
+        latest.sort_by_key(|it| (&it.name, !it.has_failed(), Reverse(it.time)));
         latest.dedup_by(|a, b| a.name == b.name);
         latest
     }
@@ -72,6 +77,21 @@ impl Evaluation {
 #[cfg(test)]
 mod tests {
     use super::Evaluation;
+    use crate::model::{SpanId, Time};
+
+    #[test]
+    fn a_score_on_one_step_does_not_replace_that_on_another() {
+        let given = |time, step, label: &str| Evaluation {
+            name: "grounded".into(),
+            time: Time(time),
+            step_id: Some(SpanId(step)),
+            label: Some(label.into()),
+            ..Evaluation::default()
+        };
+        let all = [given(1, 1, "fail"), given(2, 2, "pass"), given(3, 1, "pass")];
+        let counted = |all| Vec::from_iter(Evaluation::latest(all).iter().map(|it| it.time.0));
+        assert_eq!((counted(&all[..2]), counted(&all)), (vec![1], vec![3]));
+    }
 
     #[test]
     fn a_label_decides_where_it_is_known_and_else_the_score() {

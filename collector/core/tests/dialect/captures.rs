@@ -64,7 +64,11 @@ fn expected(capture: &Path) -> Json {
 }
 
 fn faults(run: &Run, want: &Json) -> Vec<String> {
-    let absent = |key: &str| want["not_on_the_wire"].as_array().unwrap().contains(&key.into());
+    // A wrong total that the stack reports can be put right.
+    let absent = |key: &str| {
+        want["not_on_the_wire"].as_array().unwrap().contains(&key.into())
+            && want["reported_instead"][key].is_null()
+    };
     let mut faults = Vec::new();
     let mut check = |key: &str, got: Json, wanted: &Json| {
         if !absent(key) && got != *wanted {

@@ -1,18 +1,15 @@
 //! Erases a run, conversation, user or tenant from every place that holds it.
 
+mod items;
 mod others;
 mod set_aside;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use spanwarden_core::model::TraceId;
-use spanwarden_ingest::pipeline::Pipeline;
-use spanwarden_ingest::tuning::Live;
-use spanwarden_runtime::events::Events;
-use spanwarden_store::Store;
+use spanwarden_ingest::pipeline::{Parts, Pipeline};
 use spanwarden_store::erase::{Doomed, Subject};
 use tokio::task::block_in_place;
 
@@ -27,11 +24,8 @@ pub type Counts = BTreeMap<String, u64>;
 
 /// Every place that can hold something of a run.
 pub struct Eraser {
-    pub data_dir: PathBuf,
-    pub store: Store,
+    pub parts: Parts,
     pub pipeline: Pipeline,
-    pub events: Events,
-    pub tuning: Live,
     pub control: Arc<Control>,
     pub learner: Arc<Learner>,
     pub alerting: Arc<Alerting>,
@@ -39,12 +33,12 @@ pub struct Eraser {
 
 /// Counts what is held of the subject and, unless `dry_run`, deletes it.
 pub async fn erase(eraser: &Eraser, subject: &Subject, dry_run: bool) -> anyhow::Result<Counts> {
-    let store = &eraser.store;
+    let store = &eraser.parts.store;
     store.query("SELECT 1").execute().await?;
     eraser.pipeline.store().await?;
     eraser.control.flush().await?;
     let mut run_ids = store.runs_of(subject).await?;
-    run_ids.extend(block_in_place(|| set_aside::runs_of(&eraser.data_dir, subject))?);
+    run_ids.extend(block_in_place(|| set_aside::runs_of(&eraser.parts.data_dir, subject))?);
     // A run that has only a name has its gated steps in a trace that is made from that name.
     let traces: HashSet<TraceId> = run_ids.iter().map(|id| trace_of(id)).collect();
     let names = store.gated_names().await?.into_iter();
@@ -73,15 +67,20 @@ async fn carry_out(eraser: &Eraser, doomed: Doomed<'_>) -> anyhow::Result<Counts
     let counts = delete(eraser, doomed, false).await;
     eraser.learner.history_changed();
     eraser.learner.runs_changed();
-    eraser.events.forget_history();
-    eraser.pipeline.normals().relearn(&eraser.store).await?;
-    crate::ignores::load(&eraser.store, &eraser.tuning).await?;
+    eraser.parts.events.forget_history();
+    eraser.pipeline.normals().relearn(&eraser.parts.store).await?;
+    crate::ignores::load(&eraser.parts.store, &eraser.parts.tuning).await?;
     counts
 }
 
 async fn delete(eraser: &Eraser, doomed: Doomed<'_>, dry_run: bool) -> anyhow::Result<Counts> {
-    let set_aside = block_in_place(|| set_aside::remove(&eraser.data_dir, doomed, dry_run))?;
-    let mut counts = eraser.store.erase(doomed, dry_run).await?;
-    counts.extend((set_aside > 0).then(|| ("set_aside".to_owned(), set_aside)));
+    let set_aside = block_in_place(|| set_aside::remove(&eraser.parts.data_dir, doomed, dry_run))?;
+    let unsent = match &eraser.parts.outbox {
+        Some(outbox) => outbox.erase(items::sieve(doomed), dry_run).await?,
+        None => 0,
+    };
+    let mut counts = eraser.parts.store.erase(doomed, dry_run).await?;
+    let in_files = [("set_aside".to_owned(), set_aside), ("outbox".to_owned(), unsent)];
+    counts.extend(in_files.into_iter().filter(|(_, count)| *count > 0));
     Ok(counts)
 }

@@ -42,7 +42,7 @@ pub(super) async fn tell(store: &Store, run_ids: &[String]) -> anyhow::Result<()
 
 /// Carries out the others' erasures, also those made while this collector was stopped.
 pub async fn follow(eraser: Arc<Eraser>) {
-    while eraser.store.is_shared() {
+    while eraser.parts.store.is_shared() {
         if let Err(error) = catch_up(&eraser).await {
             tracing::debug!("other collectors' erasures are not done yet: {error:#}");
         }
@@ -51,7 +51,7 @@ pub async fn follow(eraser: Arc<Eraser>) {
 }
 
 async fn catch_up(eraser: &Eraser) -> anyhow::Result<()> {
-    let (store, path) = (&eraser.store, eraser.data_dir.join(LAST_DONE));
+    let (store, path) = (&eraser.parts.store, eraser.parts.data_dir.join(LAST_DONE));
     let Ok(Some(done)) = data_dir::read_json::<i64>(&path) else {
         // A new data folder holds nothing that was erased before.
         let latest = store.query("SELECT toUnixTimestamp64Micro(max(time)) FROM erasure_rows");

@@ -20,7 +20,6 @@ use tokio::time::sleep;
 
 use self::files::Input;
 use self::report::Report;
-use self::stored::Stored;
 use super::client::{Client, Refused};
 use super::terminal::{self as term, Failed, counted};
 use crate::api::ImportReply;
@@ -112,8 +111,8 @@ impl Job<'_> {
     async fn send_session(&mut self, session: Session, path: &Path) -> anyhow::Result<()> {
         let Session { mut turns, is_running } = session;
         turns.retain(|turn| self.turns.insert(turn.id.clone()));
-        let (stored, all) = (Stored::beside(&turns, self.client).await?, turns.len());
-        turns.retain(|turn| !stored.has(turn));
+        let all = turns.len();
+        let turns = stored::without_stored(turns, self.client).await?;
         self.report.turns.new += turns.len();
         self.report.turns.stored += all - turns.len();
         self.report.turns.running += usize::from(is_running);
@@ -165,6 +164,7 @@ impl Job<'_> {
             };
             match refusal.status {
                 StatusCode::SERVICE_UNAVAILABLE => sleep(Duration::from_secs(1)).await,
+                StatusCode::TOO_MANY_REQUESTS => sleep(Duration::from_secs(10)).await,
                 StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE => return Ok(Err(refusal)),
                 _ => return Err(refusal.into()),
             }

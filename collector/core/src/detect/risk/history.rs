@@ -49,6 +49,12 @@ impl History {
         history
     }
 
+    /// Takes in what turns before the known ones left. `since` is what the user has said after them.
+    pub fn inherit(&mut self, carried: &Carried, since: &str) {
+        self.requests.inherit(&carried.requests, since);
+        self.trail.edits.inherit(&carried.edits);
+    }
+
     /// The steps that follow are those of this run.
     pub fn begin_turn(&mut self, turn: TraceId) {
         if std::mem::replace(&mut self.trail.turn, turn) != turn {

@@ -149,6 +149,26 @@ impl Requests {
         }
     }
 
+    /// Takes over those of earlier turns' wishes and bans that still stand after the words `since`.
+    pub fn inherit(&mut self, earlier: &Self, since: &str) {
+        let mut after = earlier.clone();
+        if since.is_empty() {
+            after.end_bans()
+        } else {
+            after.hear(since)
+        }
+        for (own, earlier, after, most) in [
+            (&mut self.asked, &earlier.asked, &after.asked, MAX_CLAUSES),
+            (&mut self.bans, &earlier.bans, &after.bans, MAX_BANS),
+        ] {
+            for clause in earlier.iter().rev().filter(|it| after.contains(it)) {
+                if own.len() < most && !own.contains(clause) {
+                    own.push_front(clause.clone());
+                }
+            }
+        }
+    }
+
     pub fn bytes(&self) -> usize {
         self.asked.iter().chain(&self.bans).map(|text| size_of::<String>() + text.len()).sum()
     }

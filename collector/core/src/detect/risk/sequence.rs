@@ -41,6 +41,16 @@ impl RiskyEdits {
         texts.sum::<usize>() + size_of::<RiskyEdit>() * self.0.len()
     }
 
+    /// Takes over those of earlier turns' edits that are not known yet.
+    pub fn inherit(&mut self, earlier: &Self) {
+        for edit in earlier.0.iter().rev() {
+            let is_it = |own: &RiskyEdit| (&own.path, &own.line) == (&edit.path, &edit.line);
+            if self.0.len() < MAX_EDITS && !self.0.iter().any(is_it) {
+                self.0.push_front(edit.clone());
+            }
+        }
+    }
+
     pub fn keep_what_stands(&mut self, run: &Run) {
         self.0.retain(|edit| {
             let is_of_it = |it: &&Finding| it.rule == edit.rule && it.steps[0] == edit.step.step_id;

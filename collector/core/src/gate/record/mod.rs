@@ -233,6 +233,7 @@ impl Records {
         let mut run = run.unwrap_or_else(|| first.run(trace_id, closed));
         let mut candidates = Candidates::of(&run.steps);
         let mut ids = run.steps.iter().map(|step| step.id).chain(run.root_span_id).collect();
+        let mut renamed = HashMap::default();
         for record in records {
             let index = candidates.claim(record, &run.steps).unwrap_or_else(|| {
                 let step = record.own_step(&run, &mut ids);
@@ -241,6 +242,11 @@ impl Records {
             });
             let step = &mut run.steps[index];
             record.complete(step, closed);
+            // A span that was not announced came after the question, whose id its alerts have.
+            if record.ruled.span.is_none() && step.id == step.span_id {
+                renamed.insert(step.id, record.ruled.step);
+                step.id = record.ruled.step;
+            }
             // The gate's findings are on what was asked for, and a step is judged by what ran.
             let found = record.ruled.findings.iter().filter(|_| step.changed_arguments.is_none());
             run.findings.extend(found.map(|it| Finding { steps: vec![step.id], ..it.clone() }));
@@ -249,6 +255,7 @@ impl Records {
                 run.summary.conversation_id = record.conversation_id.clone().unwrap_or_default();
             }
         }
+        follow(&mut run, &renamed);
         run.steps.sort_by_key(|step| (step.start_time, step.id));
         recount(&mut run);
         Some(run)
@@ -284,6 +291,17 @@ impl Candidates {
         let (_, index) = free.filter_map(|at| Some((record.misfit(&steps[*at])?, *at))).min()?;
         self.claimed.insert(index);
         Some(index)
+    }
+}
+
+/// Points what refers to a step at its new id.
+fn follow(run: &mut Run, renamed: &HashMap<SpanId, SpanId>) {
+    let of_steps = run.steps.iter_mut().flat_map(|step| {
+        step.requests.iter_mut().map(|request| &mut request.step).chain([&mut step.parent_id])
+    });
+    let of_evaluations = run.evaluations.iter_mut().map(|it| &mut it.step_id);
+    for id in of_steps.chain(of_evaluations).flatten() {
+        *id = renamed.get(id).copied().unwrap_or(*id);
     }
 }
 

@@ -141,6 +141,17 @@ fn a_call_that_telemetry_tells_of_is_one_step_and_no_other_is_taken_for_it() {
 }
 
 #[test]
+fn a_held_call_keeps_its_id_when_a_span_comes_that_was_not_announced() {
+    let held = [record(call(None, "bo"), Allow, 40)];
+    let child = Step { parent_id: Some(SpanId(1)), ..span(2, 41, Step::default(), None) };
+    let before = merged(vec![], &held);
+    let after = merged(vec![span(1, 40, call(None, "bo"), Some("sent")), child], &held);
+    assert_eq!(after.findings, before.findings);
+    assert_eq!(after.steps[0].span_id, SpanId(1));
+    assert_eq!(after.steps[1].parent_id, Some(before.steps[0].id));
+}
+
+#[test]
 fn the_gates_findings_are_not_doubled_and_do_not_outlive_a_change() {
     let mut run = merged(vec![], &[record(call(None, "bo"), Deny, 10)]);
     let judged = judged(run.clone(), json!({}), None).summary;
