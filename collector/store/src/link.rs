@@ -7,19 +7,6 @@ use super::listing::Sort;
 use super::matcher::Matcher;
 use super::runs::RunFilter;
 
-/// The columns of the `runs` view that matchers can name, and rules can group by.
-pub const RUN_LABELS: [&str; 9] = [
-    "agent",
-    "service",
-    "version",
-    "prompt_version",
-    "model",
-    "environment",
-    "tenant",
-    "user",
-    "source",
-];
-
 impl RunFilter {
     /// Narrows it to one value of a label. An empty value keeps the runs that lack the label.
     pub fn with_label(self, label: &str, value: &str) -> Self {

@@ -5,13 +5,12 @@ use std::time::Duration;
 use anyhow::Context;
 use clickhouse::Row;
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::{FindingKind, Outcome, Run, Source, Time, TraceId};
+use spanwarden_core::model::{FindingKind, Outcome, RUN_LABELS, Run, Source, Time, TraceId};
 use spanwarden_runtime::clock;
 use utoipa::IntoParams;
 
 use super::condition::AND_ARRIVED;
 pub use super::condition::Condition;
-use super::link::RUN_LABELS;
 use super::matcher::Matchers;
 use super::rows::RunRow;
 use super::{Store, attributes, search};

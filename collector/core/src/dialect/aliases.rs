@@ -112,6 +112,25 @@ pub enum Field {
     EvaluationExplanation,
 }
 
+/// The short texts that a node keeps. `Field::SpanName` holds the name of its step.
+pub const LABELS: &[Field] = &[
+    Field::AgentName,
+    Field::AgentVersion,
+    Field::PromptVersion,
+    Field::Conversation,
+    Field::User,
+    Field::Tenant,
+    Field::Environment,
+    Field::Outcome,
+    Field::Provider,
+    Field::RequestModel,
+    Field::ResponseModel,
+    Field::ResponseId,
+    Field::RequestId,
+    Field::FinishReason,
+    Field::CallId,
+];
+
 impl Field {
     pub const COUNT: usize = Self::EvaluationExplanation as usize + 1;
 }

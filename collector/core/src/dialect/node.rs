@@ -19,25 +19,6 @@ use crate::price::DearTokens;
 /// Names and ids are cut to this length.
 const MAX_LABEL_BYTES: usize = 512;
 
-/// The short texts that a node keeps. `Field::SpanName` holds the name of its step.
-const LABELS: [Field; 15] = [
-    Field::AgentName,
-    Field::AgentVersion,
-    Field::PromptVersion,
-    Field::Conversation,
-    Field::User,
-    Field::Tenant,
-    Field::Environment,
-    Field::Outcome,
-    Field::Provider,
-    Field::RequestModel,
-    Field::ResponseModel,
-    Field::ResponseId,
-    Field::RequestId,
-    Field::FinishReason,
-    Field::CallId,
-];
-
 /// In order of preference, where two nodes have the same id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Form {
@@ -79,6 +60,8 @@ pub struct Node {
 #[derive(Clone, Default)]
 pub struct Detail {
     pub usage: Usage,
+    /// The provider's own total has put `usage` right, so it outranks that of a twin.
+    pub is_corrected: bool,
     pub dear: DearTokens,
     /// What the stack says that the call cost.
     pub cost_usd: Option<f64>,
@@ -173,8 +156,8 @@ impl Node {
         if theirs.arguments.is_some() && is_fuller(&theirs, ours) {
             (ours.arguments, ours.fullness) = (theirs.arguments, theirs.fullness);
         }
-        if ours.usage.total() == 0 {
-            ours.usage = theirs.usage;
+        if ours.usage.total() == 0 || theirs.is_corrected {
+            (ours.usage, ours.is_corrected) = (theirs.usage, theirs.is_corrected);
         } else if ours.usage.input_tokens == theirs.usage.input_tokens {
             let (ours, theirs) = (&mut ours.usage, theirs.usage);
             ours.cached_input_tokens = ours.cached_input_tokens.max(theirs.cached_input_tokens);
@@ -213,9 +196,15 @@ impl Node {
     pub fn read(&mut self, item: &Item<'_>, reader: &mut Reader) {
         let Item { fields, content, .. } = *item;
         let label = |field, word: &str| (field, Text::from(head(word, MAX_LABEL_BYTES)));
-        self.labels.extend(LABELS.iter().filter_map(|it| Some(label(*it, &fields.word(*it)?))));
+        self.labels.extend(
+            super::aliases::LABELS.iter().filter_map(|it| Some(label(*it, &fields.word(*it)?))),
+        );
         let is_workflow = self.role == Role::Chain && self.parent.is_none();
-        let (usage, dear) = usage::read(fields, self.role);
+        let (mut usage, dear) = usage::read(fields, self.role);
+        let is_corrected = usage::counts_reasoning_twice(fields, &usage);
+        if is_corrected {
+            usage.output_tokens -= usage.reasoning_tokens;
+        }
         let is_idle = matches!(self.role, Role::Plain | Role::Chain) && usage.total() == 0;
         if is_idle && !is_workflow || self.role == Role::Aside {
             return;
@@ -236,6 +225,7 @@ impl Node {
         }
         let mut detail = Box::new(Detail {
             usage,
+            is_corrected,
             dear,
             cost_usd: usage::reported_cost(fields),
             phase: fields.word(Field::Phase).and_then(|it| Phase::parse(&it.to_ascii_lowercase())),

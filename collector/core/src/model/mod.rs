@@ -12,7 +12,8 @@ pub use finding::{Finding, FindingKind, RiskLevel, Severity, StepRef};
 pub use id::{SpanId, Time, TraceId};
 pub use reading::{Deed, Deeds, Reading};
 pub use run::{
-    HealthPart, Notice, Outcome, Run, RunSummary, Source, ToolDefinition, Touched, Waste,
+    HealthPart, Notice, Outcome, RUN_LABELS, Run, RunSummary, Source, ToolDefinition, Touched,
+    Waste,
 };
 pub use step::{Phase, Quality, Step, StepKind, ToolKind, ToolRequest, Usage};
 

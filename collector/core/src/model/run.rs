@@ -32,6 +32,27 @@ named_enum! {
     }
 }
 
+macro_rules! labels {
+    ($($name:ident)*) => {
+        /// What matchers can name and rules can group by. Each is a column of the view `runs` too.
+        pub const RUN_LABELS: &[&str] = &[$(stringify!($name),)* "source"];
+
+        impl RunSummary {
+            /// Each of `RUN_LABELS`, with its value.
+            pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+                RUN_LABELS.iter().copied().zip([$(&*self.$name,)* self.source.as_str()])
+            }
+
+            /// Those that the agent tells, which is all but the source.
+            pub fn labels_mut(&mut self) -> impl Iterator<Item = (&'static str, &mut String)> {
+                RUN_LABELS.iter().copied().zip([$(&mut self.$name),*])
+            }
+        }
+    };
+}
+
+labels!(agent service version prompt_version model environment tenant user);
+
 /// What a list of runs shows. Texts that the agent did not send are empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct RunSummary {

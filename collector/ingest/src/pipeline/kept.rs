@@ -153,19 +153,16 @@ fn bill(run: &mut RunSummary, step: &Step) {
 }
 
 fn add_labels(run: &mut RunSummary, later: RunSummary) {
-    for (label, told) in [
-        (&mut run.prompt_version, later.prompt_version),
-        (&mut run.model, later.model),
-        (&mut run.environment, later.environment),
-        (&mut run.user, later.user),
-        (&mut run.tenant, later.tenant),
-        (&mut run.conversation_id, later.conversation_id),
-        (&mut run.title, later.title),
-    ] {
-        if label.is_empty() {
-            *label = told;
+    let fill = |own: &mut String, told: &str| {
+        if own.is_empty() {
+            told.clone_into(own);
         }
-    }
+    };
+    // The later part may be a sub-agent's, with a version of its own.
+    let pairs = run.labels_mut().zip(later.labels()).filter(|((name, _), _)| *name != "version");
+    pairs.for_each(|((_, own), (_, told))| fill(own, told));
+    fill(&mut run.conversation_id, &later.conversation_id);
+    fill(&mut run.title, &later.title);
     run.start_time = run.start_time.min(later.start_time);
     run.end_time = run.end_time.max(later.end_time);
     run.duration_ms = run.end_time.since(run.start_time).as_secs_f64() * 1e3;

@@ -1,10 +1,7 @@
 -- A page of the findings that rules can pick up.
 SELECT
     trace_id, id, time, kind, rule, severity, risk, message, evidence,
-    map(
-        'agent', agent, 'service', service, 'version', version, 'prompt_version', prompt_version,
-        'model', model, 'environment', environment, 'tenant', tenant, 'user', user, 'source', source
-    ) AS run
+    map(/* labels */) AS run
 FROM findings
 WHERE severity != 'info'
     AND (trace_id, id) > ({after_trace: String}, {after_id: String})

@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::Deserialize;
 use spanwarden_core::detect::tuning::glob;
-use spanwarden_core::model::{Finding, FindingKind, RunSummary, Severity, SpanId, Time, TraceId};
+use spanwarden_core::model::{
+    Finding, FindingKind, RUN_LABELS, RunSummary, Severity, SpanId, Time, TraceId,
+};
 use spanwarden_store::days::Days;
-use spanwarden_store::link::RUN_LABELS;
 use spanwarden_store::matcher::Texts;
 use spanwarden_store::{Store, select};
 
@@ -114,17 +115,6 @@ pub struct Sighting {
 
 impl Sighting {
     pub fn new(run: &RunSummary, finding: &Finding, time: Time) -> Self {
-        let values = [
-            &*run.agent,
-            &run.service,
-            &run.version,
-            &run.prompt_version,
-            &run.model,
-            &run.environment,
-            &run.tenant,
-            &run.user,
-            run.source.as_str(),
-        ];
         Self {
             trace_id: run.trace_id,
             id: finding.id,
@@ -135,7 +125,7 @@ impl Sighting {
             risk: finding.risk,
             message: finding.message.clone(),
             evidence: finding.evidence.clone(),
-            run: labels_of(RUN_LABELS.into_iter().zip(values)),
+            run: labels_of(run.labels()),
         }
     }
 
@@ -206,7 +196,10 @@ impl Pages {
                 ("until", until),
             ),
         };
-        let sql = include_str!("../queries/findings.sql").replace("/* condition */", &condition);
+        let labels: Vec<_> = RUN_LABELS.iter().map(|name| format!("'{name}', {name}")).collect();
+        let sql = include_str!("../queries/findings.sql")
+            .replace("/* labels */", &labels.join(", "))
+            .replace("/* condition */", &condition);
         let query = store
             .query(&sql)
             .param("after_trace", trace)

@@ -11,9 +11,8 @@ pub mod threshold;
 use std::time::Duration;
 
 use serde::Deserialize;
-use spanwarden_core::model::{Severity, Source, Time, head};
+use spanwarden_core::model::{RUN_LABELS, Severity, Source, Time, head};
 use spanwarden_store::Store;
-use spanwarden_store::link::RUN_LABELS;
 use spanwarden_store::matcher::Matchers;
 
 pub use file::{fingerprint_files, from_text, load};
@@ -169,7 +168,7 @@ impl Rule {
     pub fn label_names(&self) -> Vec<&str> {
         let of_cases = match &self.condition {
             Condition::Finding(_) => {
-                let of_run = RUN_LABELS.into_iter().filter(|label| *label != "user");
+                let of_run = RUN_LABELS.iter().copied().filter(|label| *label != "user");
                 of_run.chain(["kind", "finding", "finding_id", "trace_id"]).collect()
             }
             Condition::Event(kind) => vec!["agent", "source", kind.as_str()],

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
-use spanwarden_core::model::Severity;
-use spanwarden_store::link::RUN_LABELS;
+use spanwarden_core::model::{RUN_LABELS, Severity};
 use spanwarden_store::matcher::{Matchers, Texts, is_label_name};
 
 use super::template::Template;
@@ -224,7 +223,7 @@ impl Spec {
             }
         }
         let known: &[&str] = match kind {
-            Finding | Threshold => &RUN_LABELS,
+            Finding | Threshold => RUN_LABELS,
             Event | Drift => &["agent", "source"],
             Sql | Collector => return problems,
         };

@@ -3,8 +3,7 @@
 use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
-use spanwarden_core::model::{Time, TraceId, head};
-use spanwarden_store::link::RUN_LABELS;
+use spanwarden_core::model::{RUN_LABELS, Time, TraceId, head};
 use spanwarden_store::listing::Sort;
 use spanwarden_store::matcher::is_label_name;
 use spanwarden_store::runs::RunFilter;
