@@ -11,7 +11,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target,sharing=locked \
-    cargo build --release --locked && cp target/release/spanwarden /spanwarden
+    cargo build --release --locked && install -s target/release/spanwarden /spanwarden
 
 FROM build AS engine
 RUN cp "$(/spanwarden fetch-engine)" /libchdb.so
