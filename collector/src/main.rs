@@ -1,5 +1,6 @@
 //! Spanwarden, an OpenTelemetry collector for AI agents. `docs/architecture.md` is the map.
 
+mod access;
 mod api;
 mod cli;
 mod collector;

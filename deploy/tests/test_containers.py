@@ -1,5 +1,6 @@
 """The image's, Compose's and Kubernetes' files: their own tools read them, and then the binary."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -9,7 +10,7 @@ import urllib.request
 import pytest
 import yaml
 
-from collector_process import BINARY, ROOT, Collector, clean_environment, eventually
+from collector_process import BINARY, ROOT, ApiError, Collector, clean_environment, eventually
 
 DEPLOY = ROOT / "deploy"
 COMPOSE = DEPLOY / "compose"
@@ -171,6 +172,47 @@ def test_the_charts_config_loads_with_the_variables_that_its_pod_has(tmp_path, v
     assert made["Service"]["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
     assert ("Secret" in made, "ServiceMonitor" in made) == (not values, bool(values))
     assert set(made["ConfigMap"]["data"]) == {"config.yaml", *values.get("files", {})}
+
+
+def test_the_two_teams_values_keep_the_teams_apart(tmp_path, monkeypatch):
+    """An embedded engine stands in for the server, with the users that the manual asks for."""
+    made = rendered(tmp_path, yaml.safe_load((DEPLOY / "helm/two-teams.yaml").read_text()))
+    (container,) = made["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    for name in (it["name"] for it in container["env"]):
+        is_hash = name.endswith("SHA256")
+        monkeypatch.setenv(name, hashlib.sha256(name.encode()).hexdigest() if is_hash else name)
+    server = Collector(tmp_path / "server")
+    (users := server.data_dir / "engine/users.d").mkdir(parents=True)
+    manual = "".join((ROOT / "docs" / it).read_text() for it in ("security.md", "deploy.md"))
+    grants = re.findall(r"^(GRANT .*payments.*) TO (\w+);", manual, re.MULTILINE)
+    grants += [
+        (it.replace("payments", "search"), to.replace("payments", "search")) for it, to in grants
+    ]
+    setup = re.findall(r"<query>(.*)</query>$", (COMPOSE / "setup").read_text(), re.MULTILINE)
+    grants += [(it, "spanwarden") for it in setup]
+
+    def user(name, password):
+        own = "".join(f"<query>{it}</query>" for it, to in grants if to == name)
+        return f"<{name}><password>{password}</password><grants>{own}</grants></{name}>"
+
+    readers = [
+        user(f"grafana_{it}", f"{it.upper()}_READER_PASSWORD") for it in ("payments", "search")
+    ]
+    all_users = user("spanwarden", "CLICKHOUSE_PASSWORD") + "".join(readers)
+    (users / "teams.xml").write_text(f"<clickhouse><users>{all_users}</users></clickhouse>")
+    with server:
+        port = json.loads((server.data_dir / "engine/access.json").read_text())["http_port"]
+        config = json.loads(made["ConfigMap"]["data"]["config.yaml"])
+        config["clickhouse"]["url"] = f"http://127.0.0.1:{port}"
+        with Collector(tmp_path / "client", config, token="SPANWARDEN_READ_TOKEN") as client:
+
+            def ask(project, query):
+                return client.post(f"/p/{project}/api/v1/sql", {"query": query})["rows"]
+
+            who = "SELECT currentUser() AS who, count() AS runs FROM runs"
+            assert ask("payments", who) == [{"who": "grafana_payments", "runs": 0}]
+            with pytest.raises(ApiError, match="ACCESS_DENIED"):
+                ask("search", "SELECT * FROM spanwarden_payments.runs")
 
 
 def test_the_chart_has_no_default_secret_and_refuses_what_cannot_work(tmp_path):

@@ -43,6 +43,8 @@ class Trace:
 def export(collector: Collector, spans: list[dict[str, Any]]) -> None:
     body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode()
     headers = {"content-type": "application/json"}
+    if collector.token:
+        headers["authorization"] = f"Bearer {collector.token}"
     request = urllib.request.Request(f"{collector.otlp_http}/v1/traces", body, headers)
     urllib.request.urlopen(request, timeout=120).close()
 

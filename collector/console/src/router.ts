@@ -1,8 +1,15 @@
 import { Cell, useCell } from "./cell";
+import { BASE } from "./project";
 
 export type Query = Record<string, string | number | null | undefined>;
 
-const address = new Cell(new URL(location.href));
+/** Without the project's part of the path. */
+function withinProject({ pathname, search }: { pathname: string; search: string }): string {
+  return `${pathname.slice(BASE.length) || "/"}${search}`;
+}
+
+const here = () => new URL(location.origin + withinProject(location));
+const address = new Cell(here());
 
 /** `path` with those of the parameters that have a value. */
 export function href(path: string, query: Query = {}): string {
@@ -12,8 +19,8 @@ export function href(path: string, query: Query = {}): string {
 }
 
 export function navigate(to: string): void {
-  history.pushState(null, "", to);
-  address.set(new URL(location.href));
+  history.pushState(null, "", BASE + to);
+  address.set(here());
 }
 
 let pendingWrite: number | undefined;
@@ -27,7 +34,7 @@ export function setQuery(changes: Query): void {
   clearTimeout(pendingWrite);
   const written = address.get();
   pendingWrite = setTimeout(() => {
-    if (address.get() === written) history.replaceState(null, "", to);
+    if (address.get() === written) history.replaceState(null, "", BASE + to);
   }, 100);
 }
 
@@ -41,14 +48,14 @@ export function useQuery(): Record<string, string | undefined> {
 
 /** Makes plain clicks on the console's own links change the view without loading the page. */
 export function followLinks(): void {
-  addEventListener("popstate", () => address.set(new URL(location.href)));
+  addEventListener("popstate", () => address.set(here()));
   addEventListener("click", (event) => {
     const link = event.target instanceof Element ? event.target.closest("a") : null;
     const modified = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
     if (!link || modified || link.target || link.download || link.origin !== location.origin)
       return;
     event.preventDefault();
-    history.replaceState(null, "", address.get());
-    navigate(link.href);
+    history.replaceState(null, "", BASE + address.get().pathname + address.get().search);
+    navigate(withinProject(link));
   });
 }

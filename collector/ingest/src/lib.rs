@@ -1,6 +1,5 @@
 //! The way of telemetry: from the ports, through the journal and the pipeline, to the store.
 
-pub mod auth;
 pub mod feedback;
 pub mod forward;
 pub mod journal;

@@ -1,5 +1,6 @@
 //! The settings by which runs are masked, priced and judged. They change without a restart.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ pub struct Limits {
     pub journal_size: ByteSize,
     /// All open runs together. One run may take half of it.
     pub open_runs_memory: ByteSize,
+    /// Spans, log records and metrics a second, on average.
+    pub ingest_rate: Option<NonZeroU32>,
 }
 
 impl Limits {
@@ -37,6 +40,7 @@ impl Default for Limits {
             request_size: ByteSize::mib(64),
             journal_size: ByteSize::gib(2),
             open_runs_memory: ByteSize::mib(384),
+            ingest_rate: None,
         }
     }
 }

@@ -47,6 +47,9 @@ pub struct Occurrence {
     /// Its page in the console, such as `/approvals/1f3a`.
     pub path: String,
     pub resolved: bool,
+    /// An operator's own order brought it about, so it raises no alert.
+    #[serde(skip)]
+    pub is_ordered: bool,
 }
 
 impl Event {

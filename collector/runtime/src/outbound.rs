@@ -23,7 +23,7 @@ pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
     builder.build()
 }
 
-fn is_on_this_machine(url: &str) -> bool {
+pub fn is_on_this_machine(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),

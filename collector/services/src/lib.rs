@@ -2,6 +2,7 @@
 //! says no with a [`Refusal`].
 
 pub mod alert;
+pub mod audit;
 pub mod control;
 pub mod drift;
 pub mod erase;

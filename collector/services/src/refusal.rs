@@ -9,6 +9,9 @@ pub enum Refusal {
     /// Somebody else was first, or there is no room.
     #[error("{0}")]
     Conflict(String),
+    /// Somebody else may do it.
+    #[error("{0}")]
+    Forbidden(String),
     #[error(transparent)]
     Failed(#[from] anyhow::Error),
 }

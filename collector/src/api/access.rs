@@ -6,32 +6,76 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
-use spanwarden_ingest::auth::Role;
+use spanwarden_runtime::caller::{Caller, Role};
 use url::{Host, Url};
 
+use super::audit::Draft;
 use super::{ApiError, ApiResult};
 use crate::collector::Shared;
 
-macro_rules! role_extractor {
-    ($name:ident, $role:expr, $token:literal) => {
-        pub struct $name;
-
-        impl FromRequestParts<Shared> for $name {
-            type Rejection = ApiError;
-
-            async fn from_request_parts(parts: &mut Parts, collector: &Shared) -> ApiResult<Self> {
-                if collector.auth.allows($role, &parts.headers) {
-                    return Ok(Self);
-                }
-                Err(ApiError::new(StatusCode::UNAUTHORIZED, concat!("this needs ", $token)))
-            }
+fn admit(parts: &Parts, role: Role) -> ApiResult<Option<String>> {
+    match parts.extensions.get::<Caller>().filter(|caller| caller.may(role)) {
+        Some(caller) => Ok(caller.name.clone()),
+        None => {
+            Err(ApiError::new(StatusCode::UNAUTHORIZED, format!("this needs {}", token_for(role))))
         }
-    };
+    }
 }
 
-role_extractor!(CanIngest, Role::Ingest, "the ingest token (auth.ingest_token)");
-role_extractor!(CanRead, Role::Read, "the read token (auth.read_token)");
-role_extractor!(CanOperate, Role::Operate, "the operator token; `spanwarden token` makes one");
+pub fn token_for(role: Role) -> &'static str {
+    match role {
+        Role::Ingest => "the ingest token (auth.ingest_token), or a named one for this project",
+        Role::Read => "the read token (auth.read_token), or a named one for this project",
+        Role::Operate => "the operator token; `spanwarden token` makes one",
+    }
+}
+
+pub struct CanRead;
+
+impl FromRequestParts<Shared> for CanRead {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> ApiResult<Self> {
+        admit(parts, Role::Read).map(|_| Self)
+    }
+}
+
+pub struct CanIngest {
+    pub name: Option<String>,
+}
+
+impl FromRequestParts<Shared> for CanIngest {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> ApiResult<Self> {
+        admit(parts, Role::Ingest).map(|name| Self { name })
+    }
+}
+
+/// A request for which this is granted goes into the audit log.
+pub struct CanOperate {
+    /// Of a named token or a signed-in person.
+    pub name: Option<String>,
+    pub audit: Draft,
+}
+
+impl CanOperate {
+    /// Who acts. The name that a request gives counts only where nothing vouches for another.
+    pub fn or(&self, given: Option<String>) -> Option<String> {
+        self.name.clone().or(given)
+    }
+}
+
+impl FromRequestParts<Shared> for CanOperate {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> ApiResult<Self> {
+        let name = admit(parts, Role::Operate)?;
+        let audit = parts.extensions.get::<Draft>().cloned().unwrap_or_default();
+        audit.begin(name.as_deref());
+        Ok(Self { name, audit })
+    }
+}
 
 /// Without a token, all that guards the API is being on loopback, where a web page can reach it
 /// too: by a request across origins, or by pointing its own name at 127.0.0.1.
@@ -63,7 +107,7 @@ fn check_origin(collector: &Shared, request: &Request) -> ApiResult<()> {
             ));
         }
     }
-    if let Some(authority) = authority.filter(|_| !collector.auth.reading_needs_token()) {
+    if let Some(authority) = authority.filter(|_| collector.access.is_open(Role::Read)) {
         let asked = Url::parse(&format!("http://{authority}")).ok();
         let is_ours = asked.as_ref().and_then(Url::host).is_some_and(|host| match host {
             Host::Domain(name) => {

@@ -232,10 +232,11 @@ impl NewSilence {
 /// Keeps matching alerts from being sent for a time. Needs the operator token.
 #[utoipa::path(post, path = "/api/v1/silences", request_body = NewSilence, responses((status = OK, body = Silence)))]
 async fn add_silence(
-    _: CanOperate,
+    operator: CanOperate,
     State(collector): State<Shared>,
-    Body(request): Body<NewSilence>,
+    Body(mut request): Body<NewSilence>,
 ) -> ApiResult<Json<Silence>> {
+    request.created_by = operator.name.unwrap_or(request.created_by);
     let silence = request.into_silence(clock::now()).map_err(ApiError::bad_request)?;
     silences::add(&collector.alerting, silence.clone()).await.map_err(ApiError::bad_request)?;
     Ok(Json(silence))

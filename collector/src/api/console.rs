@@ -7,7 +7,7 @@ use axum::routing::{MethodRouter, get};
 use crate::collector::Shared;
 
 /// The script finds the view for each: see console/src/shell/routes.tsx.
-const PAGES: [&str; 16] = [
+const PAGES: [&str; 18] = [
     "/",
     "/runs",
     "/runs/{trace_id}",
@@ -23,6 +23,8 @@ const PAGES: [&str; 16] = [
     "/patterns/{id}",
     "/behaviours",
     "/tuning",
+    "/audit",
+    "/sign-in",
     "/licences",
 ];
 

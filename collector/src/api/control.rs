@@ -27,11 +27,11 @@ pub fn routes() -> Routes {
 /// Asks about a call before it is made. Answers at once.
 #[utoipa::path(post, path = "/api/v1/gate", request_body = Question, responses((status = OK, body = Answer)))]
 async fn ask_gate(
-    _: CanIngest,
+    agent: CanIngest,
     State(collector): State<Shared>,
     Body(question): Body<Question>,
 ) -> ApiResult<Json<Answer>> {
-    Ok(Json(collector.control.ask(question).await?))
+    Ok(Json(collector.control.ask(Question { owner: agent.name, ..question }).await?))
 }
 
 /// Tells the gate how a call went. The next question is judged with that in mind, which a span
@@ -94,21 +94,26 @@ async fn get_hold(
 }
 
 /// Allows or denies a held call. The first decision wins. 202 means that it is recorded, and that
-/// the collector which opened the hold has yet to act on it.
+/// more people must allow the call, or the collector which opened the hold has yet to act.
 #[utoipa::path(
     post,
     path = "/api/v1/holds/{hold_id}",
     params(("hold_id" = String, Path)),
     request_body = Ruling,
-    responses((status = OK, body = Hold), (status = ACCEPTED, body = Hold), (status = NOT_FOUND), (status = CONFLICT))
+    responses((status = OK, body = Hold), (status = ACCEPTED, body = Hold), (status = FORBIDDEN), (status = NOT_FOUND), (status = CONFLICT))
 )]
 async fn decide_hold(
-    _: CanOperate,
+    operator: CanOperate,
     State(collector): State<Shared>,
     Segment(id): Segment<String>,
     Body(ruling): Body<Ruling>,
 ) -> ApiResult<(StatusCode, Json<Hold>)> {
-    let mut hold = collector.control.rule(&id, ruling).await?;
+    let mut hold = collector.control.rule(&id, ruling, operator.name.as_deref()).await?;
+    // The hold itself expires long before the audit log does.
+    for (field, value) in [("run_id", &hold.run_id), ("agent", &hold.agent), ("tool", &hold.tool)] {
+        operator.audit.add(field, value.as_str());
+    }
+    operator.audit.add("arguments_changed", hold.arguments_changed);
     collector.control.mark_abandoned(std::slice::from_mut(&mut hold)).await;
     Ok((if hold.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(hold)))
 }
@@ -137,9 +142,10 @@ async fn list_controls(
 /// pause of what is stopped, and if `order_id` is no longer in force.
 #[utoipa::path(post, path = "/api/v1/controls", request_body = OrderRequest, responses((status = OK, body = Order), (status = CONFLICT)))]
 async fn give_order(
-    _: CanOperate,
+    operator: CanOperate,
     State(collector): State<Shared>,
-    Body(request): Body<OrderRequest>,
+    Body(mut request): Body<OrderRequest>,
 ) -> ApiResult<Json<Order>> {
+    request.by = operator.or(request.by);
     Ok(Json(collector.control.order(request).await?))
 }

@@ -32,7 +32,7 @@ async fn list_dashboards(
     _: CanRead,
     State(collector): State<Shared>,
 ) -> ApiResult<Json<DashboardList>> {
-    let all = grafana::dashboards(&collector.public_url, grafana::UID)?.into_iter();
+    let all = of_project(&collector)?.into_iter();
     let dashboards = all.map(|it| DashboardEntry { uid: it.uid, title: it.title }).collect();
     Ok(Json(DashboardList { dashboards }))
 }
@@ -44,8 +44,13 @@ async fn get_dashboard(
     State(collector): State<Shared>,
     Segment(uid): Segment<String>,
 ) -> ApiResult<Json<Value>> {
-    let all = grafana::dashboards(&collector.public_url, grafana::UID)?;
+    let all = of_project(&collector)?;
     let found = all.into_iter().find(|dashboard| dashboard.uid == uid);
     let missing = || ApiError::not_found("no such dashboard; /api/v1/dashboards lists them");
     Ok(Json(found.ok_or_else(missing)?.model))
+}
+
+fn of_project(collector: &Shared) -> anyhow::Result<Vec<grafana::Dashboard>> {
+    let project = collector.store.project();
+    grafana::dashboards(project, &collector.public_url, &grafana::uid(project))
 }

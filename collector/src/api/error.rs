@@ -10,6 +10,8 @@ use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use spanwarden_services::Refusal;
 
+use super::audit::Draft;
+
 pub type ApiResult<T> = Result<T, ApiError>;
 
 #[derive(Debug)]
@@ -60,6 +62,7 @@ impl From<Refusal> for ApiError {
             Refusal::Invalid(why) => Self::bad_request(why),
             Refusal::Unknown(why) => Self::not_found(why),
             Refusal::Conflict(why) => Self::new(StatusCode::CONFLICT, why),
+            Refusal::Forbidden(why) => Self::new(StatusCode::FORBIDDEN, why),
             Refusal::Failed(error) => error.into(),
         }
     }
@@ -78,12 +81,15 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> ApiResult<Self> {
+        let audit = request.extensions().get::<Draft>().cloned();
         let bytes = Bytes::from_request(request, state)
             .await
             .map_err(|it| ApiError::new(it.status(), it.body_text()))?;
         // Agents cut texts in mid-emoji, and the gate must not turn their calls away for that.
         let text = String::from_utf8_lossy(if bytes.is_empty() { b"{}" } else { &bytes });
-        let parsed = Json::from_bytes(spanwarden_core::json::well_formed(&text).as_bytes());
+        let text = spanwarden_core::json::well_formed(&text);
+        let parsed = Json::from_bytes(text.as_bytes());
+        audit.iter().filter(|_| parsed.is_ok()).for_each(|audit| audit.add_body(&text));
         parsed
             .map(|Json(value)| Self(value))
             .map_err(|it| ApiError::bad_request(in_plain_words(&it)))

@@ -59,9 +59,9 @@ async fn evaluate(
     Segment(id): Segment<TraceId>,
     Body(NewEvaluation { name, score, label, explanation, by }): Body<NewEvaluation>,
 ) -> ApiResult<Json<serde_json::Value>> {
-    let labelled_by = match by {
-        Some(_) => operator.map(|_| Labeller::Person)?,
-        None => Labeller::Program,
+    let (labelled_by, by) = match by {
+        Some(_) => (Labeller::Person, operator?.or(by)),
+        None => (Labeller::Program, None),
     };
     let time = clock::now();
     let evaluation = Evaluation {
@@ -123,7 +123,7 @@ pub struct Reviewed {
     responses((status = OK, body = Reviewed), (status = NOT_FOUND))
 )]
 async fn review(
-    _: CanOperate,
+    operator: CanOperate,
     State(collector): State<Shared>,
     Segment((id, finding_id)): Segment<(TraceId, SpanId)>,
     Body(new): Body<NewReview>,
@@ -134,7 +134,7 @@ async fn review(
         return Err(ApiError::not_found(format!("run {id} has no finding {finding_id}")));
     };
     let note = collector.tuning.get().masker.mask("", &new.note.unwrap_or_default()).into_owned();
-    let by = new.by.unwrap_or_else(|| "operator".into());
+    let by = operator.or(new.by).unwrap_or_else(|| "operator".into());
     let ignore = match new.ignore {
         None => None,
         Some(_) if new.verdict == ReviewMark::Open => {

@@ -3,11 +3,12 @@
 use axum::Router;
 use serde_json::Value;
 use spanwarden_core::gate::Decision;
-use spanwarden_ingest::auth::Role;
+use spanwarden_runtime::caller::{Caller, Role};
 use spanwarden_services::Refusal;
 use spanwarden_services::control::{CallResult, Question};
 use tonic::{Request, Response, Status};
 
+use super::access::token_for;
 use crate::collector::Shared;
 use proto::gate_service_server::{GateService, GateServiceServer};
 use proto::{
@@ -30,13 +31,12 @@ pub fn router(collector: Shared) -> Router {
 
 struct Service(Shared);
 
-impl Service {
-    fn admit<T>(&self, request: Request<T>) -> Result<T, Status> {
-        let (metadata, _, message) = request.into_parts();
-        if self.0.auth.allows(Role::Ingest, &metadata.into_headers()) {
-            return Ok(message);
-        }
-        Err(Status::unauthenticated("this needs the ingest token (auth.ingest_token)"))
+/// The message, and the name of the token that sent it.
+fn admit<T>(request: Request<T>) -> Result<(T, Option<String>), Status> {
+    let (_, mut extensions, message) = request.into_parts();
+    match extensions.remove::<Caller>().filter(|caller| caller.may(Role::Ingest)) {
+        Some(caller) => Ok((message, caller.name)),
+        None => Err(Status::unauthenticated(format!("this needs {}", token_for(Role::Ingest)))),
     }
 }
 
@@ -45,6 +45,7 @@ fn status(refusal: Refusal) -> Status {
         Refusal::Invalid(why) => Status::invalid_argument(why),
         Refusal::Unknown(why) => Status::not_found(why),
         Refusal::Conflict(why) => Status::aborted(why),
+        Refusal::Forbidden(why) => Status::permission_denied(why),
         Refusal::Failed(error) => Status::unavailable(format!("{error:#}")),
     }
 }
@@ -62,10 +63,13 @@ impl From<CheckRequest> for Question {
             tool: request.tool,
             arguments,
             call_id: request.call_id,
-            span_id: None,
+            span_id: request.span_id.and_then(|id| id.parse().ok()),
             reasoning: request.reasoning,
             conversation_id: request.conversation_id,
             user_message: request.user_message,
+            host: request.host,
+            folder: request.folder,
+            owner: None,
         }
     }
 }
@@ -84,7 +88,9 @@ impl GateService for Service {
         &self,
         request: Request<CheckRequest>,
     ) -> Result<Response<CheckResponse>, Status> {
-        let answer = self.0.control.ask(self.admit(request)?.into()).await.map_err(status)?;
+        let (asked, owner) = admit(request)?;
+        let answer =
+            self.0.control.ask(Question { owner, ..asked.into() }).await.map_err(status)?;
         Ok(Response::new(CheckResponse {
             decision: number(answer.decision),
             risk: answer.risk.map(u32::from),
@@ -100,7 +106,7 @@ impl GateService for Service {
         &self,
         request: Request<ReportResultRequest>,
     ) -> Result<Response<ReportResultResponse>, Status> {
-        let ReportResultRequest { call, result, error } = self.admit(request)?;
+        let (ReportResultRequest { call, result, error }, _) = admit(request)?;
         let call = call.unwrap_or_default().into();
         self.0.control.take_result(CallResult { call, result, error }).await.map_err(status)?;
         Ok(Response::new(ReportResultResponse {}))
@@ -110,7 +116,7 @@ impl GateService for Service {
         &self,
         request: Request<WaitForHoldRequest>,
     ) -> Result<Response<WaitForHoldResponse>, Status> {
-        let request = self.admit(request)?;
+        let (request, _) = admit(request)?;
         let seconds = Some(f64::from(request.wait_seconds));
         let reply = self
             .0

@@ -61,7 +61,7 @@ pub struct NewIgnore {
 /// Ignores a rule's findings from now on, in runs and at the gate.
 #[utoipa::path(post, path = "/api/v1/ignores", request_body = NewIgnore, responses((status = OK, body = Ignore)))]
 async fn add_ignore(
-    _: CanOperate,
+    operator: CanOperate,
     State(collector): State<Shared>,
     Body(new): Body<NewIgnore>,
 ) -> ApiResult<Json<Ignore>> {
@@ -79,7 +79,7 @@ async fn add_ignore(
         tool: new.tool,
         expires_at: expiry(new.duration.as_deref())?,
         reason: collector.tuning.get().masker.mask("", &new.reason.unwrap_or_default()).into(),
-        by: new.by.unwrap_or_else(|| "operator".into()),
+        by: operator.or(new.by).unwrap_or_else(|| "operator".into()),
         ..Ignore::default()
     };
     Ok(Json(keep(&collector, ignore, None).await?))

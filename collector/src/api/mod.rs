@@ -1,7 +1,8 @@
-//! The HTTP API on `--api`. Each handler names the role that it needs among its arguments.
+//! The HTTP API of one project. Each handler names the role that it needs among its arguments.
 
 mod access;
 pub mod alerts;
+mod audit;
 mod behaviours;
 mod console;
 mod control;
@@ -21,9 +22,11 @@ mod loaded_run;
 pub mod normal;
 mod overview;
 mod patterns;
+mod projects;
 mod query;
 mod replay;
 mod runs;
+mod sign_in;
 mod sql;
 pub mod steps;
 mod system;
@@ -42,9 +45,10 @@ pub use access::{CanIngest, CanOperate, CanRead};
 pub use drift::Drifts;
 pub use error::{ApiError, ApiResult, Body, Params, Segment};
 pub use feedback::{IgnoreLike, NewReview, Reviewed};
+pub use projects::by_project;
 pub use runs::{RescanReply, RescanRequest, RunPage};
 pub use sql::Table;
-pub use transfer::{EraseRequest, Erased, ImportReply};
+pub use transfer::{EraseRequest, Erased, ImportReply, MAX_TURNS, SessionTurn};
 
 use crate::collector::Shared;
 
@@ -64,6 +68,8 @@ struct Document;
 pub fn router(collector: Shared) -> Router {
     let (router, mut document) = Routes::with_openapi(Document::openapi())
         .merge(system::routes())
+        .merge(sign_in::routes())
+        .merge(audit::routes())
         .merge(dashboards::routes())
         .merge(runs::routes())
         .merge(steps::routes())
@@ -91,12 +97,14 @@ pub fn router(collector: Shared) -> Router {
     let known = query::Known::of(&document);
     let document = axum::body::Bytes::from(document::finish(&document).unwrap_or_default());
     router
+        .route_layer(middleware::from_fn_with_state(collector.clone(), audit::record))
         .route_layer(middleware::from_fn_with_state(known, query::refuse_unknown))
         .route(
             "/api/v1/openapi.json",
             axum::routing::get(async || ([("content-type", "application/json")], document)),
         )
         .merge(console::router())
+        .merge(sign_in::pages())
         .nest_service(
             OTLP_PATH,
             spanwarden_ingest::receive::http::router(collector.receiver.clone()),

@@ -65,7 +65,7 @@ pub struct RunPage {
     pub columns: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-async fn page(
+pub(super) async fn page(
     collector: &Shared,
     filter: &RunFilter,
     (sort, cursor): (Sort, Option<&str>),

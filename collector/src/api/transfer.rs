@@ -1,6 +1,7 @@
 //! Bringing saved data in, taking it out, and erasing it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Bytes;
@@ -11,7 +12,7 @@ use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 use prost::Message;
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::TraceId;
+use spanwarden_core::model::{RunSummary, Source, Time, TraceId};
 use spanwarden_ingest::receive;
 use spanwarden_store::Store;
 use spanwarden_store::erase::Subject;
@@ -27,6 +28,9 @@ use utoipa_axum::routes;
 use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
 
+pub const MAX_TURNS: usize = 1000;
+/// A listed time may be rounded by this much.
+const PRECISION: Duration = Duration::from_millis(1);
 /// Each holds a whole trace in memory.
 const MAX_EXPORTS: usize = 4;
 static EXPORTS: Semaphore = Semaphore::const_new(MAX_EXPORTS);
@@ -34,9 +38,64 @@ static EXPORTS: Semaphore = Semaphore::const_new(MAX_EXPORTS);
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(import))
+        .routes(routes!(stored_turns))
         .routes(routes!(export))
         .routes(routes!(media))
         .routes(routes!(erase))
+}
+
+/// A turn in a coding agent's session file.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SessionTurn {
+    pub conversation: String,
+    /// The id that an import would give it.
+    pub trace_id: TraceId,
+    pub start: Time,
+    pub end: Time,
+}
+
+impl SessionTurn {
+    fn is(&self, run: &RunSummary) -> bool {
+        let middle = self.start.plus(self.end.since(self.start) / 2);
+        match run.source {
+            // A sub-agent in the background may have added to it since.
+            Source::Import if run.trace_id == self.trace_id => {
+                run.end_time.plus(PRECISION) >= self.end
+            }
+            Source::Import => false,
+            // An agent that exports traces names its runs itself.
+            _ => run.trace_id == self.trace_id || (run.start_time..=run.end_time).contains(&middle),
+        }
+    }
+}
+
+/// For each turn, whether it is stored already, from an import or from the live agent.
+#[utoipa::path(post, path = "/api/v1/stored-turns", request_body = Vec<SessionTurn>, responses((status = OK, body = Vec<bool>)))]
+async fn stored_turns(
+    _: CanIngest,
+    State(collector): State<Shared>,
+    Body(turns): Body<Vec<SessionTurn>>,
+) -> ApiResult<Json<Vec<bool>>> {
+    if turns.len() > MAX_TURNS {
+        return Err(ApiError::bad_request(format!("at most {MAX_TURNS} turns at a time")));
+    }
+    let mut runs: BTreeMap<_, _> = turns.iter().map(|it| (&it.conversation, Vec::new())).collect();
+    for (id, runs) in runs.iter_mut().filter(|it| !it.0.is_empty() && !collector.store.is_absent())
+    {
+        let filter = RunFilter { conversation: Some((*id).clone()), ..RunFilter::default() };
+        let mut cursor = None;
+        loop {
+            let place = (Sort::Newest, cursor.as_deref());
+            let page = super::runs::page(&collector, &filter, place, MAX_TURNS).await?;
+            runs.extend(page.runs);
+            cursor = page.next_cursor;
+            if cursor.is_none() {
+                break;
+            }
+        }
+    }
+    let is_stored = |turn: &SessionTurn| runs[&turn.conversation].iter().any(|run| turn.is(run));
+    Ok(Json(turns.iter().map(is_stored).collect()))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -202,6 +261,9 @@ async fn erase(
     State(collector): State<Shared>,
     Body(EraseRequest { subject, dry_run }): Body<EraseRequest>,
 ) -> ApiResult<Json<Erased>> {
+    if let Ok(operator) = &operator {
+        operator.audit.add("subject", subject.kind());
+    }
     // An empty label would match everything that has none.
     if subject.value().trim().is_empty() {
         return Err(ApiError::bad_request("the subject is empty"));

@@ -14,7 +14,7 @@ use crate::api::RunPage;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Collector")]
 pub struct Client {
-    /// The collector's API
+    /// The collector's API; add /p/NAME for another of a token's projects
     #[arg(
         long,
         value_name = "URL",

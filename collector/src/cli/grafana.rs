@@ -3,11 +3,13 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use anyhow::ensure;
 use serde_json::json;
 use spanwarden_runtime::data_dir;
+use spanwarden_runtime::project::Project;
 use spanwarden_services::grafana::provision::Folder;
 use spanwarden_services::grafana::push::Grafana;
-use spanwarden_services::grafana::{self, DataSource, PLUGIN};
+use spanwarden_services::grafana::{self, Dashboard, DataSource, PLUGIN};
 
 use super::settings::Instance;
 use super::terminal::{self as term, say};
@@ -60,6 +62,9 @@ pub struct Push {
 struct Source {
     #[command(flatten)]
     instance: Instance,
+    /// The project to show; that Grafana can read no other
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    project: Project,
     /// The collector's ClickHouse server, if `serve` is given one by this flag
     #[arg(long, value_name = "URL")]
     clickhouse_url: Option<String>,
@@ -97,7 +102,7 @@ impl Provision {
     fn run(self) -> anyhow::Result<()> {
         let config = self.source.config()?;
         let source = self.source.data_source(&config)?;
-        let dashboards = grafana::dashboards(&self.source.console_url(&config)?, grafana::UID)?;
+        let dashboards = self.source.dashboards(&config, &grafana::uid(&self.source.project))?;
         let folder = Folder {
             mounted_at: std::path::absolute(self.mounted_at.as_ref().unwrap_or(&self.dir))?,
             path: self.dir,
@@ -132,12 +137,13 @@ impl Push {
     async fn run(self) -> anyhow::Result<()> {
         let grafana = Grafana::at(&self.url, self.token)?;
         let config = self.source.config()?;
-        let uid = self.data_source.as_deref().unwrap_or(grafana::UID);
-        let dashboards = grafana::dashboards(&self.source.console_url(&config)?, uid)?;
+        let project = &self.source.project;
+        let uid = &self.data_source.clone().unwrap_or_else(|| grafana::uid(project));
+        let dashboards = self.source.dashboards(&config, uid)?;
         if self.data_source.is_none() {
             grafana.install_data_source(&self.source.data_source(&config)?).await?;
         }
-        let urls = grafana.install_dashboards(&dashboards).await?;
+        let urls = grafana.install_dashboards(project, &dashboards).await?;
         grafana.check_data_source(uid).await?;
         if self.source.json {
             return term::print_json(&json!({"data_source": uid, "dashboards": urls}));
@@ -154,7 +160,17 @@ impl Source {
         let mut config = self.instance.config()?;
         config.clickhouse.url =
             self.clickhouse_url.clone().map(Into::into).or(config.clickhouse.url);
-        Ok(config)
+        let project = &self.project;
+        ensure!(
+            config.projects().contains(project),
+            "the config has no project {project}; pass the --config that `serve` is given"
+        );
+        Ok(config.of(project))
+    }
+
+    fn dashboards(&self, config: &Config, data_source: &str) -> anyhow::Result<Vec<Dashboard>> {
+        let console = self.project.url(&self.console_url(config)?);
+        grafana::dashboards(&self.project, &console, data_source)
     }
 
     fn data_source(&self, config: &Config) -> anyhow::Result<DataSource> {
@@ -165,7 +181,7 @@ impl Source {
                 config.data_dir()?.display()
             );
         }
-        let mut source = DataSource::of(&config.clickhouse, &config.data_dir()?)?;
+        let mut source = DataSource::of(&config.clickhouse, &config.data_dir()?, &self.project)?;
         source.host = self.host.clone().unwrap_or(source.host);
         source.port = self.port.unwrap_or(source.port);
         let is_loopback = matches!(source.host.as_str(), "127.0.0.1" | "localhost");

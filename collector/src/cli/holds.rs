@@ -103,7 +103,19 @@ fn print_hold(hold: &Hold) -> anyhow::Result<()> {
     let (agent, tool) = (paint(BOLD, line(&hold.agent, 60)), paint(BOLD, line(&hold.tool, 200)));
     say!("{agent} asks to call {tool}  risk {}  {}", term::risk(hold.risk), state(hold));
     let ids = format!("hold {} · run {}", hold.hold_id, hold.run_id);
-    say!("{}\n", paint(DIM, line(&ids, 600)));
+    say!("{}", paint(DIM, line(&ids, 600)));
+    for (label, text) in [("Owner", &hold.owner), ("Host", &hold.host), ("Folder", &hold.folder)] {
+        if let Some(text) = text {
+            say!("{label}: {}", line(text, 600));
+        }
+    }
+    if let Some(quorum) = hold.quorum {
+        let others = if quorum.not_by_owner { " by others than its owner" } else { "" };
+        let so_far = format!("{} so far {}", hold.approved_by.len(), hold.approved_by.join(", "));
+        let needed = term::counted(quorum.people, "approval");
+        say!("Needs {needed}{others}; {}", line(&so_far, 600));
+    }
+    say!("");
     for (reason, rule) in hold.reasons.iter().zip(&hold.rules) {
         say!("{} {}", paint(YELLOW, line(rule, 80)), line(reason, 1000));
     }
@@ -139,7 +151,7 @@ pub struct Decide {
     /// Words for the agent
     #[arg(long, short = 'm')]
     message: Option<String>,
-    /// Who decides, for the record
+    /// Who decides; with a named token, only a note in the audit log
     #[arg(long, value_name = "NAME", env = "USER")]
     by: Option<String>,
     #[command(flatten)]
@@ -177,7 +189,10 @@ impl Decide {
         if self.client.json {
             return term::print_json(&hold);
         }
-        if hold.is_waiting() {
+        let lacking = hold.people_needed().saturating_sub(hold.approved_by.len());
+        if hold.is_waiting() && hold.people_needed() > 1 && decision == Decision::Allow {
+            say!("Recorded. The call waits for {}.", term::counted(lacking, "more approval"));
+        } else if hold.is_waiting() {
             say!("Recorded. The collector that opened the hold has not acted on it yet.");
         } else {
             say!("{}: {}", line(&format!("{} {}", hold.tool, hold.arguments), 80), state(&hold));

@@ -1,6 +1,7 @@
 //! The command line. Every command but `serve` is a client of a running collector, or works on files.
 
 mod alerts;
+mod audit;
 mod behaviours;
 mod client;
 mod connect;
@@ -34,6 +35,7 @@ mod show;
 mod sql;
 mod tail;
 mod terminal;
+mod tokens;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -148,6 +150,10 @@ enum Command {
     Config(settings::ConfigCommand),
     /// Make a new operator token, which replaces the last one
     Token(settings::Token),
+    /// List, make and revoke named tokens
+    Tokens(tokens::Tokens),
+    /// List what operators have done
+    Audit(audit::Audit),
     /// Fetch the embedded ClickHouse ahead of its first use, and print its path
     FetchEngine(settings::FetchEngine),
     #[command(hide = true)]
@@ -224,6 +230,8 @@ impl Command {
             Self::Alerts(command) => command.run().await,
             Self::Config(command) => command.run(),
             Self::Token(command) => command.run(),
+            Self::Tokens(command) => command.run(),
+            Self::Audit(command) => command.run().await,
             Self::FetchEngine(command) => command.run(),
             Self::Engine { .. } => Ok(()),
         }

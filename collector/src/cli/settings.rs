@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use spanwarden_ingest::auth;
 use spanwarden_ingest::listen;
 use spanwarden_runtime::data_dir;
+use spanwarden_runtime::project::Project;
 use spanwarden_store::Connection;
 
 use super::terminal::{self as term, Failed, say};
+use crate::access::tokens;
 use crate::config::Config;
 
 #[derive(clap::Subcommand)]
@@ -48,10 +49,12 @@ impl ConfigCommand {
 }
 
 fn check(config: Config) -> anyhow::Result<()> {
-    Connection::to_server(&config.clickhouse)?;
+    Connection::to_server(&config.clickhouse, &Project::default())?;
     config.tls.as_ref().map(listen::acceptor).transpose()?;
-    let rules = spanwarden_services::alert::rule::load(&config.alerts).map(drop);
-    match (config.tuning("").map(drop), rules) {
+    let load =
+        |it: &Project| spanwarden_services::alert::rule::load(&config.of(it).alerts).map(drop);
+    let rules = config.projects().iter().try_for_each(load);
+    match (config.tunings("").map(drop), rules) {
         (Err(first), Err(second)) => anyhow::bail!("{first:#}\n{second:#}"),
         (settings, rules) => settings.and(rules),
     }
@@ -61,10 +64,10 @@ fn check(config: Config) -> anyhow::Result<()> {
 #[derive(clap::Args)]
 pub struct Instance {
     /// The collector's config file
-    #[arg(long, value_name = "FILE", env = "SPANWARDEN_CONFIG")]
+    #[arg(long, value_name = "FILE", env = "SPANWARDEN_CONFIG", global = true)]
     config: Option<PathBuf>,
     /// The collector's data folder
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", global = true)]
     data_dir: Option<PathBuf>,
 }
 
@@ -89,7 +92,7 @@ impl Token {
             "the config sets auth.operate_token_sha256; change it there"
         );
         let folder = data_dir::make_private(&config.data_dir()?)?;
-        say!("{}", auth::new_operator_token(&folder)?);
+        say!("{}", tokens::new_operator_token(&folder)?);
         anstream::eprintln!(
             "This is the operator token for {}. Keep it from your agents; it is not shown again.",
             folder.display()

@@ -1,9 +1,9 @@
 //! What the config's types alone do not catch.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use spanwarden_runtime::caller::Role;
 use spanwarden_store::Retention;
 
 use super::Config;
@@ -12,27 +12,25 @@ impl Config {
     pub(super) fn problems(&self) -> Vec<String> {
         let Self { listen, auth, retention, limits, .. } = self;
         let mut problems = self.alerts.problems();
+        problems.extend(auth.problems());
+        problems.extend(self.problems_of_projects());
         let mut require = |holds: bool, problem: &str| {
             if !holds {
                 problems.push(problem.to_owned());
             }
         };
-        let exposed = |address: SocketAddr| !address.ip().is_loopback();
+        let is_safe = |role: Role| auth.guards(role) || !listen.exposed().contains(&role);
         require(
-            auth.ingest_token.is_some()
-                || ![listen.otlp_grpc, listen.otlp_http, listen.api].into_iter().any(exposed),
-            "auth.ingest_token: needed, because a listener is not on loopback",
+            is_safe(Role::Ingest),
+            "auth.ingest_token: needed, or a named ingest token, because a listener is not on loopback",
         );
         require(
-            auth.read_token.is_some() || !exposed(listen.api),
-            "auth.read_token: needed, because the API is not on loopback",
+            is_safe(Role::Read),
+            "auth.read_token: needed, or a named read token or auth.oidc, because the API is not on loopback",
         );
         require(
-            [&auth.ingest_token, &auth.read_token]
-                .into_iter()
-                .flatten()
-                .all(|token| fits_a_header(token.expose())),
-            "auth: a token is empty, or has a space at an end or a character outside ASCII",
+            auth.oidc.is_none() || self.public_url.is_some() || listen.api.ip().is_loopback(),
+            "public_url: needed, because the sign-in provider sends people back there",
         );
         require(
             self.fingerprint_key.as_ref().is_none_or(|key| !key.expose().is_empty()),
@@ -49,12 +47,6 @@ impl Config {
         );
         require(!self.runs.idle_timeout.is_zero(), "runs.idle_timeout: must be above zero");
         require(
-            auth.operate_token_sha256
-                .as_ref()
-                .is_none_or(|hash| hex::decode(hash).is_ok_and(|hash| hash.len() == 32)),
-            "auth.operate_token_sha256: expected the token's SHA-256 as 64 hex digits, not the token",
-        );
-        require(
             self.public_url
                 .as_deref()
                 .is_none_or(|text| url::Url::parse(text).is_ok_and(|url| url.has_host())),
@@ -62,9 +54,9 @@ impl Config {
         );
         // ClickHouse adds these to a 32-bit time, and deletes at once what overflows it.
         let sensible = Duration::from_hours(1)..=Duration::from_hours(24 * 366 * 30);
-        let Retention { runs, spans, logs, metrics, content, media } = retention;
+        let Retention { runs, spans, logs, metrics, content, media, audit } = retention;
         require(
-            [runs, spans, logs, metrics, content, media]
+            [runs, spans, logs, metrics, content, media, audit]
                 .into_iter()
                 .flatten()
                 .all(|time| sensible.contains(time)),
@@ -93,11 +85,6 @@ impl Config {
     }
 }
 
-/// Any other token could never be presented.
-fn fits_a_header(token: &str) -> bool {
-    !token.is_empty() && token.trim() == token && token.bytes().all(|it| matches!(it, b' '..=b'~'))
-}
-
 #[cfg(test)]
 mod tests {
     use crate::config::Config;
@@ -108,6 +95,11 @@ mod tests {
         for (text, key) in [
             ("auth: {read_token: 'pasted '}", "auth:"),
             ("fingerprint_key: ${env:UNSET:-}", "fingerprint_key:"),
+            ("projects: {default: {}}", "projects.default:"),
+            ("projects: {a-b: {}, a_b: {}}", "projects:"),
+            ("{clickhouse: {reader_user: r}, projects: {a: {reader_user: r}}}", "projects:"),
+            ("auth: {tokens: [{name: ana, role: read, sha256: secret}]}", "auth.tokens[0].sha256:"),
+            ("auth: {oidc: {issuer: 'http://id.example.com'}}", "auth.oidc.issuer:"),
             ("data_dir: ''", "data_dir:"),
             ("listen: {api: '127.0.0.1:4318'}", "listen:"),
             ("runs: {idle_timeout: 0s}", "runs.idle_timeout:"),

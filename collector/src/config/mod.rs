@@ -2,6 +2,7 @@
 
 mod check;
 mod live;
+mod project;
 #[cfg(test)]
 mod tests;
 
@@ -16,11 +17,13 @@ use spanwarden_core::detect::Judge;
 use spanwarden_core::{detect, gate, mask, price};
 use spanwarden_ingest::listen::Tls;
 use spanwarden_ingest::tuning::{Limits, Runs, Tuning};
+use spanwarden_runtime::caller::Role;
+use spanwarden_runtime::project::Project;
 use spanwarden_runtime::secret::Secret;
 use spanwarden_runtime::yaml;
 use spanwarden_store::Retention;
 
-pub use live::Reloadable;
+pub use live::{ProjectSettings, Reloadable};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,7 +33,8 @@ pub struct Config {
     pub public_url: Option<String>,
     pub listen: Listen,
     pub tls: Option<Tls>,
-    pub auth: spanwarden_ingest::auth::Settings,
+    pub auth: crate::access::Settings,
+    pub projects: BTreeMap<Project, project::Settings>,
     pub clickhouse: spanwarden_store::Settings,
     pub forward: Option<spanwarden_ingest::forward::Settings>,
     pub retention: Retention,
@@ -62,12 +66,23 @@ impl Default for Listen {
     }
 }
 
+impl Listen {
+    /// The roles that can be asked for from the network.
+    pub fn exposed(&self) -> Vec<Role> {
+        let is_exposed = |address: SocketAddr| !address.ip().is_loopback();
+        let ingest = [self.otlp_grpc, self.otlp_http, self.api].into_iter().any(is_exposed);
+        let roles = [ingest.then_some(Role::Ingest), is_exposed(self.api).then_some(Role::Read)];
+        roles.into_iter().flatten().collect()
+    }
+}
+
 impl Config {
     /// The defaults if there is no file.
     pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
         let Some(path) = path else { return Ok(Self::default()) };
         let mut config: Self = yaml::load(path)?;
-        config.alerts.anchor(path.parent().unwrap_or(path));
+        let own = config.projects.values_mut().map(|project| &mut project.alerts);
+        own.chain([&mut config.alerts]).for_each(|it| it.anchor(path.parent().unwrap_or(path)));
         Ok(config)
     }
 
@@ -81,7 +96,20 @@ impl Config {
         })
     }
 
-    /// Checks the whole config, and reports every problem at once, a line each.
+    /// Checks the whole config, and reports every problem of a project at once, a line each.
+    pub fn tunings(&self, fingerprint_key: &str) -> anyhow::Result<BTreeMap<Project, Tuning>> {
+        let tune = |project: Project| {
+            // A fingerprint does not tell one project that another has the same secret.
+            let tuning = self.of(&project).tuning(&project.identifier(fingerprint_key));
+            let section = format!("in the project {project}");
+            let named =
+                |it: anyhow::Error| if project.is_default() { it } else { it.context(section) };
+            Ok((project.clone(), tuning.map_err(named)?))
+        };
+        self.projects().into_iter().map(tune).collect()
+    }
+
+    /// That of the general settings.
     pub fn tuning(&self, fingerprint_key: &str) -> anyhow::Result<Tuning> {
         let key = blake3::derive_key("spanwarden secret fingerprints", fingerprint_key.as_bytes());
         let mut problems = self.problems();

@@ -24,11 +24,9 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(config: &Config, bound: Listen) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, bound: Listen, token: &str) -> anyhow::Result<Self> {
         let mut headers = HeaderMap::new();
-        if let Some(token) = &config.auth.ingest_token {
-            headers.insert(AUTHORIZATION, format!("Bearer {}", token.expose()).parse()?);
-        }
+        headers.insert(AUTHORIZATION, format!("Bearer {token}").parse()?);
         let builder = reqwest::blocking::Client::builder()
             .no_proxy()
             .timeout(TIMEOUT)

@@ -68,14 +68,19 @@ pub fn believed_until(data_dir: &DataDir, playing: bool) -> anyhow::Result<u32> 
 }
 
 /// The demo has threads of its own, because the SDK's exporters block.
-pub fn start(config: Config, bound: Listen, stopping: CancellationToken) -> anyhow::Result<()> {
+pub fn start(
+    config: Config,
+    bound: Listen,
+    token: String,
+    stopping: CancellationToken,
+) -> anyhow::Result<()> {
     let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
     let Calendar { first_start, .. } =
         data_dir::keep(&config.data_dir()?.join(CALENDAR_FILE), || {
             Ok(Calendar { format: 1, first_start: now, ended: None })
         })?;
     thread::Builder::new().name("demo".into()).spawn(move || {
-        let played = Client::new(&config, bound).and_then(|client| {
+        let played = Client::new(&config, bound, &token).and_then(|client| {
             let exporters = Exporters::new(&client)?;
             Arc::new(Demo { first_start, client, exporters, stopping }).play()
         });

@@ -1,7 +1,9 @@
 //! `spanwarden serve`: starts the parts in order, and drains them on a signal.
 
 mod disk;
+mod project;
 mod state_files;
+mod token_log;
 mod welcome;
 
 use std::net::SocketAddr;
@@ -9,41 +11,29 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
-use spanwarden_ingest::auth::Auth;
-use spanwarden_ingest::forward::Outbox;
-use spanwarden_ingest::journal::Journal;
+use axum::Router;
+use futures_util::future::{join_all, try_join_all};
 use spanwarden_ingest::listen::Listener;
-use spanwarden_ingest::pipeline::{Baselines, Checkpoint, Parts, Pipeline};
-use spanwarden_ingest::receive::{self, Receiver};
-use spanwarden_ingest::tuning::Tuning;
+use spanwarden_ingest::receive;
 use spanwarden_runtime::data_dir::{self, DataDir};
-use spanwarden_runtime::events::Events;
-use spanwarden_runtime::status::Status;
-use spanwarden_services::alert::{self, Alerting, Alerts};
-use spanwarden_services::control::{self, Control};
-use spanwarden_services::erase::{self, Eraser};
-use spanwarden_services::learn::{self, Learner};
-use spanwarden_services::{grafana, ignores};
+use spanwarden_runtime::project::Project;
+use spanwarden_services::alert;
+use spanwarden_store::Connection;
 use spanwarden_store::engine::Engine;
-use spanwarden_store::{self as store, Connection, Place, Retention, Store};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::project::{Host, Opened};
+use crate::access::Access;
 use crate::api;
-use crate::collector::{Collector, Shared};
+use crate::collector::Shared;
 use crate::config::{Config, Listen, Reloadable};
 
-/// Together under the 30 seconds that Kubernetes allows. What is left stays in the journal.
+/// With the time to drain, under the 30 seconds that Kubernetes allows.
 const REQUESTS_GRACE: Duration = Duration::from_secs(5);
-const DRAIN_GRACE: Duration = Duration::from_secs(15);
-/// How long a start waits for a ClickHouse server before it accepts exports without it.
-const FIRST_CONTACT: Duration = Duration::from_secs(20);
-/// The embedded engine has just answered, so it is not away, however slow the machine is.
-const OWN_MIGRATION: Duration = Duration::from_mins(5);
 
 #[derive(Clone, clap::Args)]
 pub struct Flags {
@@ -117,14 +107,19 @@ impl Listeners {
         Ok((Self { grpc, http, api }, bound))
     }
 
-    fn serve(self, collector: &Shared) -> TaskTracker {
-        let (servers, stop) = (TaskTracker::new(), &collector.stopping);
-        let gate = api::grpc_gate::router(collector.clone());
-        let grpc = receive::grpc::router(collector.receiver.clone()).merge(gate.clone());
-        let http = receive::http::router(collector.receiver.clone());
-        let api = api::router(collector.clone()).merge(gate);
-        servers.spawn(self.grpc.reporting_to(&collector.status).serve(grpc, stop.clone()));
-        servers.spawn(self.http.reporting_to(&collector.status).serve(http, stop.clone()));
+    fn serve(self, projects: &[Shared]) -> TaskTracker {
+        let (servers, default) = (TaskTracker::new(), &projects[0]);
+        let by_project = |router: &dyn Fn(&Shared) -> Router| {
+            let routers = projects.iter().map(|it| (it.store.project().clone(), router(it)));
+            api::by_project(default.access.clone(), routers.collect())
+        };
+        let gate = |it: &Shared| api::grpc_gate::router(it.clone());
+        let grpc = by_project(&|it| receive::grpc::router(it.receiver.clone()).merge(gate(it)));
+        let http = by_project(&|it| receive::http::router(it.receiver.clone()));
+        let api = by_project(&|it| api::router(it.clone()).merge(gate(it)));
+        let (status, stop) = (&default.status, &default.stopping);
+        servers.spawn(self.grpc.reporting_to(status).serve(grpc, stop.clone()));
+        servers.spawn(self.http.reporting_to(status).serve(http, stop.clone()));
         servers.spawn(self.api.serve(api, stop.clone()));
         servers.close();
         servers
@@ -137,125 +132,69 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let addresses_file = data_dir.join("addresses.json");
     let _ = std::fs::remove_file(&addresses_file);
     state_files::put_damaged_aside(data_dir.path())?;
-    let status = Arc::new(Status::new());
-    let settings = follow_config(&flags, &config, &data_dir, &status)?;
-    let tuning = settings.tuning;
-    let alerts = Alerts::open(data_dir.path(), &config.alerts, &status)?;
+    let settings = follow_config(&flags, &config, &data_dir)?;
     let (listeners, bound) = Listeners::bind(&config).await?;
-    let checkpoint = Checkpoint::read(data_dir.path())?;
-    let journal =
-        Journal::open(&data_dir.join("journal"), config.limits.journal_size.0, checkpoint.journal)?;
-    status.journal_limit_bytes.set(config.limits.journal_size.0 as i64);
-    disk::Watch {
-        data_dir: data_dir.path().to_owned(),
-        journal: journal.clone(),
-        status: status.clone(),
-    }
-    .start()?;
+    let public_url = config.public_url.clone().unwrap_or_else(|| config.url_of(bound.api));
+    let public_url = public_url.trim_end_matches('/').to_owned();
+    let (auth, exposed) = (settings.auth.subscribe(), config.listen.exposed());
+    let access = Arc::new(Access::new(auth, data_dir.path(), exposed, &public_url)?);
 
     let stop_engine = CancellationToken::new();
-    let (connection, engine) = connect(&config, &data_dir, &stop_engine).await?;
-    let store = Store::new(&connection, status.clone());
-    let migrated = first_contact(&store, &config, connection.place).await?;
-    let parts = Parts {
-        data_dir: data_dir.path().to_owned(),
-        journal: journal.clone(),
-        store: store.clone(),
-        outbox: config
-            .forward
-            .as_ref()
-            .map(|it| {
-                Outbox::start(it, data_dir.path(), config.limits.journal_size.0, status.clone())
-            })
-            .transpose()?,
-        tuning: tuning.clone(),
-        status: status.clone(),
-        events: Events::new(),
-        baselines: Baselines::default(),
-    };
-    let (pipeline, work) = Pipeline::new(parts.clone(), checkpoint);
-    let public_url = config.public_url.clone().unwrap_or_else(|| config.url_of(bound.api));
-    let own_files = [Some(config.data_dir()?), flags.config.clone()].into_iter().flatten();
-    let public_url = public_url.trim_end_matches('/').to_owned();
-    let guard = control::guard(own_files, bound.api.port(), &public_url);
-    let auth = Arc::new(Auth::new(&config.auth, data_dir.path()));
-    let max_request = config.limits.request_size.0 as usize;
-    let control = Control::start(parts.clone(), pipeline.clone(), guard)?;
-    let learner =
-        Arc::new(Learner::new(parts.clone(), pipeline.clone(), settings.inspection.subscribe()));
-    let alerting = Arc::new(Alerting {
-        alerts,
-        settings: settings.alerts.subscribe(),
-        store: store.clone(),
-        status: status.clone(),
-        journal: journal.clone(),
-        pipeline: pipeline.clone(),
-        tuning: tuning.clone(),
-        public_url: public_url.clone(),
-    });
-    let eraser = Arc::new(Eraser {
-        data_dir: data_dir.path().to_owned(),
-        store: store.clone(),
-        pipeline: pipeline.clone(),
-        events: parts.events.clone(),
-        tuning: tuning.clone(),
-        control: control.clone(),
-        learner: learner.clone(),
-        alerting: alerting.clone(),
-    });
-    let collector = Arc::new(Collector {
-        alerting,
-        eraser,
-        control,
-        data_dir: data_dir.path().to_owned(),
-        receiver: Receiver::new(journal.clone(), auth.clone(), status.clone(), max_request),
-        auth,
-        learner,
-        events: parts.events.clone(),
+    let (connections, engine) = connect(&config, &data_dir, &stop_engine).await?;
+    let mut opened = Vec::new();
+    for (project, connection) in config.projects().iter().zip(&connections) {
+        let (folder, settings) = (project.folder(data_dir.path()), &settings.projects[project]);
+        opened.push(Opened::new(config.of(project), settings.clone(), &folder, connection)?);
+    }
+    let audits = opened.iter().map(|it| (it.project().clone(), it.audit.clone()));
+    let host = Host {
+        access: access.clone(),
+        audits: Arc::new(audits.collect()),
         addresses: bound,
         public_url,
+        own_files: [Some(config.data_dir()?), flags.config.clone()].into_iter().flatten().collect(),
         stopping: CancellationToken::new(),
-        tuning,
-        status,
-        journal,
-        store,
-        pipeline,
-    });
-    let alerting = alert::start(&collector.alerting, &collector.events);
-    let mut work = tokio::spawn(run_on_clickhouse(
-        collector.clone(),
-        parts,
-        (!migrated).then_some(config.retention),
-        config.clickhouse.search_index != Some(false),
-        work,
-    ));
+    };
+    let started = try_join_all(opened.into_iter().map(|it| it.start(&host))).await?;
+    let (mut projects, mut alerting, mut works) = (Vec::new(), Vec::new(), JoinSet::new());
+    for (collector, work) in started {
+        alerting.push(alert::start(&collector.alerting, &collector.events));
+        works.spawn(work);
+        projects.push(collector);
+    }
+    tokio::spawn(token_log::follow(access.clone(), host.audits.clone()));
 
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let servers = listeners.serve(&collector);
+    let servers = listeners.serve(&projects);
     if let Err(error) = data_dir::write_json(&addresses_file, &bound) {
         tracing::warn!("{error:#}");
     }
-    welcome::print(&collector, &config, &connection)?;
+    welcome::print(&projects[0], &config, data_dir.path(), &connections[0])?;
     // Starting frees a few megabytes, which an idle allocator would keep.
     mimalloc::collect(true);
     if flags.demo {
-        crate::demo::start(config, bound, collector.stopping.clone())?;
+        crate::demo::start(config, bound, access.own_token.clone(), host.stopping.clone())?;
     }
 
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        failed = &mut work => failed?,
+        Some(failed) = works.join_next() => failed?,
     };
-    collector.stopping.cancel();
+    works.detach_all();
+    host.stopping.cancel();
     let _ = std::fs::remove_file(&addresses_file);
+    let drain = async {
+        let _ = timeout(REQUESTS_GRACE, servers.wait()).await;
+        join_all(projects.iter().map(|collector| project::drain(collector))).await
+    };
     tokio::select! {
-        () = drain(&collector, &servers) => {}
+        _ = drain => {}
         _ = interrupt.recv() => {}
     }
-    alerting.stop().await;
-    collector.status.stop_reporting();
+    join_all(alerting.into_iter().map(|it| it.stop())).await;
+    projects.iter().for_each(|collector| collector.status.stop_reporting());
     stop_engine.cancel();
     if let Some(engine) = engine {
         engine.await?;
@@ -263,108 +202,42 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     outcome
 }
 
-fn follow_config(
-    flags: &Flags,
-    config: &Config,
-    data_dir: &DataDir,
-    status: &Arc<Status>,
-) -> anyhow::Result<Reloadable> {
+fn follow_config(flags: &Flags, config: &Config, data_dir: &DataDir) -> anyhow::Result<Reloadable> {
     let key = match &config.fingerprint_key {
         Some(key) => key.expose().to_owned(),
         None => state_files::fingerprint_key(data_dir.path())?,
     };
     let demo_until = crate::demo::believed_until(data_dir, flags.demo)?;
     let tune = move |config: Config| {
-        let tuning = Tuning { demo_until, ..config.tuning(&key)? };
-        anyhow::Ok((config, tuning))
+        let mut tunings = config.tunings(&key)?;
+        tunings.entry(Project::default()).and_modify(|tuning| tuning.demo_until = demo_until);
+        anyhow::Ok((config, tunings))
     };
-    let (config, tuning) = tune(config.clone())?;
-    let settings = Reloadable::new(config, tuning);
+    let settings = Reloadable::new(tune(config.clone())?);
     if let Some(path) = flags.config.clone() {
         let flags = flags.clone();
-        tokio::spawn(settings.clone().follow(path, move || tune(flags.config()?), status.clone()));
+        tokio::spawn(settings.clone().follow(path, move || tune(flags.config()?)));
     }
     Ok(settings)
 }
 
-/// The server that the config names, else the embedded engine and the task that supervises it.
+/// Each project's way to the server that the config names, or else to the embedded engine, with
+/// the task that supervises that.
 async fn connect(
     config: &Config,
     data_dir: &DataDir,
     stop: &CancellationToken,
-) -> anyhow::Result<(Connection, Option<JoinHandle<()>>)> {
+) -> anyhow::Result<(Vec<Connection>, Option<JoinHandle<()>>)> {
     if config.forward.as_ref().is_some_and(|forward| forward.only) {
-        return Ok((Connection::nowhere(), None));
+        return Ok((vec![Connection::nowhere()], None));
     }
-    if let Some(server) = Connection::to_server(&config.clickhouse)? {
-        return Ok((server, None));
+    let projects = config.projects();
+    let to_server = |it: &Project| Connection::to_server(&config.of(it).clickhouse, it);
+    if let Some(all) = projects.iter().map(to_server).collect::<anyhow::Result<_>>()? {
+        return Ok((all, None));
     }
-    let engine = Engine::prepare(data_dir.path(), &config.clickhouse)?;
+    let engine = Engine::prepare(data_dir.path(), &config.clickhouse, &projects)?;
     let child = engine.start().await?;
-    Ok((engine.connection(), Some(tokio::spawn(engine.supervise(child, stop.clone())))))
-}
-
-/// Migrates, and returns false if the server is away. A server that answers with a refusal ends the
-/// start, since waiting would not mend a wrong password or a newer schema.
-async fn first_contact(store: &Store, config: &Config, place: Place) -> anyhow::Result<bool> {
-    if store.is_absent() {
-        return Ok(false);
-    }
-    let patience = if matches!(place, Place::Embedded) { OWN_MIGRATION } else { FIRST_CONTACT };
-    match timeout(patience, prepare(store, &config.retention)).await {
-        Ok(Ok(())) => {
-            let _ = timeout(FIRST_CONTACT, store.report_detached_parts()).await;
-            Ok(true)
-        }
-        Ok(Err(error)) if store::is_refusal(&error) => Err(error).context("cannot use ClickHouse"),
-        _ => Ok(false),
-    }
-}
-
-async fn prepare(store: &Store, retention: &Retention) -> anyhow::Result<()> {
-    store.check_version().await?;
-    store.migrate(retention).await
-}
-
-/// Everything that needs the schema. It ends only on a failure.
-async fn run_on_clickhouse(
-    collector: Shared,
-    parts: Parts,
-    still_to_migrate: Option<Retention>,
-    index_for_search: bool,
-    pipeline: impl Future<Output = anyhow::Result<()>>,
-) -> anyhow::Result<()> {
-    let store = &collector.store;
-    if store.is_absent() {
-        return pipeline.await;
-    }
-    if let Some(retention) = still_to_migrate {
-        store.retry(|| prepare(store, &retention)).await?;
-    }
-    collector.status.set_clickhouse_up(true);
-    tokio::spawn(store.clone().follow_stored_ids());
-    tokio::spawn(learn::follow(collector.learner.clone()));
-    tokio::spawn(learn::inspection::follow(collector.learner.clone()));
-    tokio::spawn(erase::follow(collector.eraser.clone()));
-    ignores::start(store, &collector.tuning).await;
-    parts.baselines.start(store).await;
-    tokio::spawn(store.clone().watch_health());
-    tokio::spawn(store.clone().watch_parts());
-    if index_for_search {
-        tokio::spawn(store.clone().index_past_days());
-    }
-    tokio::spawn(grafana::samples::record(parts));
-    collector.control.start_sharing();
-    pipeline.await
-}
-
-async fn drain(collector: &Collector, servers: &TaskTracker) {
-    let _ = timeout(REQUESTS_GRACE, servers.wait()).await;
-    tokio::join!(collector.journal.seal(), collector.control.close());
-    let reachable = collector.status.is_clickhouse_up() || collector.store.is_absent();
-    if !reachable || !matches!(timeout(DRAIN_GRACE, collector.pipeline.store()).await, Ok(Ok(()))) {
-        tracing::warn!(
-            "stopping before all is in ClickHouse; the next start resumes from the journal"
-        );
-    }
+    let all = projects.iter().map(|project| engine.connection(project)).collect();
+    Ok((all, Some(tokio::spawn(engine.supervise(child, stop.clone())))))
 }

@@ -1,16 +1,19 @@
 //! What `serve` prints once it is ready.
 
 use std::io::{IsTerminal, Write};
+use std::path::Path;
 
-use spanwarden_ingest::auth;
+use spanwarden_runtime::caller::Role;
 use spanwarden_store::{Connection, Place};
 
+use crate::access::tokens;
 use crate::collector::Collector;
 use crate::config::{Config, Listen};
 
 pub fn print(
     collector: &Collector,
     config: &Config,
+    data_dir: &Path,
     connection: &Connection,
 ) -> anyhow::Result<()> {
     let (bold, bound) = (anstyle::Style::new().bold(), collector.addresses);
@@ -19,7 +22,7 @@ pub fn print(
 
     let endpoint = config.url_of(bound.otlp_http);
     row("Point an agent at it", &format!("export OTEL_EXPORTER_OTLP_ENDPOINT={endpoint}"));
-    if config.auth.ingest_token.is_some() {
+    if !collector.access.is_open(Role::Ingest) {
         row("", "export OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20INGEST_TOKEN");
     }
     row("", &format!("(gRPC exporters: {})", config.url_of(bound.otlp_grpc)));
@@ -34,11 +37,17 @@ pub fn print(
         Place::Server => &connection.url,
         Place::Nowhere => "none, forwarding only",
     };
-    let folder = collector.data_dir.display();
+    let folder = data_dir.display();
     row("Data", &format!("{folder} (ClickHouse: {place})"));
+    if let [_, others @ ..] = &config.projects()[..]
+        && !others.is_empty()
+    {
+        let names: Vec<String> = others.iter().map(ToString::to_string).collect();
+        row("Other projects", &names.join(", "));
+    }
     // Only a person sees the token: it must not land in a log.
-    if !collector.auth.has_operator() && std::io::stdout().is_terminal() {
-        let token = auth::new_operator_token(&collector.data_dir)?;
+    if !collector.access.has_operator() && std::io::stdout().is_terminal() {
+        let token = tokens::new_operator_token(data_dir)?;
         row("Operator token", &format!("{token} (approves and stops; shown once)"));
     } else if config.auth.operate_token_sha256.is_none() {
         let flag = config.data_dir.as_ref().map(|_| format!(" --data-dir {folder}"));

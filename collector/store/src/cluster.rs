@@ -10,6 +10,7 @@ use anyhow::Context;
 use clickhouse::Client;
 use regex::Regex;
 use serde::Deserialize;
+use spanwarden_runtime::project::Project;
 
 use super::{Connection, DATABASE};
 
@@ -29,6 +30,7 @@ const SHARD_KEYS: &[(&str, &str)] = &[
     ("metric_rows", "series"),
     ("alert_rows", FIRST_SHARD),
     ("alert_collector_rows", FIRST_SHARD),
+    ("audit_rows", FIRST_SHARD),
     ("bucket_rows", FIRST_SHARD),
     ("collector_rows", FIRST_SHARD),
     ("decision_rows", FIRST_SHARD),
@@ -79,6 +81,7 @@ pub(crate) struct Layout {
     /// Each connected to no database of ours, which may not exist yet.
     nodes: Vec<Client>,
     cluster: Option<Cluster>,
+    project: Project,
 }
 
 static TABLE_STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -98,7 +101,8 @@ impl Layout {
         let node = |url: &String| {
             Connection { url: url.clone(), ..connection.clone() }.client(&connection.writer)
         };
-        Self { nodes: urls.iter().map(node).collect(), cluster: connection.cluster.clone() }
+        let (cluster, project) = (connection.cluster.clone(), connection.project.clone());
+        Self { nodes: urls.iter().map(node).collect(), cluster, project }
     }
 
     pub fn nodes(&self) -> &[Client] {
@@ -108,12 +112,17 @@ impl Layout {
     /// Each node, connected to the database that holds its rows.
     pub fn row_holders(&self) -> Vec<Client> {
         let database = if self.cluster.is_some() { LOCAL_DATABASE } else { DATABASE };
-        self.nodes.iter().map(|node| node.clone().with_database(database)).collect()
+        self.connected_to(database)
     }
 
     /// Each node, connected to the database that is queried.
     pub fn fronts(&self) -> Vec<Client> {
-        self.nodes.iter().map(|node| node.clone().with_database(DATABASE)).collect()
+        self.connected_to(DATABASE)
+    }
+
+    fn connected_to(&self, database: &str) -> Vec<Client> {
+        let database = self.project.identifier(database);
+        self.nodes.iter().map(|node| node.clone().with_database(&database)).collect()
     }
 
     pub async fn create_databases(&self) -> clickhouse::error::Result<()> {
@@ -121,6 +130,7 @@ impl Layout {
             for database in
                 [DATABASE].into_iter().chain(self.cluster.as_ref().map(|_| LOCAL_DATABASE))
             {
+                let database = self.project.identifier(database);
                 // Asked first, for a user who may use the database and not create it.
                 if node.query(&format!("EXISTS DATABASE {database}")).fetch_one::<u8>().await? == 0
                 {
@@ -135,20 +145,21 @@ impl Layout {
 
     /// What to run on each node for a statement of a migration.
     pub fn adapt(&self, statement: &str) -> anyhow::Result<Vec<String>> {
-        self.cluster.as_ref().map_or(Ok(vec![statement.to_owned()]), |it| it.adapt(statement))
+        let Some(cluster) = &self.cluster else { return Ok(vec![statement.to_owned()]) };
+        cluster.adapt(statement, &self.project)
     }
 }
 
 impl Cluster {
-    fn adapt(&self, statement: &str) -> anyhow::Result<Vec<String>> {
+    fn adapt(&self, statement: &str, project: &Project) -> anyhow::Result<Vec<String>> {
+        let [database, holder] = [DATABASE, LOCAL_DATABASE].map(|it| project.identifier(it));
         let Some(found) = TABLE_STATEMENT.captures(statement) else {
             // A view is read with its reader's settings, and its subqueries span the shards.
             let joint = if statement.contains("\nSETTINGS ") { "," } else { "\nSETTINGS" };
             return Ok(vec![format!("{statement}{joint} prefer_global_in_and_join = 1")]);
         };
         let table = &found[2];
-        let mut local =
-            TABLE_STATEMENT.replace(statement, format!("$1 {LOCAL_DATABASE}.$2")).into_owned();
+        let mut local = TABLE_STATEMENT.replace(statement, format!("$1 {holder}.$2")).into_owned();
         if found[1].starts_with("ALTER") {
             // A `Distributed` table has columns, and no indexes.
             let front = (!statement.contains(" INDEX ")).then(|| statement.to_owned());
@@ -161,7 +172,7 @@ impl Cluster {
                     .map(|column| format!(", {}", column.as_str()))
                     .unwrap_or_default();
                 format!(
-                    "ENGINE = Replicated{}('/clickhouse/tables/{{shard}}/{DATABASE}/{table}', '{{replica}}'{version})",
+                    "ENGINE = Replicated{}('/clickhouse/tables/{{shard}}/{database}/{table}', '{{replica}}'{version})",
                     &engine[1]
                 )
             };
@@ -169,12 +180,10 @@ impl Cluster {
         }
         let (_, key) = (SHARD_KEYS.iter().find(|(name, _)| *name == table))
             .with_context(|| format!("the table {table} is missing from SHARD_KEYS"))?;
-        let engine = format!("Distributed('{}', {LOCAL_DATABASE}, {table}, {key})", self.name);
+        let engine = format!("Distributed('{}', {holder}, {table}, {key})", self.name);
         Ok(vec![
             local,
-            format!(
-                "CREATE TABLE IF NOT EXISTS {table} AS {LOCAL_DATABASE}.{table} ENGINE = {engine}"
-            ),
+            format!("CREATE TABLE IF NOT EXISTS {table} AS {holder}.{table} ENGINE = {engine}"),
         ])
     }
 
@@ -202,10 +211,12 @@ mod tests {
     #[test]
     fn every_table_has_a_shard_key() {
         let cluster = Cluster { name: "c".into(), nodes: Vec::new(), replicated: false };
+        let project = Project::default();
         for statement in MIGRATIONS.iter().flat_map(|script| statements(script)) {
-            cluster.adapt(&statement).unwrap();
+            cluster.adapt(&statement, &project).unwrap();
         }
-        let error = cluster.adapt("CREATE TABLE IF NOT EXISTS new_rows (id String)").unwrap_err();
+        let error =
+            cluster.adapt("CREATE TABLE IF NOT EXISTS new_rows (id String)", &project).unwrap_err();
         assert_eq!(error.to_string(), "the table new_rows is missing from SHARD_KEYS");
     }
 }

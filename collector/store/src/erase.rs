@@ -44,6 +44,15 @@ impl Subject {
         id
     }
 
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Run(_) => "run",
+            Self::Conversation(_) => "conversation",
+            Self::User(_) => "user",
+            Self::Tenant(_) => "tenant",
+        }
+    }
+
     /// The attributes that name it.
     pub fn keys(&self) -> Vec<&'static str> {
         match self {

@@ -36,6 +36,7 @@ use anyhow::{Context, ensure};
 use clickhouse::query::Query;
 use clickhouse::{Client, Compression, RowOwned, RowWrite};
 use serde::de::DeserializeOwned;
+use spanwarden_runtime::project::Project;
 use spanwarden_runtime::secret::Secret;
 use spanwarden_runtime::status::Status;
 
@@ -43,8 +44,9 @@ pub use batch::{Batch, Chunk, Rows};
 pub use cluster::Cluster;
 pub use settings::{Retention, Settings};
 pub use traces::{IDS_PER_QUERY, StoredTrace, Tally};
-pub use untrusted::{HOW_TO_ADD_A_READER, SqlError};
+pub use untrusted::{SqlError, how_to_add_a_reader, in_database_of};
 
+/// The default project's. Another's name follows it.
 pub const DATABASE: &str = "spanwarden";
 
 /// The longest silence from ClickHouse before a call is given up and made again.
@@ -65,6 +67,7 @@ pub struct Connection {
     pub reader: Option<Login>,
     pub cluster: Option<Cluster>,
     pub place: Place,
+    pub project: Project,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +81,7 @@ pub enum Place {
 
 impl Connection {
     /// The server that the settings name; `None` for the embedded engine.
-    pub fn to_server(settings: &Settings) -> anyhow::Result<Option<Self>> {
+    pub fn to_server(settings: &Settings, project: &Project) -> anyhow::Result<Option<Self>> {
         let Some(text) = &settings.url else { return Ok(None) };
         let expected = "clickhouse.url: expected ClickHouse's HTTP interface, such as http://host:8123 or https://host:8443";
         let mut url = url::Url::parse(text.expose()).context(expected)?;
@@ -104,12 +107,14 @@ impl Connection {
             reader,
             cluster: settings.cluster.clone(),
             place: Place::Server,
+            project: project.clone(),
         }))
     }
 
     pub fn nowhere() -> Self {
         let writer = Login { user: String::new(), password: String::new().into() };
-        Self { url: String::new(), writer, reader: None, cluster: None, place: Place::Nowhere }
+        let (place, project) = (Place::Nowhere, Project::default());
+        Self { url: String::new(), writer, reader: None, cluster: None, place, project }
     }
 
     fn client(&self, login: &Login) -> Client {
@@ -134,6 +139,7 @@ pub struct Store {
     layout: cluster::Layout,
     seen: Arc<seen::Seen>,
     place: Place,
+    project: Project,
     status: Arc<Status>,
 }
 
@@ -157,7 +163,8 @@ impl Store {
     pub fn new(connection: &Connection, status: Arc<Status>) -> Self {
         let client = |login: &Login| {
             let settings = connection.cluster.iter().flat_map(|_| cluster::SETTINGS);
-            let client = connection.client(login).with_database(DATABASE);
+            let client =
+                connection.client(login).with_database(connection.project.identifier(DATABASE));
             settings.fold(client, |client, (name, value)| client.with_setting(name, value))
         };
         // Under `FINAL`, ClickHouse would also read the same keys in every part that an index
@@ -181,8 +188,13 @@ impl Store {
             layout: cluster::Layout::new(connection),
             seen: Arc::default(),
             place: connection.place,
+            project: connection.project.clone(),
             status,
         }
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
     }
 
     pub fn is_shared(&self) -> bool {
@@ -263,7 +275,7 @@ impl Store {
             tokio::time::sleep(Duration::from_secs(5)).await;
             let ping = || async { Ok(self.query("SELECT 1").execute().await?) };
             let _ = self.retry(ping).await;
-            if self.place == Place::Embedded {
+            if self.place == Place::Embedded && self.project.is_default() {
                 let kill = (self.query(include_str!("queries/end_runaway_queries.sql")))
                     .param("seconds", engine::LONGEST_QUERY_SECONDS)
                     .param("bytes", untrusted::QUERY_MEMORY);

@@ -28,6 +28,8 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0013_orders.sql"),
     include_str!("migrations/0014_bounded_reads.sql"),
     include_str!("migrations/0015_bounded_views.sql"),
+    include_str!("migrations/0016_audit.sql"),
+    include_str!("migrations/0017_step_evaluations.sql"),
 ];
 
 /// An insert is on disk when it returns, and a retry with the same token is dropped. Replaced
@@ -108,13 +110,14 @@ async fn apply_retention(node: &Client, retention: &Retention) -> anyhow::Result
         "model_review_rows",
     ];
     // What is set, the days for a new database, and the tables, of which the oldest comes first.
-    let groups: [(Option<Duration>, u64, &[&str]); 6] = [
+    let groups: [(Option<Duration>, u64, &[&str]); 7] = [
         (retention.runs, 90, &["run_rows", "join_rows", "alert_rows", "review_rows"]),
         (retention.spans, 30, &["span_rows"]),
         (retention.logs, 30, &["log_rows"]),
         (retention.metrics, 30, &["metric_rows"]),
         (retention.content, 30, &of_content),
         (retention.media, 7, &["media_rows"]),
+        (retention.audit, 366, &["audit_rows"]),
     ];
     let engines: Vec<(String, String)> = node
         .query("SELECT name, engine_full FROM system.tables WHERE database = currentDatabase()")

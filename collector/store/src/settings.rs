@@ -42,4 +42,6 @@ pub struct Retention {
     pub content: Option<Duration>,
     #[serde(with = "humantime_serde")]
     pub media: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    pub audit: Option<Duration>,
 }

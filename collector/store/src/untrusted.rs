@@ -1,22 +1,40 @@
 //! SQL that users wrote: run as the reader, and bounded in time, memory and size.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use clickhouse::query::Query;
 use regex::Regex;
+use spanwarden_runtime::project::Project;
 
-use super::{Store, as_json};
+use super::{DATABASE, Store, as_json};
 
 pub const QUERY_SECONDS: u64 = 60;
 pub const QUERY_MEMORY: u64 = 2 << 30;
 /// ClickHouse looks at its clock only between blocks of rows.
 const OVERTIME: Duration = Duration::from_secs(5);
 
-pub const HOW_TO_ADD_A_READER: &str = "CREATE USER grafana IDENTIFIED BY '...' SETTINGS readonly = 2; \
-     GRANT SELECT ON spanwarden.* TO grafana; \
-     then set clickhouse.reader_user and clickhouse.reader_password";
+pub fn how_to_add_a_reader(project: &Project) -> String {
+    let (user, database) = (project.identifier("grafana"), project.identifier(DATABASE));
+    let section =
+        if project.is_default() { "clickhouse".into() } else { format!("projects.{project}") };
+    format!(
+        "CREATE USER {user} IDENTIFIED BY '...' SETTINGS readonly = 2; \
+         GRANT SELECT ON {database}.* TO {user}; \
+         then set {section}.reader_user and {section}.reader_password"
+    )
+}
+
+/// Has a query that names the database `spanwarden` read the project's. This is a convenience: what
+/// keeps a reader out of the others is its grants.
+pub fn in_database_of<'a>(project: &Project, sql: &'a str) -> Cow<'a, str> {
+    static TABLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\b((?i:from|join)\s+)spanwarden\.").expect("the pattern is valid")
+    });
+    TABLE.replace_all(sql, format!("${{1}}{}.", project.identifier(DATABASE)))
+}
 
 /// Constraints on the reader would not do: `SETTINGS name = DEFAULT` passes any constraint.
 static LIFTED_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
@@ -38,6 +56,10 @@ pub enum SqlError {
 impl From<clickhouse::error::Error> for SqlError {
     fn from(error: clickhouse::error::Error) -> Self {
         match error {
+            // The embedded engine has no working directory, which is what stops `file()`.
+            clickhouse::error::Error::BadResponse(text) if text.contains("filesystem error") => {
+                Self::Refused("a query cannot read files".into())
+            }
             clickhouse::error::Error::BadResponse(text) => Self::Refused(text),
             other => Self::Failed(other),
         }
@@ -50,9 +72,11 @@ impl Store {
     pub async fn untrusted_query(&self, sql: &str) -> Result<UntrustedQuery, SqlError> {
         let Some(reader) = &self.reader else {
             return Err(SqlError::Refused(format!(
-                "users' SQL needs a ClickHouse user that can read nothing else: {HOW_TO_ADD_A_READER}"
+                "users' SQL needs a ClickHouse user that can read nothing else: {}",
+                how_to_add_a_reader(&self.project)
             )));
         };
+        let sql = &*in_database_of(&self.project, sql);
         // ClickHouse spells the query out, so that no quoting or comment can hide a setting's name.
         let has_settings = sql.to_ascii_lowercase().contains("settings");
         let (spelled_out, readonly, seconds, memory): (String, u64, u64, u64) = reader

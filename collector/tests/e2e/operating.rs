@@ -214,11 +214,11 @@ fn rules_change_without_a_restart_and_people_have_the_last_word() {
     assert!(collector.cli(&["rescan", "--token", &token]).contains("1 of 1 run changed"));
     assert_eq!(flags(), json!([]));
 
-    fs::write(collector.path("config.yaml"), "auth: {read_token: new}").unwrap();
+    fs::write(collector.path("config.yaml"), "retention: {runs: 1y}").unwrap();
     let problem = eventually("the notice", || {
         collector.get("status")["problems"]["config"].as_str().map(str::to_owned)
     });
-    assert_eq!(problem, "the change to auth takes a restart");
+    assert_eq!(problem, "the change to retention takes a restart");
 
     let healthy = collector.scalar("SELECT health FROM runs").as_f64().unwrap();
     collector.post(

@@ -29,6 +29,7 @@ clickhouse:
   existingSecret: ""
 
 # Any other keys of the config file. They may name variables of `env` as ${env:NAME}.
+# ../two-teams.yaml sets up projects, named tokens and sign-in with them.
 config: {}
 # Files beside the config, in /etc/spanwarden, by name: alert rules, say.
 files: {}

@@ -54,6 +54,8 @@ pub(crate) fn question(
         "agent": state.agent,
         "conversation_id": state.conversation_id,
         "user_message": state.user_message.as_deref().map(|text| head(text, MAX_MESSAGE_CHARS)),
+        "host": whoami::hostname().ok(),
+        "folder": std::env::current_dir().ok().map(|path| path.display().to_string()),
         "tool": tool,
         "arguments": arguments,
         "call_id": call_id,

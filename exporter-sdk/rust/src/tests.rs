@@ -86,6 +86,7 @@ async fn a_hold_waits_out_a_restart_and_can_change_arguments() {
         "run_id": id, "agent": "ops", "tool": "push", "arguments": {"branch": "main"},
         "call_id": null, "reasoning": "Tests pass.",
         "conversation_id": "c7", "user_message": "Ship it",
+        "host": whoami::hostname().unwrap(), "folder": std::env::current_dir().unwrap(),
     });
     question["span_id"] = requests.lock()[0].1["span_id"].clone();
     assert_eq!(question["span_id"].as_str().map(str::len), Some(16));

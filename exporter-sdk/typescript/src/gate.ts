@@ -1,5 +1,6 @@
 /** Asks the gate about a call, waits while it is held, and tells how it went. */
 
+import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { GateError, RunStopped } from "./errors.js";
 import { Away, Refused, request } from "./http.js";
@@ -42,6 +43,15 @@ interface Call {
   span_id?: string;
 }
 
+/** The agent may have deleted its own. */
+function folder(): string | undefined {
+  try {
+    return process.cwd();
+  } catch {
+    return undefined;
+  }
+}
+
 function question(state: RunState, call: Call): object {
   const words = {
     reasoning: state.reasoning || undefined,
@@ -51,6 +61,8 @@ function question(state: RunState, call: Call): object {
     run_id: state.id,
     agent: agentOf(state),
     conversation_id: state.conversationId || undefined,
+    host: hostname(),
+    folder: folder(),
     ...call,
     ...(settings().content && words),
   };

@@ -1,3 +1,5 @@
+import { BASE, PROJECT } from "../project";
+import { me } from "./me";
 import { askFor, type Login, locked, logins } from "./tokens";
 
 export class ApiError extends Error {
@@ -16,11 +18,13 @@ export class Declined extends Error {}
 async function send(path: string, login: Login | null, init: RequestInit): Promise<Response> {
   const headers = new Headers(init.headers);
   if (login) headers.set("authorization", `Bearer ${login.token}`);
-  const response = await fetch(`/api/v1${path}`, { ...init, headers, cache: "no-store" }).catch(
-    () => {
-      throw new ApiError(0, "The collector does not answer.");
-    },
-  );
+  const response = await fetch(`${BASE}/api/v1${path}`, {
+    ...init,
+    headers,
+    cache: "no-store",
+  }).catch(() => {
+    throw new ApiError(0, "The collector does not answer.");
+  });
   if (response.ok || response.status === 401) return response;
   const reply = await response.json().catch(() => null);
   throw new ApiError(response.status, reply?.error ?? `HTTP ${response.status}`);
@@ -61,20 +65,24 @@ export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
   return parse(await (await read(path, { signal })).text());
 }
 
-/** Acts as the operator, whose token and name are asked for the first time. */
+/** Acts as the operator. Unless the reader is a named one, a token is asked for the first time. */
 export async function operate(
   method: string,
   path: string,
   body: (by: string) => object | undefined,
 ): Promise<Response> {
+  // Naming the project keeps another project's token from acting in its own.
+  const headers = { "content-type": "application/json", "spanwarden-project": PROJECT };
+  const actAs = (login: Login | null, name: string) =>
+    send(path, login, { method, headers, body: JSON.stringify(body(name)) });
+  const reader = me.get();
+  if (reader?.can_operate && reader.name) {
+    const response = await actAs(logins.read.get(), reader.name);
+    if (response.status !== 401) return response;
+  }
   let login = logins.operate.get() ?? (await askFor("operate", false));
   while (login) {
-    const headers = { "content-type": "application/json" };
-    const response = await send(path, login, {
-      method,
-      headers,
-      body: JSON.stringify(body(login.name)),
-    });
+    const response = await actAs(login, login.name || "operator");
     if (response.status !== 401) return response;
     login = await askFor("operate", true);
   }

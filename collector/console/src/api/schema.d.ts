@@ -127,6 +127,35 @@ export interface components {
         Attention: {
             runs: components["schemas"]["RunSummary"][];
         };
+        AuditEntry: {
+            /**
+             * @description The route, such as `POST /holds/{hold_id}`, or `sign-in`, `sign-out`, `token-create` or
+             *     `token-revoke`.
+             */
+            action: string;
+            /** @description The token's or the signed-in person's name, or `operator` for the token that has none. */
+            actor: string;
+            /** @description The request's fields as JSON, masked, and without free text or whom it erased. */
+            details: string;
+            id: components["schemas"]["SpanId"];
+            /** @description What was given as `by`. */
+            note: string;
+            /**
+             * Format: int32
+             * @description The reply's HTTP status. 0 if there was no request, or its client left before the end.
+             */
+            status: number;
+            /** @description The path that was requested, or a token's name. */
+            target: string;
+            time: components["schemas"]["Time"];
+            /** @description A token or the sign-in vouches for that name. */
+            verified: boolean;
+        };
+        AuditPage: {
+            /** @description Newest first. */
+            entries: components["schemas"]["AuditEntry"][];
+            next_cursor: string | null;
+        };
         /**
          * @description Who gave a pattern its name, category and rules.
          * @enum {string}
@@ -686,11 +715,13 @@ export interface components {
         Hold: {
             abandoned_at: components["schemas"]["Time"] | null;
             agent: string;
+            /** @description Who has allowed it so far, if it needs several people. */
+            approved_by: string[];
             /** @description Masked, and only to be shown, unless `arguments_changed`. */
             arguments: unknown;
             /** @description The tool is to be called with `arguments`, which an operator gave. */
             arguments_changed: boolean;
-            /** @description The name that the operator gave, or `timeout`. */
+            /** @description Who decided, or `timeout`. */
             by: string | null;
             call_id: string | null;
             conversation_id: string | null;
@@ -703,13 +734,19 @@ export interface components {
             /** @description It is denied then. */
             expires_at: components["schemas"]["Time"];
             findings: components["schemas"]["Finding"][];
+            folder: string | null;
             /** @description Words for the model. */
             hint: string;
             hold_id: string;
+            /** @description Where the agent says that it runs. */
+            host: string | null;
             /** @description What the operator told the agent. */
             message: string | null;
             /** @description What the agent asked for, if that was changed. */
             original_arguments: unknown;
+            /** @description Whose agent asks: the name of its token. */
+            owner: string | null;
+            quorum: components["schemas"]["Quorum"] | null;
             reasoning: string | null;
             /** @description Why it was held, as sentences. */
             reasons: string[];
@@ -913,6 +950,17 @@ export interface components {
             template?: string | null;
             /** @default null */
             tool?: string | null;
+        };
+        Me: {
+            can_operate: boolean;
+            /** @description Whether `auth.oidc` is set. */
+            can_sign_in: boolean;
+            /** @description A named token's or a signed-in person's. */
+            name: string | null;
+            project: components["schemas"]["Project"] | null;
+            /** @description All that the caller may read. */
+            projects: components["schemas"]["Project"][];
+            signed_in: boolean;
         };
         /**
          * @description In the order in which changes are told: causes before what follows from them.
@@ -1173,6 +1221,8 @@ export interface components {
         };
         /** @enum {string} */
         Phase: "perception" | "reasoning" | "action" | "memory" | "reflection";
+        /** @description Its name, which is safe in a path, a URL and SQL. */
+        Project: string;
         Prompt: {
             /** @description In order, the system prompt first. */
             messages: components["schemas"]["ChatMessage"][];
@@ -1196,6 +1246,10 @@ export interface components {
             call_id?: string | null;
             /** @description Runs that share it are turns of one conversation, and share the gate's memory. */
             conversation_id?: string | null;
+            /** @description Its working folder, likewise. */
+            folder?: string | null;
+            /** @description The machine that the agent runs on, for the person who decides a hold. */
+            host?: string | null;
             reasoning?: string | null;
             /** @description The trace id where there is one, else any name for the run. */
             run_id: string;
@@ -1203,6 +1257,16 @@ export interface components {
             tool: string;
             /** @description The user's latest words. */
             user_message?: string | null;
+        };
+        /** @description Who must allow one hold. */
+        Quorum: {
+            /** @description The person whose agent asks does not count. */
+            not_by_owner: boolean;
+            /**
+             * Format: int32
+             * @description This many different people.
+             */
+            people: number;
         };
         /** @description Never holds the receiver's URL. */
         ReceiverReport: {
@@ -1338,7 +1402,7 @@ export interface components {
         Ruling: {
             /** @description With `allow`: a JSON object to call the tool with instead. */
             arguments?: unknown;
-            /** @description Who decides, for the record. */
+            /** @description Who decides. With a named token or a sign-in, it is only a note in the audit log. */
             by?: string | null;
             /** @description `allow` or `deny`. */
             decision: components["schemas"]["Decision"];
@@ -1620,6 +1684,14 @@ export interface components {
             decisions: components["schemas"]["DecisionEntry"][];
             /** @description What people have said of its findings. */
             reviews: components["schemas"]["Review"][];
+        };
+        /** @description A turn in a coding agent's session file. */
+        SessionTurn: {
+            conversation: string;
+            end: components["schemas"]["Time"];
+            start: components["schemas"]["Time"];
+            /** @description The id that an import would give it. */
+            trace_id: components["schemas"]["TraceId"];
         };
         /**
          * @description From `warning` up, a finding's kind appears among its run's flags.
@@ -1989,6 +2061,8 @@ export type AlertState = components['schemas']['AlertState'];
 export type Answer = components['schemas']['Answer'];
 export type Assessment = components['schemas']['Assessment'];
 export type Attention = components['schemas']['Attention'];
+export type AuditEntry = components['schemas']['AuditEntry'];
+export type AuditPage = components['schemas']['AuditPage'];
 export type Author = components['schemas']['Author'];
 export type Backtest = components['schemas']['Backtest'];
 export type BacktestReply = components['schemas']['BacktestReply'];
@@ -2057,6 +2131,7 @@ export type Labels = components['schemas']['Labels'];
 export type ListedOrder = components['schemas']['ListedOrder'];
 export type ListedSilence = components['schemas']['ListedSilence'];
 export type MatchRule = components['schemas']['MatchRule'];
+export type Me = components['schemas']['Me'];
 export type Measure = components['schemas']['Measure'];
 export type Measures = components['schemas']['Measures'];
 export type MergeRequest = components['schemas']['MergeRequest'];
@@ -2081,9 +2156,11 @@ export type PatternEdit = components['schemas']['PatternEdit'];
 export type PatternList = components['schemas']['PatternList'];
 export type PatternMerge = components['schemas']['PatternMerge'];
 export type Phase = components['schemas']['Phase'];
+export type Project = components['schemas']['Project'];
 export type Prompt = components['schemas']['Prompt'];
 export type Quality = components['schemas']['Quality'];
 export type Question = components['schemas']['Question'];
+export type Quorum = components['schemas']['Quorum'];
 export type ReceiverReport = components['schemas']['ReceiverReport'];
 export type Report = components['schemas']['Report'];
 export type RescanChange = components['schemas']['RescanChange'];
@@ -2102,6 +2179,7 @@ export type RunPage = components['schemas']['RunPage'];
 export type RunState = components['schemas']['RunState'];
 export type RunSummary = components['schemas']['RunSummary'];
 export type RunView = components['schemas']['RunView'];
+export type SessionTurn = components['schemas']['SessionTurn'];
 export type Severity = components['schemas']['Severity'];
 export type Side = components['schemas']['Side'];
 export type Silence = components['schemas']['Silence'];

@@ -1,11 +1,23 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
 import type { Hold } from "../api/schema";
+import { plural } from "../format";
 import { Action } from "../ui/controls";
 import { Icon } from "../ui/icon";
-import { Card } from "../ui/page";
+import { Callout, Card } from "../ui/page";
 import { ChangeDialog } from "./change-dialog";
 import { TimeLeft } from "./waiting";
+
+function Quorum({ hold: { quorum, owner, approved_by } }: { hold: Hold }) {
+  if (!quorum) return null;
+  const others = quorum.not_by_owner ? `, other than ${owner ?? "the agent's owner"}` : "";
+  return (
+    <Callout tone="accent">
+      This call needs {plural(quorum.people, "approval")} by name{others}.{" "}
+      {approved_by.length > 0 && `Approved so far by ${approved_by.join(" and ")}.`}
+    </Callout>
+  );
+}
 
 export function Decide({ hold }: { hold: Hold }) {
   const [message, setMessage] = useState("");
@@ -20,6 +32,7 @@ export function Decide({ hold }: { hold: Hold }) {
   return (
     <Card title="Your decision" aside={<TimeLeft hold={hold} />}>
       <div class="stack">
+        <Quorum hold={hold} />
         <textarea
           aria-label="Message for the agent"
           placeholder="Message for the agent (optional)"
@@ -31,7 +44,11 @@ export function Decide({ hold }: { hold: Hold }) {
           <Action look="danger" icon="error" run={() => decide("deny")}>
             Deny
           </Action>
-          <button type="button" onClick={() => setEditing(true)}>
+          <button
+            type="button"
+            disabled={(hold.quorum?.people ?? 1) > 1}
+            onClick={() => setEditing(true)}
+          >
             <Icon name="edit" />
             Change arguments
           </button>

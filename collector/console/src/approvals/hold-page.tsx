@@ -136,6 +136,7 @@ function HeldCall({ hold }: { hold: Hold }) {
           aside={<code>{hold.tool}</code>}
         >
           <div class="stack">
+            <Facts rows={{ "Whose agent": hold.owner, Host: hold.host, Folder: hold.folder }} />
             <Section title="The agent's reasoning">
               {hold.reasoning ? (
                 <Passage text={hold.reasoning} prose />

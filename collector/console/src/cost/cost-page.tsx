@@ -3,6 +3,7 @@ import { useApi } from "../api/use-api";
 import { plural } from "../format";
 import { href, setQuery, useQuery } from "../router";
 import { Select, Tabs } from "../ui/controls";
+import { EnvironmentSelect } from "../ui/environment-select";
 import { Callout, Empty, Loaded, Page } from "../ui/page";
 import { CauseCard, GroupCard, isComparable } from "./report";
 
@@ -109,15 +110,7 @@ export function CostPage() {
         options={all?.agent ?? []}
         onChange={(agent) => setQuery({ ...(by === "time" ? {} : AFRESH), agent })}
       />
-      {(environment || Boolean(all?.environment.length)) && (
-        <Select
-          label="Environment"
-          none="All environments"
-          value={environment}
-          options={all?.environment ?? []}
-          onChange={(environment) => setQuery({ environment })}
-        />
-      )}
+      <EnvironmentSelect value={environment} options={all?.environment} />
     </>
   );
   return (

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Endpoints } from "../api/schema";
 import { useApi } from "../api/use-api";
+import { BASE } from "../project";
 import { Copy, Tabs } from "../ui/controls";
 import { Icon } from "../ui/icon";
 
@@ -52,6 +53,7 @@ export function Connect() {
   const program = PROGRAMS[way];
   const variables = [
     `export OTEL_EXPORTER_OTLP_ENDPOINT=${location.protocol}//${reachable(endpoints.otlp_http)}`,
+    ...(BASE ? ["export OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20INGEST_TOKEN"] : []),
     program
       ? `export SPANWARDEN_API=${location.origin}`
       : "export OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true",

@@ -5,6 +5,7 @@ import { count, duration, percent } from "../format";
 import { href, type Query, setQuery, useQuery } from "../router";
 import { labelled, runsLink } from "../runs/link";
 import { Select, Tabs } from "../ui/controls";
+import { EnvironmentSelect } from "../ui/environment-select";
 import { Callout, Card, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
 import { Attention, Firing } from "./attention";
@@ -121,15 +122,7 @@ export function HomePage() {
         options={labels?.agent ?? []}
         onChange={(agent) => setQuery({ agent })}
       />
-      {(environment || Boolean(labels?.environment.length)) && (
-        <Select
-          label="Environment"
-          none="All environments"
-          value={environment}
-          options={labels?.environment ?? []}
-          onChange={(environment) => setQuery({ environment })}
-        />
-      )}
+      <EnvironmentSelect value={environment} options={labels?.environment} />
       <Tabs
         label="Period"
         value={since}

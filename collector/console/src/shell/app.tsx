@@ -1,7 +1,7 @@
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useFiringCount } from "../alerts/alert-list";
 import { connection } from "../api/events";
-import { askFor, locked, logins, question } from "../api/tokens";
+import { askFor, locked, question } from "../api/tokens";
 import { useAwaitingApproval } from "../approvals/waiting";
 import { useCell } from "../cell";
 import { useKeys } from "../keys";
@@ -10,6 +10,7 @@ import { Badge, type Tone } from "../ui/badges";
 import { failure, IconButton } from "../ui/controls";
 import { Icon } from "../ui/icon";
 import { Callout, Page, pageTitle } from "../ui/page";
+import { Account, ProjectChoice, SignInPage } from "./account";
 import { DESTINATIONS, destinationOf, Route } from "./routes";
 import { Shortcuts, useGoKeys } from "./shortcuts";
 import { switchTheme } from "./theme";
@@ -27,7 +28,6 @@ function Tally({ value, tone }: { value?: number; tone: Tone }) {
 
 function Sidebar({ path, onHelp }: { path: string; onHelp: () => void }) {
   const { tone, text } = CONNECTION[useCell(connection)];
-  const operator = useCell(logins.operate);
   const title = useCell(pageTitle);
   const waiting = useAwaitingApproval();
   const firing = useFiringCount();
@@ -44,6 +44,7 @@ function Sidebar({ path, onHelp }: { path: string; onHelp: () => void }) {
         <img src="/assets/icon.svg" alt="" width="22" height="22" />
         <span>Spanwarden</span>
       </a>
+      <ProjectChoice section={destinationOf(path)?.path ?? "/"} />
       {DESTINATIONS.map((it) => (
         <a
           key={it.path}
@@ -57,16 +58,7 @@ function Sidebar({ path, onHelp }: { path: string; onHelp: () => void }) {
         </a>
       ))}
       <footer>
-        {operator && (
-          <div class="line">
-            <span class="grow muted">Operating as {operator.name}</span>
-            <IconButton
-              icon="lock"
-              label="Forget the operator token"
-              onClick={() => logins.operate.set(null)}
-            />
-          </div>
-        )}
+        <Account />
         <div class="line">
           <output class={`grow legend ${tone}`} title={text}>
             <span>{text}</span>
@@ -131,6 +123,7 @@ export function App() {
   };
   useGoKeys();
   useKeys({ "?": () => setHelping(true), "/": search });
+  if (path === "/sign-in") return <SignInPage />;
   return (
     <>
       <Sidebar path={path} onHelp={() => setHelping(true)} />

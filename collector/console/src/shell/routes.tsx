@@ -2,6 +2,7 @@ import type { ComponentType } from "preact";
 import { AlertsPage } from "../alerts/alerts-page";
 import { ApprovalsPage } from "../approvals/approvals-page";
 import { HoldPage } from "../approvals/hold-page";
+import { AuditPage } from "../audit/audit-page";
 import { CostPage } from "../cost/cost-page";
 import { DriftPage } from "../drift/drift-page";
 import { HomePage } from "../home/home-page";
@@ -63,6 +64,7 @@ export const DESTINATIONS: Destination[] = [
   { path: "/behaviours", title: "Behaviours", icon: "behaviour", key: "b", List: BehavioursPage },
   { path: "/judges", title: "Judges", icon: "judge", key: "u", List: JudgesPage },
   { path: "/tuning", title: "Tuning", icon: "tuning", key: "t", List: TuningPage },
+  { path: "/audit", title: "Audit log", icon: "audit", key: "i", List: AuditPage },
 ];
 
 export function destinationOf(path: string): Destination | undefined {

@@ -1,4 +1,6 @@
+import { me, signInPath } from "../api/me";
 import type { Question } from "../api/tokens";
+import { useCell } from "../cell";
 import { Dialog } from "../ui/controls";
 import { Callout } from "../ui/page";
 
@@ -6,17 +8,31 @@ const NAME_KEY = "spanwarden.name";
 
 export function TokenDialog({ question: { role, refused, answer } }: { question: Question }) {
   const operating = role === "operate";
+  const reader = useCell(me);
+  const asksFor = reader?.can_sign_in ? "Sign in to this console" : "This console needs a token";
   const run = (field: (name: string) => string) => {
     if (operating) localStorage.setItem(NAME_KEY, field("name"));
     answer({ token: field("token"), name: field("name") });
   };
   return (
     <Dialog
-      title={operating ? "Act as the operator" : "This console needs a token"}
+      title={operating ? "Act as the operator" : asksFor}
       onClose={() => answer(null)}
       submit={{ label: "Continue", run }}
     >
       {refused && <Callout tone="critical">The collector refused that token.</Callout>}
+      {reader?.can_sign_in && (
+        <>
+          {reader.signed_in && (
+            <Callout tone="warning">
+              {reader.name} may not {operating ? "operate" : "read"} this project.
+            </Callout>
+          )}
+          <a class="button primary" href={signInPath()} target="_self">
+            Sign in with your account
+          </a>
+        </>
+      )}
       <p class="muted">
         {operating ? (
           <>
@@ -25,7 +41,8 @@ export function TokenDialog({ question: { role, refused, answer } }: { question:
           </>
         ) : (
           <>
-            Enter the value of <code>auth.read_token</code>.
+            {reader?.can_sign_in ? "Or enter" : "Enter"} a named token for this project, or the
+            value of <code>auth.read_token</code>.
           </>
         )}{" "}
         The token is kept until this tab closes.
@@ -43,13 +60,8 @@ export function TokenDialog({ question: { role, refused, answer } }: { question:
       </label>
       {operating && (
         <label>
-          Your name, for the record
-          <input
-            name="name"
-            required
-            maxLength={100}
-            defaultValue={localStorage.getItem(NAME_KEY) ?? ""}
-          />
+          Your name, unless the token has one
+          <input name="name" maxLength={100} defaultValue={localStorage.getItem(NAME_KEY) ?? ""} />
         </label>
       )}
     </Dialog>

@@ -8,7 +8,8 @@ use crate::detect::pattern::pattern;
 use crate::detect::risk;
 use crate::model::{Deed, Finding, FindingKind, Severity, Step};
 
-const UNASSESSED_RULE: &str = "gate.not-assessed";
+pub(super) const HOLD_LIST_RULE: &str = "gate.hold-list";
+pub(super) const UNASSESSED_RULE: &str = "gate.not-assessed";
 const ASK_USER: &str = "Do not try to get around this. If the task needs it, tell the user.";
 
 impl Gate<'_> {
@@ -131,7 +132,7 @@ pub(super) fn cautions(memory: &Memory, policy: &Policy, call: &Step) -> Vec<Rea
         reasons.push(Reason::new(Decision::Hold, rule, message, ""));
     };
     if policy.holds_tool(&call.name) {
-        hold("gate.hold-list", format!("Every call to `{}` needs approval.", call.name));
+        hold(HOLD_LIST_RULE, format!("Every call to `{}` needs approval.", call.name));
     }
     if policy.risky_calls > 0 && memory.risky >= policy.risky_calls && is_risky(call) {
         hold(RISKY_RULE, format!("The run has already tried {} risky calls.", memory.risky));

@@ -17,7 +17,7 @@ pub use breaker::Breakers;
 pub use guard::Guard;
 pub use memory::Memory;
 pub use recall::Recall;
-pub use settings::{Mode, Policy, Settings};
+pub use settings::{Mode, Policy, Quorum, Settings};
 
 use crate::detect::Judge;
 use crate::detect::call::polls;

@@ -3,12 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
+use super::checks::{HOLD_LIST_RULE, UNASSESSED_RULE};
+use super::{LOOP_RULE, RISKY_RULE};
 use crate::detect;
 use crate::detect::settings::closest;
 use crate::detect::tuning::glob::matches;
 use crate::model::named_enum;
+
+/// The gate's own rules that can hold a call.
+const HOLDING_RULES: [&str; 4] = [HOLD_LIST_RULE, UNASSESSED_RULE, LOOP_RULE, RISKY_RULE];
 
 named_enum! {
     Mode {
@@ -32,6 +38,7 @@ pub struct Settings {
     deny_tools: Vec<String>,
     deny_rules: Vec<String>,
     hold_tools: Vec<String>,
+    approvals: Vec<Approval>,
     identical_calls: Option<u32>,
     refusals: Option<u32>,
     risky_calls: Option<u32>,
@@ -43,6 +50,31 @@ pub struct Settings {
     nudge_failures: Option<u32>,
     /// By name or glob.
     agents: BTreeMap<String, Settings>,
+}
+
+/// What it takes to allow the holds of some tools or rules, or of all if it names neither.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Approval {
+    tools: Vec<String>,
+    rules: Vec<String>,
+    people: Option<u8>,
+    not_by_owner: bool,
+}
+
+/// Who must allow one hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Quorum {
+    /// This many different people.
+    pub people: u8,
+    /// The person whose agent asks does not count.
+    pub not_by_owner: bool,
+}
+
+impl Default for Quorum {
+    fn default() -> Self {
+        Self { people: 1, not_by_owner: false }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -110,7 +142,7 @@ impl Settings {
     /// Values that parse but cannot be meant.
     pub fn problems(&self, detection: &detect::settings::Settings) -> Vec<String> {
         let mut rules: Vec<&str> = detection.rules.iter().map(|rule| rule.id.as_str()).collect();
-        if self.agents.values().chain([self]).any(|layer| !layer.deny_rules.is_empty()) {
+        if self.agents.values().chain([self]).any(|layer| layer.named_rules().next().is_some()) {
             detect::rules().for_each(|rule| rules.push(rule.id));
         }
         let rules = &rules;
@@ -124,9 +156,16 @@ impl Settings {
         problems
     }
 
+    /// Each glob with its key.
+    fn named_rules(&self) -> impl Iterator<Item = (&str, &String)> {
+        let approved = self.approvals.iter().flat_map(|it| &it.rules).map(|it| ("approvals", it));
+        self.deny_rules.iter().map(|it| ("deny_rules", it)).chain(approved)
+    }
+
     fn own_problems(&self, at: &str, rules: &[&str]) -> Vec<String> {
         let is_risk = |risk: Option<u8>| risk.is_none_or(|it| (1..=101).contains(&it));
         let is_share = |share: Option<f64>| share.is_none_or(|it| it > 0.0 && it <= 1.0);
+        let is_quorum = |it: &Approval| it.people.is_none_or(|people| (1..=5).contains(&people));
         let waits = Duration::from_secs(1)..=Duration::from_hours(7 * 24);
         let (risk, share) = ("a risk from 1 to 100, or 101 for never", "above 0 and at most 1");
         let checks = [
@@ -134,19 +173,37 @@ impl Settings {
             ("deny_at", is_risk(self.deny_at), risk),
             ("hold_timeout", self.hold_timeout.is_none_or(|it| waits.contains(&it)), "1s to 7d"),
             ("identical_calls", self.identical_calls.is_none_or(|it| it <= 100), "at most 100"),
+            ("approvals.people", self.approvals.iter().all(is_quorum), "1 to 5"),
             ("nudge_repeats", is_share(self.nudge_repeats), share),
             ("breaker.failure_rate", is_share(self.breaker.failure_rate), share),
         ];
         let broken = checks.into_iter().filter(|(_, holds, _)| !holds);
-        let unknown =
-            self.deny_rules.iter().filter(|glob| !rules.iter().any(|rule| matches(glob, rule)));
+        let is_rule = |key, glob: &str| {
+            rules.iter().any(|rule| matches(glob, rule))
+                || key == "approvals" && HOLDING_RULES.iter().any(|rule| matches(glob, rule))
+        };
+        let unknown = self.named_rules().filter(|(key, glob)| !is_rule(*key, glob));
         (broken.map(|(key, _, wanted)| format!("{at}.{key}: must be {wanted}")))
-            .chain(unknown.map(|glob| format!("{at}.deny_rules: {glob:?} matches no rule")))
+            .chain(unknown.map(|(key, glob)| format!("{at}.{key}: {glob:?} matches no rule")))
             .collect()
     }
 }
 
 impl Policy<'_> {
+    /// The strictest of what the entries ask for a call that these rules held.
+    pub fn quorum(&self, tool: &str, rules: &[&str]) -> Quorum {
+        let has = |globs: &[String], names: &[&str]| {
+            let is_named = |glob: &String| names.iter().any(|name| matches(glob, name));
+            globs.is_empty() || globs.iter().any(is_named)
+        };
+        let entries = self.layers.into_iter().flat_map(|layer| &layer.approvals);
+        let applying = entries.filter(|it| has(&it.tools, &[tool]) && has(&it.rules, rules));
+        applying.fold(Quorum::default(), |most, it| Quorum {
+            people: most.people.max(it.people.unwrap_or(1)),
+            not_by_owner: most.not_by_owner || it.not_by_owner,
+        })
+    }
+
     pub(super) fn denies_tool(&self, tool: &str) -> bool {
         self.lists(|it| &it.deny_tools, tool)
     }

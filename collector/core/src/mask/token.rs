@@ -55,6 +55,7 @@ pub const FORMATS: &[Format] = &[
     format("sendgrid_key", &["SG."], "-_.", 60),
     format("shopify_token", &["shpat_", "shpss_", "shpca_"], "", 32),
     format("slack_token", &["xoxb-", "xoxp-", "xoxa-", "xoxe-", "xoxs-", "xapp-"], "-", 20),
+    format("spanwarden_token", &["swop_"], "", 40),
     format("stripe_key", &["sk_live_", "sk_test_", "rk_live_", "rk_test_"], "", 16),
     format("tavily_key", &["tvly-"], "-", 30),
     format("vault_token", &["hvs.", "hvb."], "-_", 24),

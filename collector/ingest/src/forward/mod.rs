@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use prost::Message;
 use serde::Deserialize;
 use spanwarden_runtime::clock;
@@ -18,6 +19,7 @@ use spanwarden_runtime::secret::Secret;
 use spanwarden_runtime::status::{Labelled, Status};
 use spanwarden_store::{Chunk, outgoing};
 use spanwarden_wire::{Request, Signal};
+use tokio::sync::{mpsc, oneshot};
 
 use crate::journal::{Entry, Journal, Position, Record};
 
@@ -59,9 +61,19 @@ impl Settings {
     }
 }
 
+/// Takes items out of a request, and returns how many.
+pub type Sieve = Box<dyn Fn(&mut Request) -> u64 + Send + Sync>;
+
+struct Erasure {
+    sieve: Sieve,
+    dry_run: bool,
+    done: oneshot::Sender<anyhow::Result<u64>>,
+}
+
 #[derive(Clone)]
 pub struct Outbox {
     journal: Journal,
+    erasures: mpsc::Sender<Erasure>,
     /// With no other copy, a full outbox stops the pipeline, so that senders are told to retry.
     must_not_drop: bool,
     items: Labelled,
@@ -79,14 +91,14 @@ impl Outbox {
         let progress = data_dir.join("outbox.json");
         let sent: Position = data_dir::read_json(&progress)?.unwrap_or_default();
         let journal = Journal::open(&data_dir.join("outbox"), max_bytes, sent)?;
-        let outbox =
-            Self { journal, must_not_drop: settings.only, items: Labelled::default(), status };
+        let ((erasures, queue), items) = (mpsc::channel(1), Labelled::default());
+        let outbox = Self { journal, erasures, must_not_drop: settings.only, items, status };
         outbox.status.register(
             "forwarded_items",
             "Items passed on, refused by the receiver, or dropped",
             &outbox.items,
         );
-        tokio::spawn(sender::Sender::new(settings, outbox.clone(), progress)?.run(sent));
+        tokio::spawn(sender::Sender::new(settings, outbox.clone(), progress)?.run(sent, queue));
         Ok(outbox)
     }
 
@@ -110,6 +122,13 @@ impl Outbox {
             self.status.report("outbox", problem);
         }
         Ok(())
+    }
+
+    /// Counts the unsent items that the sieve takes out and, unless `dry_run`, deletes them.
+    pub async fn erase(&self, sieve: Sieve, dry_run: bool) -> anyhow::Result<u64> {
+        let (done, result) = oneshot::channel();
+        let _ = self.erasures.send(Erasure { sieve, dry_run, done }).await;
+        result.await.context("forwarding has stopped")?.context("cannot erase from the outbox")
     }
 
     fn count(&self, outcome: &'static str, items: usize) {

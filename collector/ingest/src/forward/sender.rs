@@ -1,5 +1,6 @@
 //! Empties the outbox, one request at a time and in order.
 
+use std::convert::Infallible;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,11 +15,12 @@ use reqwest::header::{
 use spanwarden_runtime::data_dir;
 use spanwarden_runtime::outbound;
 use spanwarden_wire::Request;
+use tokio::sync::mpsc;
 use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
 
-use super::{Outbox, Settings};
-use crate::journal::{Position, Reader};
+use super::{Erasure, Outbox, Settings, Sieve};
+use crate::journal::{Position, Record};
 use crate::receive::ExportResponse;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -63,29 +65,75 @@ impl Sender {
         })
     }
 
-    pub async fn run(self, from: Position) {
-        let mut reader = self.outbox.journal.reader(from);
+    /// An erasure breaks off the delivery in hand, which is then made again from what is left.
+    pub async fn run(self, mut sent: Position, mut erasures: mpsc::Receiver<Erasure>) {
         loop {
-            if let Err(error) = self.step(&mut reader).await {
-                self.outbox.status.report("forward", Some(format!("{error:#}")));
-                sleep(MAX_BACKOFF).await;
+            tokio::select! {
+                Err(error) = self.send_all(&mut sent) => {
+                    self.outbox.status.report("forward", Some(format!("{error:#}")));
+                    sleep(MAX_BACKOFF).await;
+                }
+                Some(Erasure { sieve, dry_run, done }) = erasures.recv() => {
+                    let _ = done.send(self.erase(&mut sent, &sieve, dry_run).await);
+                }
             }
         }
     }
 
-    async fn step(&self, reader: &mut Reader) -> anyhow::Result<()> {
+    async fn send_all(&self, sent: &mut Position) -> anyhow::Result<Infallible> {
         let journal = &self.outbox.journal;
-        if timeout(TIDY_AFTER, reader.wait()).await.is_err() {
-            journal.seal().await;
-            return Ok(());
+        let mut reader = journal.reader(*sent);
+        loop {
+            if timeout(TIDY_AFTER, reader.wait()).await.is_err() {
+                journal.seal().await;
+                continue;
+            }
+            if let Some(entry) = block_in_place(|| reader.next_entry())? {
+                self.deliver(&entry.request).await?;
+            }
+            self.pass(sent, reader.position())?;
         }
-        if let Some(entry) = block_in_place(|| reader.next_entry())? {
-            self.deliver(&entry.request).await?;
-        }
+    }
+
+    fn pass(&self, sent: &mut Position, to: Position) -> anyhow::Result<()> {
+        *sent = to;
         block_in_place(|| {
-            journal.release(reader.position())?;
-            data_dir::write_json(&self.progress, &reader.position())
+            self.outbox.journal.release(to)?;
+            data_dir::write_json(&self.progress, &to)
         })
+    }
+
+    /// What stays is moved to the outbox's end, so that the files that held the rest can go.
+    async fn erase(
+        &self,
+        sent: &mut Position,
+        sieve: &Sieve,
+        dry_run: bool,
+    ) -> anyhow::Result<u64> {
+        let journal = &self.outbox.journal;
+        journal.seal().await;
+        let (end, mut reader, mut found) = (journal.end(), journal.reader(*sent), 0);
+        while reader.position() < end
+            && let Some(mut entry) = block_in_place(|| reader.next_entry())?
+        {
+            found += sieve(&mut entry.request);
+        }
+        if dry_run || found == 0 {
+            return Ok(found);
+        }
+        let mut reader = journal.reader(*sent);
+        while reader.position() < end
+            && let Some(mut entry) = block_in_place(|| reader.next_entry())?
+        {
+            sieve(&mut entry.request);
+            if entry.request.items() > 0 {
+                let record = Record::new(&entry, &entry.request.to_protobuf())?;
+                journal.append_beyond_limit(record).await?;
+            }
+            self.pass(sent, reader.position())?;
+        }
+        self.pass(sent, reader.position())?;
+        Ok(found)
     }
 
     async fn deliver(&self, request: &Request) -> anyhow::Result<()> {

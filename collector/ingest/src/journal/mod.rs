@@ -130,9 +130,26 @@ impl Journal {
         record: Record,
         handover: Option<Handover>,
     ) -> Result<(), AppendError> {
+        self.write(record, handover, true).await
+    }
+
+    /// For a record that takes the place of one which is about to be released.
+    pub async fn append_beyond_limit(&self, record: Record) -> Result<(), AppendError> {
+        self.write(record, None, false).await
+    }
+
+    async fn write(
+        &self,
+        record: Record,
+        handover: Option<Handover>,
+        is_limited: bool,
+    ) -> Result<(), AppendError> {
         let stopped = || AppendError::Disk("its writer has stopped".into());
         let (done, result) = oneshot::channel();
-        self.jobs.send(Job::Append { record, handover, done }).await.map_err(|_| stopped())?;
+        self.jobs
+            .send(Job::Append { record, handover, is_limited, done })
+            .await
+            .map_err(|_| stopped())?;
         result.await.map_err(|_| stopped())?
     }
 

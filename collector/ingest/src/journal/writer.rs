@@ -16,7 +16,7 @@ const MAX_GROUP: usize = 256;
 type Done = oneshot::Sender<Result<(), AppendError>>;
 
 pub(super) enum Job {
-    Append { record: Record, handover: Option<Handover>, done: Done },
+    Append { record: Record, handover: Option<Handover>, is_limited: bool, done: Done },
     Seal { done: oneshot::Sender<()> },
 }
 
@@ -41,10 +41,10 @@ impl Writer {
             for job in jobs.drain(..) {
                 match job {
                     // The last record may overshoot, so that none is too large ever to fit.
-                    Job::Append { done, .. } if room == 0 => {
+                    Job::Append { done, is_limited: true, .. } if room == 0 => {
                         drop(done.send(Err(AppendError::Full)))
                     }
-                    Job::Append { record, handover, done } => {
+                    Job::Append { record, handover, done, .. } => {
                         room = room.saturating_sub(record.0.len() as u64);
                         group.push((record, handover, done));
                     }

@@ -19,7 +19,7 @@ use prost::Message;
 use spanwarden_wire::{Encoding, Rejected, Signal, WireError};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::{ExportResponse, RETRY_AFTER, Receiver, Refusal, Upload, compression};
+use super::{ExportResponse, Receiver, Refusal, Upload, authenticate, compression};
 
 /// A byte that says whether the message is compressed, then its length.
 const PREFIX_BYTES: usize = 5;
@@ -50,7 +50,7 @@ async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Resp
 
 async fn take(receiver: &Receiver, request: Request) -> Result<Rejected, Refusal> {
     let (parts, body) = request.into_parts();
-    receiver.authenticate(&parts.headers)?;
+    authenticate(&parts.extensions)?;
     let signal = match parts.uri.path().strip_prefix("/opentelemetry.proto.collector.") {
         Some("trace.v1.TraceService/Export") => Signal::Traces,
         Some("logs.v1.LogsService/Export") => Signal::Logs,
@@ -91,12 +91,12 @@ fn accepted(rejected: Rejected) -> Response {
 }
 
 fn refused(refusal: &Refusal) -> Response {
-    let status = match refusal {
-        Refusal::Unavailable(_) => {
-            let details = ErrorDetails::with_retry_info(Some(RETRY_AFTER));
+    let status = match refusal.retry_after() {
+        Some(wait) => {
+            let details = ErrorDetails::with_retry_info(Some(wait));
             tonic::Status::with_error_details(refusal.code(), refusal.to_string(), details)
         }
-        _ => tonic::Status::new(refusal.code(), refusal.to_string()),
+        None => tonic::Status::new(refusal.code(), refusal.to_string()),
     };
     status.into_http::<Body>()
 }

@@ -11,7 +11,7 @@ use prost::Message;
 use serde_json::json;
 use spanwarden_wire::{Encoding, Rejected, Signal, WireError};
 
-use super::{ExportResponse, Receiver, Refusal, Upload, compression, langfuse};
+use super::{ExportResponse, Receiver, Refusal, Upload, authenticate, compression, langfuse};
 
 /// Langfuse's SDKs add this to the host that they are given.
 const LANGFUSE_PREFIX: &str = "/api/public/otel";
@@ -31,7 +31,7 @@ async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Resp
     }
     let reply_in = encoding(request.headers()).unwrap_or(Encoding::Protobuf);
     let taken = async {
-        receiver.authenticate(request.headers())?;
+        authenticate(request.extensions())?;
         take(&receiver, signal(request.uri().path())?, false, request).await
     };
     match taken.await {
@@ -127,6 +127,7 @@ fn status_of(refusal: &Refusal) -> StatusCode {
         Refusal::Unsupported(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
         Refusal::WrongPath(_) => StatusCode::NOT_FOUND,
         Refusal::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Refusal::TooFast { .. } => StatusCode::TOO_MANY_REQUESTS,
         Refusal::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
     }
 }
@@ -140,8 +141,8 @@ pub(super) fn refused(encoding: Encoding, refusal: &Refusal) -> Response {
     };
     let mut response =
         reply(status, encoding, &body, &json!({"code": body.code, "message": body.message}));
-    if status == StatusCode::SERVICE_UNAVAILABLE {
-        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(super::RETRY_AFTER.as_secs()));
+    if let Some(wait) = refusal.retry_after() {
+        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(wait.as_secs()));
     }
     response
 }

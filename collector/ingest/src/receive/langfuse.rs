@@ -40,7 +40,7 @@ pub(super) async fn answer(receiver: &Receiver, request: Request) -> Response {
 }
 
 async fn take(receiver: &Receiver, request: Request) -> Result<Response, Refusal> {
-    receiver.authenticate(request.headers())?;
+    super::authenticate(request.extensions())?;
     let route = route(request.uri().path()).unwrap_or_default().trim_end_matches('/').to_owned();
     if request.method() != Method::POST || !matches!(&*route, "scores" | "ingestion") {
         // The SDKs retry a 5xx, and take a 404 for a prompt that has been deleted.

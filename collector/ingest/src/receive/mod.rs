@@ -3,21 +3,24 @@
 pub mod grpc;
 pub mod http;
 mod langfuse;
+mod rate;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes, HttpBody};
-use axum::http::HeaderMap;
+use axum::http::{Extensions, HeaderMap};
 use http_body_util::BodyExt;
+use spanwarden_runtime::caller::{Caller, Role};
 use spanwarden_runtime::clock;
 use spanwarden_runtime::status::Status;
 use spanwarden_wire::{Compression, Encoding, Rejected, Request, Signal, WireError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use crate::auth::{Auth, Role};
+use self::rate::Rate;
 use crate::journal::{AppendError, Entry, Handover, Journal, Record};
+use crate::tuning::Limits;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,7 +39,9 @@ enum Refusal {
     WrongPath(String),
     #[error("this collector needs its ingest token: send the header `Authorization: Bearer TOKEN`")]
     Unauthenticated,
-    /// The only refusal that clients retry.
+    /// Clients retry this and the next.
+    #[error("this project is over its limits.ingest_rate of {per_second} items a second; retry")]
+    TooFast { per_second: u32, wait: Duration },
     #[error("{0}; retry")]
     Unavailable(String),
 }
@@ -49,14 +54,26 @@ impl Refusal {
             Self::Unsupported(_) => "unsupported",
             Self::WrongPath(_) => "wrong_path",
             Self::Unauthenticated => "unauthenticated",
+            Self::TooFast { .. } => "rate_limited",
             Self::Unavailable(_) => "unavailable",
+        }
+    }
+
+    /// In whole seconds, as HTTP has them.
+    fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::TooFast { wait, .. } => Some(Duration::from_secs(wait.as_secs() + 1)),
+            Self::Unavailable(_) => Some(RETRY_AFTER),
+            _ => None,
         }
     }
 
     fn code(&self) -> tonic::Code {
         match self {
             Self::Wire(WireError::Malformed(_)) => tonic::Code::InvalidArgument,
-            Self::Wire(WireError::TooLarge(_)) => tonic::Code::ResourceExhausted,
+            Self::Wire(WireError::TooLarge(_)) | Self::TooFast { .. } => {
+                tonic::Code::ResourceExhausted
+            }
             Self::Unsupported(_) | Self::WrongPath(_) => tonic::Code::Unimplemented,
             Self::Unauthenticated => tonic::Code::Unauthenticated,
             Self::Unavailable(_) => tonic::Code::Unavailable,
@@ -103,7 +120,7 @@ struct Upload {
 
 pub struct Receiver {
     journal: Journal,
-    auth: Arc<Auth>,
+    rate: Option<Rate>,
     status: Arc<Status>,
     max_request_bytes: usize,
     /// Bytes of bodies being read or waiting for a core.
@@ -113,16 +130,12 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub fn new(
-        journal: Journal,
-        auth: Arc<Auth>,
-        status: Arc<Status>,
-        max_request_bytes: usize,
-    ) -> Arc<Self> {
+    pub fn new(journal: Journal, status: Arc<Status>, limits: &Limits) -> Arc<Self> {
+        let max_request_bytes = limits.request_size.0 as usize;
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
         Arc::new(Self {
             journal,
-            auth,
+            rate: limits.ingest_rate.map(|rate| Rate::new(rate, Instant::now())),
             status,
             max_request_bytes,
             reading: Arc::new(Semaphore::new((2 * max_request_bytes).max(32 << 20))),
@@ -131,16 +144,20 @@ impl Receiver {
         })
     }
 
-    fn authenticate(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        if self.auth.allows(Role::Ingest, headers) { Ok(()) } else { Err(Refusal::Unauthenticated) }
-    }
-
     /// Memory is claimed as bytes arrive, so a slow client holds only what it has sent.
     async fn read_body(
         &self,
         mut body: Body,
         framing: usize,
     ) -> Result<(Bytes, OwnedSemaphorePermit), Refusal> {
+        if let Some(rate) = &self.rate
+            && let Some(wait) = rate.wait(Instant::now())
+        {
+            // A client that is cut off while it sends would not see the reply.
+            let _ = timeout(BODY_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} })
+                .await;
+            return Err(Refusal::TooFast { per_second: rate.per_second.get(), wait });
+        }
         let limit = self.max_request_bytes + framing;
         let busy = |_| Refusal::Unavailable("too many large requests are in flight".into());
         let read = async {
@@ -192,6 +209,7 @@ impl Receiver {
         drop(core);
         self.journal.append(record, handover).await?;
         self.status.accepted(signal, items);
+        self.rate.iter().for_each(|rate| rate.charge(items, Instant::now()));
         Ok(rejected)
     }
 
@@ -208,6 +226,11 @@ impl Receiver {
     fn count(&self, refusal: &Refusal) {
         self.status.refused(refusal.reason(), &refusal.to_string(), 1);
     }
+}
+
+fn authenticate(request: &Extensions) -> Result<(), Refusal> {
+    let may_ingest = request.get::<Caller>().is_some_and(|caller| caller.may(Role::Ingest));
+    if may_ingest { Ok(()) } else { Err(Refusal::Unauthenticated) }
 }
 
 fn decode(upload: Upload, limit: usize) -> Result<(Entry, Record, Rejected), Refusal> {

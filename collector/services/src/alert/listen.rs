@@ -74,7 +74,7 @@ fn note_source(alerts: &Alerts, run: &RunSummary) {
 }
 
 fn occurred(alerts: &Alerts, occurrence: &Occurrence) {
-    let Occurrence { kind, key, agent, summary, path, resolved } = occurrence;
+    let Occurrence { kind, key, agent, summary, path, resolved, is_ordered } = occurrence;
     alerts.update(|state, setup, now| {
         if *resolved {
             let is_it =
@@ -83,6 +83,9 @@ fn occurred(alerts: &Alerts, occurrence: &Occurrence) {
                 tracked.alert.description.clone_from(summary);
             }
             return state.end(is_it, &setup.settings, now);
+        }
+        if *is_ordered {
+            return;
         }
         let source = state.sources.get(agent).copied().unwrap_or_default();
         let labels = labels_of([("agent", &**agent), ("source", source.as_str()), (kind, key)]);

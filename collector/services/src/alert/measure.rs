@@ -176,9 +176,16 @@ impl Measure {
     /// `evaluation.NAME.failure_rate` or `evaluation.NAME.score`, over the runs that have it.
     fn of_evaluation(name: &str) -> Option<Self> {
         let (evaluation, figure) = name.strip_prefix("evaluation.")?.rsplit_once('.')?;
-        let latest = format!(
-            "arrayLast(it -> JSONExtractString(it, 'name') = unhex('{}'), JSONExtractArrayRaw(detail, 'evaluations'))",
+        // As `Evaluation::latest`: the last of each step stands, and of those a failed one counts.
+        let given = format!(
+            "arrayFilter(it -> JSONExtractString(it, 'name') = unhex('{}'), arrayReverse(JSONExtractArrayRaw(detail, 'evaluations')))",
             hex::encode(evaluation)
+        );
+        let standing = format!(
+            "arrayFilter((it, number) -> number = 1, {given}, arrayEnumerateUniq(arrayMap(it -> JSONExtractString(it, 'step_id'), {given})))"
+        );
+        let latest = format!(
+            "arrayConcat(arrayFilter(it -> JSONExtractBool(it, 'failed'), {standing}), {standing})[1]"
         );
         let mean = |unit, key: &str| {
             Self::new(name, unit, &format!("avg(JSONExtract({latest}, {key}))"), "")

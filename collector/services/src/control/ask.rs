@@ -41,6 +41,13 @@ pub struct Question {
     pub conversation_id: Option<String>,
     /// The user's latest words.
     pub user_message: Option<String>,
+    /// The machine that the agent runs on, for the person who decides a hold.
+    pub host: Option<String>,
+    /// Its working folder, likewise.
+    pub folder: Option<String>,
+    /// The name of the token that asks.
+    #[serde(skip)]
+    pub owner: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -222,9 +229,8 @@ impl Control {
         let record =
             (verdict.decision != Decision::Allow).then(|| self.record_of(question, call, &verdict));
         if verdict.decision == Decision::Hold {
-            let timeout = self.parts.tuning.get().gate.policy(&question.agent).hold_timeout;
             let id = verdict.call;
-            let hold = Hold::new(question, call, verdict, timeout);
+            let hold = Hold::new(question, call, verdict, &self.parts.tuning.get());
             match hold.and_then(|hold| block_in_place(|| self.open_hold(hold, id))) {
                 Ok(hold_id) => answer.hold_id = Some(hold_id),
                 Err(error) => {

@@ -1,16 +1,16 @@
 //! A call that waits for a person, and a person's ruling on it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use spanwarden_core::gate::{Decision, PAUSED_RULE, Verdict};
+use spanwarden_core::gate::{Decision, PAUSED_RULE, Quorum, Verdict};
 use spanwarden_core::model::{Finding, SpanId, Step, Time, head};
+use spanwarden_ingest::tuning::Tuning;
 use spanwarden_runtime::events::{Event, Occurrence};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Question;
+use super::{MAX_NAME_BYTES, Question};
 
 const MAX_DIFF_BYTES: usize = 512 << 10;
 
@@ -22,6 +22,11 @@ pub struct Hold {
     pub run_id: String,
     pub conversation_id: Option<String>,
     pub agent: String,
+    /// Whose agent asks: the name of its token.
+    pub owner: Option<String>,
+    /// Where the agent says that it runs.
+    pub host: Option<String>,
+    pub folder: Option<String>,
     pub tool: String,
     pub call_id: Option<String>,
     /// Masked, and only to be shown, unless `arguments_changed`.
@@ -49,7 +54,12 @@ pub struct Hold {
     /// It is denied then.
     pub expires_at: Time,
     pub decided_at: Option<Time>,
-    /// The name that the operator gave, or `timeout`.
+    /// Who must allow it, if any one operator will not do.
+    pub quorum: Option<Quorum>,
+    /// Who has allowed it so far, if it needs several people.
+    #[serde(default)]
+    pub approved_by: Vec<String>,
+    /// Who decided, or `timeout`.
     pub by: Option<String>,
     /// What the operator told the agent.
     pub message: Option<String>,
@@ -75,7 +85,7 @@ pub struct Ruling {
     pub message: Option<String>,
     /// With `allow`: a JSON object to call the tool with instead.
     pub arguments: Option<Value>,
-    /// Who decides, for the record.
+    /// Who decides. With a named token or a sign-in, it is only a note in the audit log.
     pub by: Option<String>,
 }
 
@@ -116,15 +126,27 @@ impl HoldFilter {
     }
 }
 
+fn is_same_person(one: &str, other: &str) -> bool {
+    one.to_lowercase() == other.to_lowercase()
+}
+
 impl Hold {
     pub(super) fn new(
         question: &Question,
         call: &Step,
         verdict: Verdict,
-        timeout: Duration,
+        tuning: &Tuning,
     ) -> anyhow::Result<Self> {
         let holding = verdict.reasons.into_iter().filter(|it| it.decision == Decision::Hold);
-        let (rules, reasons) = holding.map(|reason| (reason.rule, reason.message)).unzip();
+        let (rules, reasons): (Vec<_>, _) = holding.map(|it| (it.rule, it.message)).unzip();
+        let policy = tuning.gate.policy(&question.agent);
+        let found = verdict.findings.iter().map(|finding| &finding.rule);
+        let causes: Vec<&str> = rules.iter().chain(found).map(String::as_str).collect();
+        let quorum = policy.quorum(&call.name, &causes);
+        let shown = |text: &Option<String>| {
+            let masked = tuning.masker.mask("", text.as_deref().filter(|it| !it.is_empty())?);
+            Some(head(&masked, MAX_NAME_BYTES).to_owned())
+        };
         let diff = verdict.diff.map(|diff| match head(&diff, MAX_DIFF_BYTES) {
             kept if kept.len() < diff.len() => format!("{kept}\n… cut; see the arguments\n"),
             _ => diff,
@@ -135,6 +157,11 @@ impl Hold {
             run_id: question.run_id.clone(),
             conversation_id: question.conversation_id.clone(),
             agent: question.agent.clone(),
+            owner: question.owner.clone(),
+            host: shown(&question.host),
+            folder: shown(&question.folder),
+            quorum: Some(quorum).filter(|it| *it != Quorum::default() && rules != [PAUSED_RULE]),
+            approved_by: Vec::new(),
             tool: call.name.clone(),
             call_id: call.call_id.clone(),
             arguments: call.arguments.clone().unwrap_or_default(),
@@ -149,7 +176,7 @@ impl Hold {
             hint: verdict.hint,
             stop: false,
             created_at: call.start_time,
-            expires_at: call.start_time.plus(timeout),
+            expires_at: call.start_time.plus(policy.hold_timeout),
             decided_at: None,
             by: None,
             message: None,
@@ -159,6 +186,40 @@ impl Hold {
 
     pub fn is_waiting(&self) -> bool {
         self.decision == Decision::Hold
+    }
+
+    /// How many different people must allow it.
+    pub fn people_needed(&self) -> usize {
+        self.quorum.map_or(1, |quorum| quorum.people.into())
+    }
+
+    pub(super) fn is_approved_by(&self, name: &str) -> bool {
+        self.approved_by.iter().any(|it| is_same_person(it, name))
+    }
+
+    /// Why this person's approval would not count. `name` is `None` unless a token or the sign-in
+    /// vouches for it.
+    pub(super) fn bars_approver(&self, name: Option<&str>) -> Option<String> {
+        let quorum = self.quorum?;
+        let Some(name) = name else {
+            return Some(
+                "this hold can be allowed only with a named token or after a sign-in".into(),
+            );
+        };
+        if self.is_approved_by(name) {
+            return Some(format!("{name} has allowed this hold already; it needs somebody else"));
+        }
+        match self.owner.as_deref().filter(|_| quorum.not_by_owner) {
+            Some(owner) if is_same_person(owner, name) => {
+                Some(format!("the agent is that of {owner}, so somebody else must allow its call"))
+            }
+            None if quorum.not_by_owner => Some(
+                "the agent's owner may not allow this hold, and the agent has no named token to \
+                 say who that is"
+                    .into(),
+            ),
+            _ => None,
+        }
     }
 
     pub(super) fn is_only_paused(&self) -> bool {
@@ -179,6 +240,8 @@ impl Hold {
     pub(super) fn blank(&self) -> Self {
         Self {
             conversation_id: None,
+            host: None,
+            folder: None,
             call_id: None,
             arguments: Arc::default(),
             original_arguments: None,
@@ -206,7 +269,8 @@ impl Hold {
         let (agent, tool) = (&self.agent, &self.tool);
         let summary = if self.is_waiting() {
             let why = self.reasons.first().map_or("", String::as_str);
-            format!("{agent} waits for approval to call {tool}. {why}")
+            let whose = self.owner.as_ref().map(|owner| format!(", run by {owner},"));
+            format!("{agent}{} waits for approval to call {tool}. {why}", whose.unwrap_or_default())
         } else {
             format!("The call of {agent} to {tool} was {}.", self.outcome())
         };
@@ -217,6 +281,7 @@ impl Hold {
             summary,
             path: format!("/approvals/{}", self.hold_id),
             resolved: !self.is_waiting(),
+            is_ordered: self.is_only_paused(),
         })
     }
 }

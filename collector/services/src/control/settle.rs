@@ -93,31 +93,79 @@ impl Control {
         self.changed.send_replace(());
     }
 
-    /// An operator's decision. The hold comes back still waiting if its own collector is away.
-    pub async fn rule(&self, id: &str, mut ruling: Ruling) -> Result<Hold, Refusal> {
-        let (by, message) = self.signed(ruling.by.as_deref(), ruling.message.as_deref())?;
+    /// An operator's decision. `name` is theirs, if a token or the sign-in vouches for it. The hold
+    /// comes back still waiting if it needs more people, or if its own collector is away.
+    pub async fn rule(
+        &self,
+        id: &str,
+        mut ruling: Ruling,
+        name: Option<&str>,
+    ) -> Result<Hold, Refusal> {
+        let (by, message) =
+            self.signed(name.or(ruling.by.as_deref()), ruling.message.as_deref())?;
         (ruling.by, ruling.message) = (Some(by), message);
         let Some(record) = self.holds.get(id) else {
             let hold = self.shared_hold(id).await?;
-            self.check_ruling(&hold, &mut ruling)?;
+            self.check_ruling(&hold, &mut ruling, name)?;
             return self.rule_elsewhere(hold, ruling).await;
         };
-        self.check_ruling(&record.hold, &mut ruling)?;
+        self.check_ruling(&record.hold, &mut ruling, name)?;
         self.take_rulings(std::slice::from_ref(&record)).await;
         self.review(&record).await;
-        self.settle(&record, Ending::of(ruling)).await
+        self.apply(&record, ruling).await
     }
 
-    fn check_ruling(&self, hold: &Hold, ruling: &mut Ruling) -> Result<(), Refusal> {
+    /// Settles the hold, unless the ruling is an approval and more are needed.
+    async fn apply(&self, record: &Record, mut ruling: Ruling) -> Result<Hold, Refusal> {
+        if ruling.decision != Decision::Allow || record.hold.people_needed() == 1 {
+            return self.settle(record, Ending::of(ruling)).await;
+        }
+        let by = ruling.by.take().unwrap_or_default();
+        let counted = block_in_place(|| self.count_approval(&record.hold.hold_id, by))?;
+        if counted.hold.approved_by.len() < counted.hold.people_needed() {
+            return Ok(counted.hold.clone());
+        }
+        ruling.by = Some(counted.hold.approved_by.join(" and "));
+        self.settle(&counted, Ending::of(ruling)).await
+    }
+
+    fn count_approval(&self, id: &str, by: String) -> Result<Arc<Record>, Refusal> {
+        let writer = self.holds.writer();
+        let current = || self.holds.get(id).ok_or(Refusal::Unknown(format!("hold {id} is gone")));
+        let Record { hold, call, .. } = &*current()?;
+        if !hold.is_waiting() {
+            return Err(decided_already(hold));
+        }
+        if !hold.is_approved_by(&by) {
+            let hold =
+                Hold { approved_by: [&hold.approved_by[..], &[by]].concat(), ..hold.clone() };
+            writer.put(Record { version: FORMAT, hold, call: *call, unmasked: None })?;
+            self.note_change();
+        }
+        current()
+    }
+
+    fn check_ruling(
+        &self,
+        hold: &Hold,
+        ruling: &mut Ruling,
+        name: Option<&str>,
+    ) -> Result<(), Refusal> {
         let invalid = |why: &str| Err(Refusal::Invalid(why.to_owned()));
         if !hold.is_waiting() {
             return Err(decided_already(hold));
         }
         ruling.arguments.take_if(|given| means_the_same(given, &hold.arguments));
+        if let Some(why) = hold.bars_approver(name).filter(|_| ruling.decision == Decision::Allow) {
+            return Err(Refusal::Forbidden(why));
+        }
         match (ruling.decision, &ruling.arguments) {
             (Decision::Hold, _) => invalid("decision: expected allow or deny"),
             (Decision::Deny, Some(_)) => invalid("arguments: only an allow can change them"),
             (Decision::Deny, None) => Ok(()),
+            (_, Some(_)) if hold.people_needed() > 1 => invalid(
+                "arguments: several people must allow this very call; deny it with a message instead",
+            ),
             (_, Some(given)) if !given.is_object() => invalid("arguments: expected a JSON object"),
             (_, Some(given)) if has_marks(&given.to_string()) => invalid(
                 "arguments: they hold a masked value, which would be run as it stands; \
@@ -140,14 +188,16 @@ impl Control {
         block_in_place(|| self.gate(&tuning).bars(&hold.agent, call, changed.is_some()))
     }
 
-    /// Settles a hold with the first ruling that another collector recorded.
+    /// Acts on a ruling that another collector has checked and recorded.
     pub(super) async fn adopt(&self, record: &Record, ruling: Ruling) {
         let allows = ruling.decision == Decision::Allow;
-        let ending = match self.bar(&record.hold, ruling.arguments.as_ref()).filter(|_| allows) {
-            Some(why) => Ending::by("gate", Decision::Deny, format!("{NOT_RUN} {why}")),
-            None => Ending::of(ruling),
+        let _ = match self.bar(&record.hold, ruling.arguments.as_ref()).filter(|_| allows) {
+            Some(why) => {
+                let denial = Ending::by("gate", Decision::Deny, format!("{NOT_RUN} {why}"));
+                self.settle(record, denial).await
+            }
+            None => self.apply(record, ruling).await,
         };
-        let _ = self.settle(record, ending).await;
     }
 
     /// Ends a hold that has run out of time, or that an order has overtaken.

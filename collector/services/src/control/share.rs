@@ -180,8 +180,9 @@ impl Control {
         Err(Refusal::Unknown(format!("there is no hold {id:?}")))
     }
 
-    async fn first_rulings(&self, ids: &[&str]) -> anyhow::Result<Vec<Stored>> {
-        let query = self.parts.store.query(include_str!("queries/first_rulings.sql"));
+    /// The earliest first.
+    async fn rulings(&self, ids: &[&str]) -> anyhow::Result<Vec<Stored>> {
+        let query = self.parts.store.query(include_str!("queries/rulings.sql"));
         fetch(query.param("ids", ids)).await
     }
 
@@ -191,8 +192,11 @@ impl Control {
             return;
         }
         let ids: Vec<&str> = waiting.iter().map(|record| record.hold.hold_id.as_str()).collect();
-        for row in self.first_rulings(&ids).await.unwrap_or_default() {
-            if let (Some(record), Some(ruling)) = (self.holds.get(&row.key), row.read()) {
+        for row in self.rulings(&ids).await.unwrap_or_default() {
+            if let (Some(record), Some(ruling)) = (self.holds.get(&row.key), row.read::<Ruling>())
+                && record.hold.is_waiting()
+                && !is_counted(&record.hold, &ruling)
+            {
                 self.adopt(&record, ruling).await;
             }
         }
@@ -216,11 +220,15 @@ impl Control {
         self.insert("ruling_rows", std::slice::from_ref(&row)).await?;
         let began = Instant::now();
         let mut hold = hold;
-        while hold.is_waiting() && began.elapsed() < HANDOVER {
+        while hold.is_waiting() && !is_counted(&hold, &ruling) && began.elapsed() < HANDOVER {
             sleep(HANDOVER_POLL).await;
             hold = self.shared_hold(&row.hold_id).await?;
         }
-        let first = self.first_rulings(&[&row.hold_id]).await?.pop();
+        if hold.people_needed() > 1 {
+            let stands = hold.is_waiting() || is_counted(&hold, &ruling) || hold.by == ruling.by;
+            return if stands { Ok(hold) } else { Err(decided_already(&hold)) };
+        }
+        let first = self.rulings(&[&row.hold_id]).await?.into_iter().next();
         let is_first = first.is_some_and(|first| first.tag == row.id);
         let is_ours = (hold.decision, &hold.by) == (ruling.decision, &ruling.by);
         match (hold.is_waiting(), is_first) {
@@ -230,6 +238,12 @@ impl Control {
             (false, _) => Err(decided_already(&hold)),
         }
     }
+}
+
+/// Whether the ruling is an approval that the hold lists already.
+fn is_counted(hold: &Hold, ruling: &Ruling) -> bool {
+    ruling.decision == Decision::Allow
+        && ruling.by.as_ref().is_some_and(|by| hold.is_approved_by(by))
 }
 
 async fn fetch(query: clickhouse::query::Query) -> anyhow::Result<Vec<Stored>> {

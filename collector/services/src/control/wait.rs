@@ -26,6 +26,7 @@ impl HoldReply {
         }
         (hold.original_arguments, hold.diff, hold.reasoning) = (None, None, None);
         (hold.reasons, hold.findings) = (Vec::new(), Vec::new());
+        (hold.host, hold.folder) = (None, None);
         self
     }
 }

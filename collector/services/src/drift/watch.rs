@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use spanwarden_core::drift::watch::{self, Found, HISTORY, Plan, Tally, Trial};
 use spanwarden_core::drift::{By, Change, DriftResult, MIN_RUNS, Selection};
 use spanwarden_core::model::Time;
+use spanwarden_runtime::project::Project;
 use spanwarden_store::days;
 use spanwarden_store::{Store, select};
 use tokio::runtime::Handle;
@@ -24,9 +25,10 @@ const MAX_WINDOW: Duration = Duration::from_hours(72);
 const MAX_MIN_RUNS: usize = 250;
 const MAX_REMEMBERED: usize = 4_096;
 
+type Key = (Project, Scope, Trial);
+
 /// Between whole hours the same trials come again, and cost nothing.
-static VERDICTS: LazyLock<Mutex<HashMap<(Scope, Trial), DriftResult>>> =
-    LazyLock::new(Mutex::default);
+static VERDICTS: LazyLock<Mutex<HashMap<Key, DriftResult>>> = LazyLock::new(Mutex::default);
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -129,7 +131,7 @@ pub async fn watch(
 }
 
 async fn verdict(store: &Store, scope: &Scope, trial: &Trial) -> anyhow::Result<DriftResult> {
-    let key = (scope.clone(), trial.clone());
+    let key = (store.project().clone(), scope.clone(), trial.clone());
     if let Some(verdict) = VERDICTS.lock().get(&key) {
         return Ok(verdict.clone());
     }

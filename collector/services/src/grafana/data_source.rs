@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::Context;
 use serde_json::{Value, json};
 use spanwarden_runtime::data_dir;
-use spanwarden_store::engine::{Access, READER};
-use spanwarden_store::{Connection, DATABASE, HOW_TO_ADD_A_READER, Login};
+use spanwarden_runtime::project::Project;
+use spanwarden_store::engine::Access;
+use spanwarden_store::{Connection, DATABASE, Login, how_to_add_a_reader};
 
-use super::{PLUGIN, TITLE, UID};
+use super::{PLUGIN, title, uid};
 
 pub struct DataSource {
     pub host: String,
@@ -17,15 +18,20 @@ pub struct DataSource {
     secure: bool,
     path: String,
     pub login: Login,
+    pub(super) project: Project,
 }
 
 impl DataSource {
     /// That of the collector with these settings, as seen from its own machine.
-    pub fn of(settings: &spanwarden_store::Settings, data_dir: &Path) -> anyhow::Result<Self> {
-        if let Some(server) = Connection::to_server(settings)? {
+    pub fn of(
+        settings: &spanwarden_store::Settings,
+        data_dir: &Path,
+        project: &Project,
+    ) -> anyhow::Result<Self> {
+        if let Some(server) = Connection::to_server(settings, project)? {
             return Self::of_server(server);
         }
-        let access = Access::of(&data_dir::make_private(data_dir)?)?;
+        let access = Access::of(&data_dir::make_private(data_dir)?, std::slice::from_ref(project))?;
         let further = settings.reader_host.filter(|host| !host.is_unspecified());
         Ok(Self {
             host: further.map_or_else(|| "127.0.0.1".into(), |host| host.to_string()),
@@ -33,15 +39,16 @@ impl DataSource {
             protocol: "native",
             secure: false,
             path: String::new(),
-            login: Login { user: READER.into(), password: access.reader_password.into() },
+            login: access.reader(project),
+            project: project.clone(),
         })
     }
 
     fn of_server(server: Connection) -> anyhow::Result<Self> {
         let login = server.reader.with_context(|| {
             format!(
-                "Grafana runs any query that a viewer sends, so it needs a read-only user: \
-                 {HOW_TO_ADD_A_READER}"
+                "Grafana runs any query that a viewer sends, so it needs a read-only user: {}",
+                how_to_add_a_reader(&server.project)
             )
         })?;
         let url = url::Url::parse(&server.url)?;
@@ -52,6 +59,7 @@ impl DataSource {
             secure: url.scheme() == "https",
             path: url.path().trim_matches('/').into(),
             login,
+            project: server.project,
         })
     }
 
@@ -60,10 +68,11 @@ impl DataSource {
         // The plugin joins host and port with a bare colon.
         let is_ipv6 = self.host.parse::<std::net::Ipv6Addr>().is_ok();
         let host = if is_ipv6 { format!("[{}]", self.host) } else { self.host.clone() };
-        let otel = |table: &str| json!({"defaultDatabase": DATABASE, "defaultTable": table, "otelEnabled": true, "otelVersion": "latest"});
+        let database = self.project.identifier(DATABASE);
+        let otel = |table: &str| json!({"defaultDatabase": database, "defaultTable": table, "otelEnabled": true, "otelVersion": "latest"});
         json!({
-            "name": TITLE,
-            "uid": UID,
+            "name": title(&self.project),
+            "uid": uid(&self.project),
             "type": PLUGIN,
             "access": "proxy",
             "jsonData": {
@@ -73,7 +82,7 @@ impl DataSource {
                 "secure": self.secure,
                 "path": self.path,
                 "username": self.login.user,
-                "defaultDatabase": DATABASE,
+                "defaultDatabase": database,
                 "logs": otel("otel_logs"),
                 "traces": otel("otel_traces"),
             },

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::{Dashboard, DataSource, TITLE, UID};
+use super::{Dashboard, DataSource, title, uid};
 
 const PUBLIC: u32 = 0o644;
 const OWNER_AND_GROUP: u32 = 0o640;
@@ -28,22 +28,23 @@ impl Folder {
         source: &DataSource,
         dashboards: &[Dashboard],
     ) -> anyhow::Result<Vec<PathBuf>> {
-        let models = Path::new("dashboards").join(UID);
+        let name = uid(&source.project);
+        let models = Path::new("dashboards").join(&name);
         let provider = json!({
-            "name": UID,
+            "name": name,
             "type": "file",
-            "folder": TITLE,
-            "folderUid": UID,
+            "folder": title(&source.project),
+            "folderUid": name,
             "options": {"path": self.mounted_at.join(&models).to_string_lossy()},
         });
         let secret = if self.readable_by_all { PUBLIC } else { OWNER_AND_GROUP };
         let mut files = vec![
             (
-                "datasources/spanwarden.yaml".into(),
+                format!("datasources/{name}.yaml").into(),
                 yaml("datasources", source.definition()),
                 secret,
             ),
-            ("dashboards/spanwarden.yaml".into(), yaml("providers", provider), PUBLIC),
+            (format!("dashboards/{name}.yaml").into(), yaml("providers", provider), PUBLIC),
         ];
         files.extend(dashboards.iter().map(|Dashboard { uid, model, .. }| {
             (models.join(format!("{uid}.json")), format!("{model:#}\n"), PUBLIC)

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
+use spanwarden_runtime::project::Project;
 
-use super::{Dashboard, DataSource, PLUGIN, TITLE, UID};
+use super::{Dashboard, DataSource, PLUGIN, title, uid};
 
 /// Above the plugin's own limit for reaching ClickHouse, so that its words arrive.
 const CALL_TIMEOUT: Duration = Duration::from_secs(90);
@@ -55,7 +56,8 @@ impl Grafana {
             self.exists(&["plugins", PLUGIN, "settings"]).await?,
             "Grafana lacks the ClickHouse plugin: run `grafana cli plugins install {PLUGIN}` and restart it"
         );
-        let (ours, definition) = (["datasources", "uid", UID], source.definition());
+        let uid = uid(&source.project);
+        let (ours, definition) = (["datasources", "uid", &uid], source.definition());
         let reply = if self.exists(&ours).await? {
             self.call(Method::PUT, &ours, Some(definition)).await?
         } else {
@@ -67,17 +69,19 @@ impl Grafana {
     /// Returns the dashboards' URLs.
     pub async fn install_dashboards(
         &self,
+        project: &Project,
         dashboards: &[Dashboard],
     ) -> anyhow::Result<Vec<String>> {
-        if !self.exists(&["folders", UID]).await? {
-            let folder = json!({"uid": UID, "title": TITLE});
+        let uid = uid(project);
+        if !self.exists(&["folders", &uid]).await? {
+            let folder = json!({"uid": uid, "title": title(project)});
             let reply = self.call(Method::POST, &["folders"], Some(folder)).await?;
             reply.success().context("cannot create the folder")?;
         }
         let mut urls = Vec::new();
         for Dashboard { title, model, .. } in dashboards {
             let message = concat!("Spanwarden ", env!("CARGO_PKG_VERSION"));
-            let body = json!({"dashboard": model, "folderUid": UID, "overwrite": true, "message": message});
+            let body = json!({"dashboard": model, "folderUid": uid, "overwrite": true, "message": message});
             let reply = self.call(Method::POST, &["dashboards", "db"], Some(body)).await?;
             let saved = reply.success().with_context(|| format!("cannot save {title:?}"))?;
             urls.push(format!("{}{}", self.origin(), saved["url"].as_str().unwrap_or_default()));

@@ -174,5 +174,6 @@ pub fn occurrence(pattern: &Definition, agent: &str, summary: String) -> Occurre
         summary,
         path: format!("/patterns/{}", pattern.id),
         resolved: false,
+        is_ordered: false,
     }
 }

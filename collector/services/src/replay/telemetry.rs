@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::routing::any_service;
+use axum::{Extension, Router};
 use spanwarden_core::detect::Context;
 use spanwarden_core::model::{Outcome, Run, SpanId, Step, StepKind, Time, ToolRequest};
 use spanwarden_core::price::DearTokens;
-use spanwarden_ingest::auth::Auth;
 use spanwarden_ingest::journal::{Journal, Position};
 use spanwarden_ingest::pipeline::{Baselines, Intake, Trace};
 use spanwarden_ingest::receive::{self, Receiver};
-use spanwarden_ingest::tuning::Tuning;
+use spanwarden_ingest::tuning::{Limits, Tuning};
+use spanwarden_runtime::caller::{Caller, Role};
 use spanwarden_runtime::status::Status;
 use spanwarden_store::{Batch, StoredTrace};
 
@@ -31,13 +31,13 @@ impl Inbox {
     pub fn open(folder: &Path, tuning: &Tuning) -> anyhow::Result<(Self, Router)> {
         let journal = Journal::open(&folder.join("journal"), MAX_BYTES, Position::default())?;
         let status = Arc::new(Status::default());
-        let auth = Arc::new(Auth::new(&Default::default(), folder));
-        let limit = tuning.limits.request_size.0 as usize;
-        let receiver = Receiver::new(journal.clone(), auth, status.clone(), limit);
+        let limits = Limits { ingest_rate: None, ..tuning.limits };
+        let receiver = Receiver::new(journal.clone(), status.clone(), &limits);
         let grpc = receive::grpc::router(receiver.clone());
         let router = Router::new()
             .route("/opentelemetry.proto.collector.{service}/Export", any_service(grpc))
-            .fallback_service(receive::http::router(receiver));
+            .fallback_service(receive::http::router(receiver))
+            .layer(Extension(Caller { name: None, roles: vec![Role::Ingest] }));
         Ok((Self { journal, status }, router))
     }
 

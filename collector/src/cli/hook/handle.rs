@@ -148,6 +148,9 @@ impl<'a> Handler<'a> {
             reasoning: self.event.reasoning().map(String::from),
             conversation_id: self.event.session().map(String::from),
             user_message: place.map(|place| place.words.clone()).filter(|it| !it.is_empty()),
+            host: whoami::hostname().ok(),
+            folder: self.event.folder().map(String::from),
+            owner: None,
         }
     }
 

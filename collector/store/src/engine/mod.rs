@@ -1,5 +1,6 @@
 //! The embedded ClickHouse: the real engine, as a supervised child process.
 
+mod access;
 pub mod child;
 mod confine;
 pub mod library;
@@ -7,25 +8,25 @@ pub mod library;
 mod writes;
 
 use std::fs::{self, File};
-use std::net::{IpAddr, Ipv4Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use spanwarden_runtime::data_dir;
+use spanwarden_runtime::project::Project;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+pub use access::Access;
+
 use super::untrusted::QUERY_MEMORY;
-use super::{Connection, Login, Place};
+use super::{Connection, DATABASE, Login};
 use crate::Settings;
 
-pub const READER: &str = "reader";
-const WRITER: &str = "writer";
 const FOLDER: &str = "engine";
 const ACCESS_FILE: &str = "access.json";
 const LOG_FILE: &str = "engine.log";
@@ -36,86 +37,8 @@ const START_TIMEOUT: Duration = Duration::from_mins(5);
 const CANNOT_WRITE: i32 = 74;
 /// For clients that connect as the reader themselves. Grafana sends its own time-out.
 pub(super) const LONGEST_QUERY_SECONDS: u64 = 600;
-/// For all the reader's queries together, in memory and again in temporary files.
+/// For all of one reader's queries together, in memory and again in temporary files.
 const READER_BYTES: u64 = 2 * QUERY_MEMORY;
-
-/// Chosen once and kept, so that a provisioned Grafana survives a restart.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Access {
-    pub http_port: u16,
-    pub tcp_port: u16,
-    writer_password: String,
-    pub reader_password: String,
-    /// Where the data folder was at its last start.
-    #[serde(default)]
-    data_dir: Option<String>,
-}
-
-fn are_free(http_port: &u16) -> bool {
-    (0..2).all(|next| TcpListener::bind((Ipv4Addr::LOCALHOST, http_port + next)).is_ok())
-}
-
-/// The first of two, below those that the system hands out, so that no passing connection takes one.
-fn free_ports() -> anyhow::Result<u16> {
-    // A port is free until its engine starts, so each process begins its search elsewhere.
-    let ports = (std::process::id()..).map(|number| 20_000 + 2 * (number % 6000) as u16);
-    ports.take(1000).find(are_free).context("no free port for the engine")
-}
-
-impl Access {
-    /// Those of the data folder, chosen now if no collector has run there.
-    pub fn of(data_dir: &Path) -> anyhow::Result<Self> {
-        let folder = data_dir.join(FOLDER);
-        fs::create_dir_all(&folder)?;
-        data_dir::keep(&folder.join(ACCESS_FILE), || {
-            let http_port = free_ports()?;
-            Ok(Self {
-                http_port,
-                tcp_port: http_port + 1,
-                writer_password: data_dir::random_secret()?,
-                reader_password: data_dir::random_secret()?,
-                data_dir: None,
-            })
-        })
-    }
-
-    /// A copy of a data folder gets a password of its own, and ports too if its own are taken.
-    /// Otherwise its collector would take the original's engine for its own, and write there.
-    fn claim(data_dir: &Path) -> anyhow::Result<Self> {
-        let mut access = Self::of(data_dir)?;
-        let here = data_dir.display().to_string();
-        match access.data_dir.replace(here.clone()) {
-            Some(before) if before == here => return Ok(access),
-            Some(_) => {
-                access.writer_password = data_dir::random_secret()?;
-                if !are_free(&access.http_port) {
-                    access.http_port = free_ports()?;
-                    access.tcp_port = access.http_port + 1;
-                    tracing::warn!(
-                        "this data folder was copied and its engine's ports are taken, so it has new ones: provision Grafana again"
-                    );
-                }
-            }
-            None => {}
-        }
-        data_dir::write_json(&data_dir.join(FOLDER).join(ACCESS_FILE), &access)?;
-        Ok(access)
-    }
-
-    pub fn connection(&self) -> Connection {
-        let login = |user: &str, password: &String| Login {
-            user: user.into(),
-            password: password.clone().into(),
-        };
-        Connection {
-            url: format!("http://127.0.0.1:{}", self.http_port),
-            writer: login(WRITER, &self.writer_password),
-            reader: Some(login(READER, &self.reader_password)),
-            cluster: None,
-            place: Place::Embedded,
-        }
-    }
-}
 
 fn is_for_the_engine(variable: &std::ffi::OsStr) -> bool {
     variable.to_str().is_some_and(|name| {
@@ -131,9 +54,13 @@ pub struct Engine {
 
 impl Engine {
     /// Fetches the library if need be, and writes the engine's config.
-    pub fn prepare(data_dir: &Path, settings: &Settings) -> anyhow::Result<Self> {
+    pub fn prepare(
+        data_dir: &Path,
+        settings: &Settings,
+        projects: &[Project],
+    ) -> anyhow::Result<Self> {
         let library = library::find(settings.library.as_deref())?;
-        let (folder, access) = (data_dir.join(FOLDER), Access::claim(data_dir)?);
+        let (folder, access) = (data_dir.join(FOLDER), Access::claim(data_dir, projects)?);
         let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
         let hosts = match settings.reader_host {
             Some(host) if host.is_unspecified() => vec![host],
@@ -146,12 +73,19 @@ impl Engine {
             .replace("{listen_hosts}", &hosts.concat())
             .replace("{http_port}", &access.http_port.to_string())
             .replace("{tcp_port}", &access.tcp_port.to_string());
+        let reader = |project: &Project| {
+            let Login { user, password } = access.reader(project);
+            include_str!("reader.xml")
+                .replace("{user}", &user)
+                .replace("{hash}", &hex::encode(Sha256::digest(password.expose())))
+                .replace("{database}", &project.identifier(DATABASE))
+        };
         let users = include_str!("users.xml")
             .replace("{longest_query}", &LONGEST_QUERY_SECONDS.to_string())
             .replace("{query_memory}", &QUERY_MEMORY.to_string())
             .replace("{reader_memory}", &READER_BYTES.to_string())
             .replace("{writer_hash}", &hex::encode(Sha256::digest(&access.writer_password)))
-            .replace("{reader_hash}", &hex::encode(Sha256::digest(&access.reader_password)));
+            .replace("{readers}\n", &String::from_iter(projects.iter().map(reader)));
         // Left alone when unchanged, so that a collector on a full disk still starts.
         for (name, text) in [("config.xml", config), ("users.xml", users)] {
             if fs::read_to_string(folder.join(name)).ok().as_ref() != Some(&text) {
@@ -161,8 +95,8 @@ impl Engine {
         Ok(Self { library, folder, access })
     }
 
-    pub fn connection(&self) -> Connection {
-        self.access.connection()
+    pub fn connection(&self, project: &Project) -> Connection {
+        self.access.connection(project)
     }
 
     /// Returns once the engine answers.
@@ -210,15 +144,13 @@ impl Engine {
 
     /// What keeps clients out rests on the library's ways, and another copy may have others.
     async fn prove_closed(&self) -> anyhow::Result<()> {
-        let connection = self.connection();
-        let login = |user: &str, password: &str| {
-            connection.client(&Login { user: user.into(), password: password.to_owned().into() })
-        };
+        let connection = self.connection(&Project::default());
         // A file that Landlock lets it read, so that the first wall is what is tried.
-        let read_file = login(READER, &self.access.reader_password)
+        let read_file = (connection.client(&self.access.reader(&connection.project)))
             .query("SELECT file(?)")
             .bind(self.folder.join("config.xml").to_string_lossy());
-        let no_password = login("default", "").query("SELECT 1");
+        let nobody = Login { user: "default".into(), password: String::new().into() };
+        let no_password = connection.client(&nobody).query("SELECT 1");
         for (attempt, what) in
             [(read_file, "its reader read a file"), (no_password, "a client in without a password")]
         {
@@ -243,7 +175,7 @@ impl Engine {
 
     /// False if the engine ended first, or could not listen, after which it waits at its prompt.
     async fn answers(&self, child: &mut Child) -> anyhow::Result<bool> {
-        let connection = self.connection();
+        let connection = self.connection(&Project::default());
         let client = connection.client(&connection.writer);
         let deadline = Instant::now() + START_TIMEOUT;
         while child.try_wait()?.is_none() && !self.log().contains("DB::Exception") {

@@ -53,15 +53,6 @@
             <networks><ip>127.0.0.1</ip></networks>
             <profile>default</profile>
         </writer>
-        <reader>
-            <password_sha256_hex>{reader_hash}</password_sha256_hex>
-            <networks><ip>::/0</ip></networks>
-            <profile>reader</profile>
-            <grants>
-                <query>GRANT SELECT ON spanwarden.*</query>
-                <query>GRANT SELECT ON system.parts</query>
-                <query>GRANT SELECT ON system.numbers</query>
-            </grants>
-        </reader>
+{readers}
     </users>
 </clickhouse>

@@ -1,4 +1,4 @@
 -- `SETTINGS name = DEFAULT` passes the reader's constraints, so its limits are held from outside too.
 KILL QUERY
-WHERE user = 'reader' AND (elapsed > {seconds: UInt64} OR memory_usage > {bytes: UInt64})
+WHERE startsWith(user, 'reader') AND (elapsed > {seconds: UInt64} OR memory_usage > {bytes: UInt64})
 ASYNC

@@ -140,6 +140,10 @@ fn slack_silences_and_holds() {
     collector.send(&dangerous("quiet", 3));
     assert_eq!(inbox.expect("CriticalFinding", "firing", 2)["trace_id"], format!("{:032x}", 3));
 
+    // Whoever paused an agent knows that its calls wait.
+    collector.cli(&["pause", "--agent", "idle", "--token", &token]);
+    let call = json!({"run_id": "p", "agent": "idle", "tool": "ls", "arguments": {}});
+    assert_eq!(collector.post("gate", &call)["decision"], "hold");
     let arguments = json!({"command": "git reset --hard HEAD~3"});
     let call = json!({"run_id": "r", "agent": "ops", "tool": "bash", "arguments": arguments});
     let hold = collector.post("gate", &call)["hold_id"].take();
@@ -155,6 +159,7 @@ fn slack_silences_and_holds() {
     );
     assert_eq!(inbox.expect("ApprovalNeeded", "resolved", 1)["id"], alert["id"]);
     assert_eq!(listed(&collector, "rule=ApprovalNeeded&state=resolved").len(), 1);
+    assert_eq!(listed(&collector, "rule=ApprovalNeeded&agent=idle").len(), 0);
 }
 
 #[test]

@@ -70,6 +70,7 @@ fn a_reader_reaches_telemetry_and_nothing_else() {
             assert!(!refusal_on_port(&collector, "reader", &query).contains(SECRET), "{query}");
         }
     }
+    assert!(refusal(&collector, "SELECT file('/etc/hostname')").contains("cannot read files"));
     let own_port = format!("http://127.0.0.1:{}/ping", access(&collector, "http_port"));
     let call_out =
         format!("SELECT * FROM url('{own_port}', LineAsString) SETTINGS http_max_tries = 1");

@@ -1,6 +1,8 @@
 """Asks the gate about a call, waits while it is held, and tells how it went."""
 
 import logging
+import os
+import platform
 import threading
 import time
 from dataclasses import dataclass
@@ -33,12 +35,21 @@ class Verdict:
     unchecked: bool = False
 
 
+def _place() -> dict[str, str]:
+    """Where the agent runs, for the person who decides a hold."""
+    try:
+        return {"host": platform.node(), "folder": os.getcwd()}
+    except OSError:
+        # The agent may have deleted its own folder.
+        return {"host": platform.node()}
+
+
 def _question(
     state: RunState, tool: str, arguments: dict[str, Any], call_id: str | None
 ) -> dict[str, Any]:
     settings = _settings.current()
     words = {"reasoning": state.reasoning, "user_message": state.user_message[:_MAX_MESSAGE_CHARS]}
-    known = {"call_id": call_id, "conversation_id": state.conversation_id}
+    known = {"call_id": call_id, "conversation_id": state.conversation_id, **_place()}
     optional = known | words if settings.content else known
     return {
         "run_id": state.id,

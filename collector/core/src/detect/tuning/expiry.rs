@@ -12,7 +12,7 @@ const MONTHS: [&str; 12] = [
     "october", "november", "december",
 ];
 
-/// The instant at which an override ends. A day counts to its end, and a time without a zone is UTC.
+/// The instant at which an override or a token ends. A day counts to its end, and a time without a zone is UTC.
 pub fn parse(text: &str) -> Result<Time, String> {
     let text = text.trim();
     let unreadable = || format!("`expires`: {text:?} is not a date; write it as 2027-01-31");

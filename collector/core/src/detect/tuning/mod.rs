@@ -1,7 +1,7 @@
 //! Users' own rules, and their changes to any rule.
 
 mod condition;
-mod expiry;
+pub mod expiry;
 pub mod glob;
 mod ignore;
 mod settings;

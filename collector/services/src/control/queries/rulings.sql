@@ -2,4 +2,4 @@ SELECT hold_id, id, ruling
 FROM ruling_rows
 WHERE hold_id IN {ids: Array(String)}
 ORDER BY time, id
-LIMIT 1 BY hold_id
+LIMIT 100 BY hold_id

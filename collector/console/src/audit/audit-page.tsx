@@ -1,0 +1,72 @@
+import type { AuditEntry, AuditPage as Entries } from "../api/schema";
+import { named } from "../api/use-api";
+import { href, useQuery } from "../router";
+import { Badge } from "../ui/badges";
+import { Card, Empty, Page } from "../ui/page";
+import { Paged } from "../ui/paged";
+import { Ago } from "../ui/time";
+
+const DEEDS: Record<string, string> = {
+  "sign-in": "signed in",
+  "sign-out": "signed out",
+  "token-create": "made a token for",
+  "token-revoke": "revoked the token of",
+  "POST /holds/{hold_id}": "decided a hold",
+  "POST /controls": "gave an order",
+  "POST /silences": "silenced alerts",
+  "POST /ignores": "ignored a rule",
+  "POST /erase": "asked for an erasure",
+};
+
+function Line({ entry }: { entry: AuditEntry }) {
+  const { actor, action, target, details, note, status } = entry;
+  const hold = target.startsWith("/holds/") && target.replace("holds", "approvals");
+  const deed = DEEDS[action] ?? `${action.split(" ")[0]} ${target}`;
+  return (
+    <div class="item">
+      <div class="grow">
+        <div class="title">
+          <a href={href("/audit", { actor })}>
+            <strong>{actor}</strong>
+          </a>{" "}
+          {hold ? <a href={hold}>{deed}</a> : deed} {action.startsWith("token") && target}
+          {note && note !== actor && <span class="muted"> with the note “{note}”</span>}
+        </div>
+        {details.length > 2 && (
+          <div class="mono muted title" title={details}>
+            {details}
+          </div>
+        )}
+      </div>
+      {!entry.verified && <Badge title="No token or sign-in vouches for it">name unverified</Badge>}
+      {status >= 400 && <Badge tone="warning">refused</Badge>}
+      <span class="muted">
+        <Ago time={entry.time} />
+      </span>
+    </div>
+  );
+}
+
+export function AuditPage() {
+  const { actor } = useQuery();
+  return (
+    <Page title="Audit log">
+      <Card
+        title={actor ? `What ${actor} did` : "What operators did"}
+        aside={actor && <a href="/audit">Everybody</a>}
+      >
+        <Paged<Entries> path="/audit" query={{ actor }} refresh={{ on: named(), everyMs: 10_000 }}>
+          {({ entries }) =>
+            entries.length > 0 ? (
+              entries.map((entry) => <Line key={entry.id} entry={entry} />)
+            ) : (
+              <Empty icon="audit" title="Nothing yet">
+                Every decision, order, silence, review, erasure and sign-in is recorded here.
+              </Empty>
+            )
+          }
+        </Paged>
+      </Card>
+    </Page>
+  );
+}
