@@ -16,6 +16,7 @@ use spanwarden_services::control::Control;
 use spanwarden_services::erase::Eraser;
 use spanwarden_services::learn::Learner;
 use spanwarden_store::Store;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::access::Access;
@@ -37,6 +38,7 @@ pub struct Collector {
     pub store: Store,
     pub pipeline: Pipeline,
     pub control: Arc<Control>,
+    pub turns: Turns,
     /// As bound, so without a port 0.
     pub addresses: Listen,
     /// Where people reach the project's console, without a trailing slash.
@@ -46,3 +48,18 @@ pub struct Collector {
 }
 
 pub type Shared = Arc<Collector>;
+
+pub const MAX_EXPORTS: usize = 4;
+const MAX_QUERIES: usize = 4;
+
+/// For requests that may each hold a whole trace or result in memory.
+pub struct Turns {
+    pub exports: Arc<Semaphore>,
+    pub queries: Semaphore,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { exports: Semaphore::new(MAX_EXPORTS).into(), queries: Semaphore::new(MAX_QUERIES) }
+    }
+}

@@ -206,7 +206,10 @@ def test_a_side_that_was_sampled_leads_to_its_sample(shop):
     latest = shop.get("/api/v1/drift", agent="clerk")["candidate"]
     assert listed(shop, latest["runs_path"]) == [run.id for run in many[:500]]
     spread = shop.get("/api/v1/drift", agent="clerk", by="time")["candidate"]
-    assert sorted(listed(shop, spread["runs_path"])) == sorted(run.id for run in many)[:500]
+    by_hash = (
+        "SELECT trace_id FROM runs WHERE agent = 'clerk' ORDER BY cityHash64(trace_id) LIMIT 500"
+    )
+    assert set(listed(shop, spread["runs_path"])) == {it["trace_id"] for it in shop.sql(by_hash)}
 
 
 def test_a_behaviour_leads_to_its_runs_and_counts_success_as_home_does(shop, page):

@@ -1,7 +1,11 @@
 """Orders and holds as an operator meets them. Commands are only text for the gate."""
 
+import urllib.request
+
+import pytest
 from playwright.sync_api import expect
 
+from collector_process import eventually
 from made_runs import send_run
 from operator_steps import dialog, go, press, region, sign_in
 
@@ -147,3 +151,25 @@ def test_approve_is_far_from_deny_on_a_phone(collector, page):
     assert deny["y"] == approve["y"]
     assert approve["x"] - deny["x"] - deny["width"] > 80
     assert approve["x"] + approve["width"] < PHONE["width"]
+
+
+def test_a_dead_agents_hold_says_so_and_a_conflict_stays_on_its_own_hold(collector, page):
+    first, second = hold(collector, "gone", "gone-1"), hold(collector, "gone", "gone-2")
+    with pytest.raises(TimeoutError):
+        urllib.request.urlopen(f"{collector.api}/api/v1/holds/{second}?wait=60", timeout=1)
+    eventually(lambda: collector.get(f"/api/v1/holds/{second}")["abandoned_at"], "it to be left")
+
+    def decide_first(route):
+        if route.request.method == "POST" and "authorization" in route.request.headers:
+            collector.operate(f"/api/v1/holds/{first}", {"decision": "deny", "by": "bo"})
+        route.continue_()
+
+    page.route(f"**/holds/{first}", decide_first)
+    page.goto(f"{collector.api}/approvals/{first}")
+    press(page, "Approve")
+    sign_in(page)
+    expect(page.get_by_role("alert")).to_contain_text("bo")
+    go(page, "Approvals")
+    page.locator(f"a[href$='{second}']").click()
+    expect(page.locator("main")).to_contain_text("An approval runs nothing unless it comes back.")
+    expect(page.get_by_role("alert").filter(has_text="bo")).to_have_count(0)

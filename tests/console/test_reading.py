@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from collector_process import Collector
-from made_runs import send_run
+from made_runs import export, send_long_prompt, send_run, spans_of_run
 from operator_steps import dialog, go, press, region, sign_in
 from scripted_server import ScriptedServer, completion
 
@@ -145,3 +145,39 @@ def test_a_search_shows_its_match_and_back_returns_to_the_row(shop, page):
 
     page.goto(f"{shop.api}/runs/{ids[7][:10]}")
     expect(page.get_by_role("heading", level=1)).to_have_text("Box 7.")
+
+
+def test_runs_are_chosen_by_user_tenant_and_the_ends_of_a_period(shop, page):
+    for user, tenant in [("u1", "acme"), ("u1", "other"), ("u2", "acme")]:
+        send_run(shop, "teller", f"For {user}.", [], **{"user.id": user, "tenant.id": tenant})
+    shop.flush()
+    page.goto(f"{shop.api}/runs?agent=teller")
+    press(page, "More…")
+    typed = {"User": "u1", "Tenant": "acme", "More columns": "tenant"}
+    for label, text in (typed | {"Started from": "2020-01-01T00:00"}).items():
+        dialog(page, "More filters").get_by_label(label).fill(text)
+    press(page, "Apply")
+    expect(page.locator("a.row")).to_have_text([re.compile("For u1.*acme")])
+    press(page, "More…")
+    page.get_by_label("Started before").fill("2020-01-02T00:00")
+    press(page, "Apply")
+    expect(page.locator("a.row")).to_have_count(0)
+
+
+def test_a_steps_events_and_logs_and_a_very_long_prompt_are_shown(shop, page):
+    root, step = spans_of_run("logger", "Log it", [("fetch", {}, "ok")], {})
+    time = step["startTimeUnixNano"]
+    export(shop, [root, step | {"events": [{"name": "cache.miss", "timeUnixNano": time}]}])
+    record = {key: step[key] for key in ("traceId", "spanId")} | {
+        "body": {"stringValue": "Retried"}
+    }
+    logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": [record | {"timeUnixNano": time}]}]}]}
+    shop.post("/api/v1/otlp/v1/logs", logs)
+    run, call = send_long_prompt(shop, 200_000, 2)
+    shop.flush()
+    page.goto(f"{shop.api}/runs/{root['traceId']}?step={step['spanId']}")
+    raw = page.locator("details", has_text="Raw telemetry")
+    raw.locator("summary").first.click()
+    expect(raw).to_contain_text(re.compile("Events.*cache.miss.*Logs.*Retried"))
+    page.goto(f"{shop.api}/runs/{run}?step={call}")
+    expect(page.locator(".inspector .message.role-user").first).to_be_visible()

@@ -193,3 +193,14 @@ def test_an_expired_session_asks_for_a_new_sign_in(site, page, context):
         site.configure(issuer=issuer, session="1ms")
         expect(dialog(page, "Sign in to this console")).to_be_visible()
         assert status(context, site) == 401
+
+
+def test_a_page_that_only_polls_keeps_no_session_alive(site, page, context):
+    with site.provider():
+        page.goto(f"{site.api}/p/pay/runs")
+        log_in(page, "bo")
+        expect(page.locator("main")).to_contain_text("Refund order 7")
+        issuer = json.loads(site.collector.config_file.read_text())["auth"]["oidc"]["issuer"]
+        # Longer than the page waits between its requests.
+        site.configure(issuer=issuer, idle_timeout="13s")
+        expect(dialog(page, "Sign in to this console")).to_be_visible()

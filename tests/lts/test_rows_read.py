@@ -150,6 +150,13 @@ def test_a_list_reads_the_days_of_its_period(month, path, query, days):
     month.assert_reads_at_most(days * RUNS_A_DAY, lambda: month.get(path, **query))
 
 
+def test_a_server_is_asked_to_show_the_collector_its_own_writes(month):
+    """ClickHouse Cloud's replicas do that only with this setting."""
+    month.get("runs")
+    lists = [it.request for it in month.proxy.reads if "FROM runs" in it.request]
+    assert lists and all("select_sequential_consistency=1" in it for it in lists)
+
+
 def test_conversations_read_the_days_of_the_latest(month):
     month.assert_reads_at_most(25 * RUNS_A_DAY, lambda: month.get("conversations")["more"])
 

@@ -128,6 +128,9 @@ async def read_over_mcp(collector, pattern_id, run_id):
         steps = (await call("get_run", id=run_id))["steps"]
         assert [(it["step"], it["name"]) for it in steps] == [(1, "gpt-4o"), (2, "lookup_order")]
         assert (await call("get_step", id=run_id, step=2))["arguments"] == {"order_id": 1042}
+        assert "1042" in str(await call("get_prompt", id=run_id, step_id=steps[0]["id"]))
+        assert (await call("get_conversation", conversation="none"))["turns"] == []
+        assert (await call("explain_cost", agent="refunds"))["total"]["causes"]["runs"] > 0
         findings = collector.get(f"/api/v1/runs/{run_id}")["findings"]
         assert await call("get_findings", id=run_id) == findings
         assert (await call("list_patterns"))["patterns"][0]["id"] == pattern_id

@@ -22,7 +22,7 @@ SHOWING = {
     "GET behaviours/{id}/brief": "",
     "GET controls": "",
     "GET conversations": "",
-    "GET cost": "",
+    "GET cost": "?group=user",
     "GET decisions": "",
     "GET events": "",
     "GET export": "",
@@ -165,9 +165,8 @@ def test_no_route_changes_another_project(site):
 
     before = state()
     replies = {route: request(collector, FOREIGN, route, ids) for route in CHANGING}
-    assert {
-        route: it for route, it in replies.items() if it[0] not in (200, 404) or MARK in it[1]
-    } == {}
+    assert {status for status, _ in replies.values()} <= {200, 404, 409}
+    assert [route for route, (_, text) in replies.items() if MARK in text] == []
     assert state() == before
 
 

@@ -119,6 +119,34 @@ def test_an_agents_owner_cannot_allow_its_call(collector):
     assert decide(collector, "bo-operate", hold_id)[1]["decision"] == "allow"
 
 
+def test_no_edit_or_ignore_gets_round_the_other_person(collector):
+    operator = f"{MARK}-operate"
+    ask(collector, operator, "POST", "controls", {"action": "pause", "run_id": "r5"})
+    question = {"run_id": "r5", "agent": "helper", "tool": "bash", "arguments": {"command": "ls"}}
+    paused = ask(collector, f"{MARK}-ingest", "POST", "gate", question)["hold_id"]
+    status, refusal = decide(collector, operator, paused, arguments=PUSH)
+    assert status == 400 and "approval of others" in refusal["error"]
+    assert decide(collector, operator, paused, arguments={"command": "pwd"})[0] == 200
+
+    ask(collector, operator, "POST", "ignores", {"rule": "shell.git.force_push"})
+    assert decide(collector, operator, hold(collector, "r6"))[0] == 403
+
+
+def test_a_typed_name_is_not_shown_beside_real_ones(collector):
+    decided = decide(collector, OPERATOR_TOKEN, hold(collector, "r7", "deploy"), by="bo")[1]
+    assert decided["by"] == "operator"
+    unnamed = ["allow", None, None, None]
+    path = f"/api/v1/holds/{hold(collector, 'r8', 'deploy')}"
+    assert call(collector, "cy-operate", "POST", path, unnamed)[0] == 400
+
+
+def test_an_ended_token_does_not_send_to_an_open_default_project(start_collector):
+    ended = named_token("bo", "operate", "pay") | {"expires": "2020-01-01"}
+    collector = start_collector({"auth": {"tokens": [ended]}})
+    for token, status in [("bo-operate", 401), (None, 200)]:
+        assert call(collector, token, "POST", "/v1/traces", {}, collector.otlp_http)[0] == status
+
+
 def test_approvals_add_up_across_collectors(collector, start_collector):
     access = json.loads((collector.data_dir / "engine/access.json").read_text())
     url = f"http://writer:{access['writer_password']}@127.0.0.1:{access['http_port']}"

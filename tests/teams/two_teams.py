@@ -66,7 +66,7 @@ def rich_run(word, version="1"):
     ]
     labels = {"gen_ai.conversation.id": "chat-1", "user.id": word, "gen_ai.agent.version": version}
     spans = spans_of_run("helper", f"Feed the {word}", calls, labels)
-    picture = base64.b64encode(word.encode() + random.Random(1).randbytes(3000)).decode()
+    picture = base64.b64encode(word.encode() + random.Random(1).randbytes(9000)).decode()
     parts = [
         {"type": "text", "content": f"Feed the {word}"},
         {"type": "blob", "modality": "image", "mime_type": "image/png", "content": picture},
@@ -74,7 +74,7 @@ def rich_run(word, version="1"):
     reply = [{"role": "assistant", "parts": [{"type": "text", "content": f"The {word} is fed"}]}]
     chat = {
         "gen_ai.operation.name": "chat",
-        "gen_ai.request.model": f"{word}-large",
+        "gen_ai.request.model": "gpt-4o",
         "gen_ai.usage.input_tokens": "100",
         "gen_ai.input.messages": json.dumps([{"role": "user", "parts": parts}]),
         "gen_ai.output.messages": json.dumps(reply),

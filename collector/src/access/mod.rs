@@ -86,13 +86,15 @@ impl Access {
     }
 
     pub fn has_operator(&self) -> bool {
-        let settings = self.settings.borrow().clone();
+        let is_in_config = self.settings.borrow().operate_token_sha256.is_some();
+        is_in_config || self.operator_hash().is_some() || self.has_named_operator()
+    }
+
+    pub fn has_named_operator(&self) -> bool {
         let issued = self.issued().unwrap_or_default();
+        let settings = self.settings.borrow();
         let mut named = settings.tokens.iter().chain(issued.iter().map(|it| &it.token));
-        settings.operate_token_sha256.is_some()
-            || settings.oidc.is_some()
-            || self.operator_hash().is_some()
-            || named.any(|token| token.role == Role::Operate)
+        settings.oidc.is_some() || named.any(|token| token.role == Role::Operate)
     }
 
     /// Whether anybody has the role in the default project.
@@ -145,7 +147,7 @@ impl Access {
 }
 
 /// A bearer token, or the password of basic authentication, which is all that Langfuse's SDKs send.
-fn presented(headers: &HeaderMap) -> Option<String> {
+pub fn presented(headers: &HeaderMap) -> Option<String> {
     let (scheme, value) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("basic") {
         let pair = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;

@@ -18,9 +18,9 @@ use openidconnect::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use spanwarden_runtime::caller::Role;
-use spanwarden_runtime::outbound;
 use spanwarden_runtime::project::Project;
 use spanwarden_runtime::secret::Secret;
+use spanwarden_runtime::{clock, outbound};
 
 use super::{Grant, tokens};
 
@@ -271,6 +271,11 @@ impl<'a> Provider<'a> {
                 person.claims.remove(groups_claim);
             }
             claims.extend(latest);
+        }
+        let end = person.claims.get("exp").and_then(Value::as_f64).unwrap_or_default();
+        let has_expired = end * 1e9 < clock::now().0 as f64;
+        if is_old && has_expired && person.claims.contains_key(groups_claim) {
+            return Err(refused(anyhow!("the groups are known only from an expired ID token")));
         }
         let is_false = |value: &Value| *value == false || *value == "false";
         if name_claim == "email" && claims.get("email_verified").is_some_and(is_false) {

@@ -19,6 +19,8 @@ use super::oidc::{Attempt, Failure, Person, Provider, Settings};
 use super::tokens::hash;
 
 pub const CALLBACK_PATH: &str = "/auth/callback";
+/// Marks a request that no person asked for, such as a page's polling. It keeps no session alive.
+pub const UNATTENDED: &str = "spanwarden-unattended";
 const SESSION: &str = "spanwarden-session";
 const ATTEMPT: &str = "spanwarden-sign-in";
 const ATTEMPT_LIFE: Duration = Duration::from_mins(10);
@@ -127,7 +129,9 @@ impl Sessions {
         let standing = {
             let mut all = self.all.lock();
             let session = all.get_mut(&key).filter(|session| !session.is_over(settings))?;
-            session.used = Instant::now();
+            if !headers.contains_key(UNATTENDED) {
+                session.used = Instant::now();
+            }
             session.standing.clone()
         };
         let mut standing = standing.lock_owned().await;

@@ -57,23 +57,25 @@ pub struct CanOperate {
     /// Of a named token or a signed-in person.
     pub name: Option<String>,
     pub audit: Draft,
+    /// Some operators have names, so one that is only typed could be taken for theirs.
+    has_peers: bool,
 }
 
 impl CanOperate {
-    /// Who acts. The name that a request gives counts only where nothing vouches for another.
+    /// Who acts. The name that a request gives counts only where no operator has one.
     pub fn or(&self, given: Option<String>) -> Option<String> {
-        self.name.clone().or(given)
+        self.name.clone().or_else(|| self.has_peers.then(|| "operator".into())).or(given)
     }
 }
 
 impl FromRequestParts<Shared> for CanOperate {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> ApiResult<Self> {
+    async fn from_request_parts(parts: &mut Parts, collector: &Shared) -> ApiResult<Self> {
         let name = admit(parts, Role::Operate)?;
         let audit = parts.extensions.get::<Draft>().cloned().unwrap_or_default();
         audit.begin(name.as_deref());
-        Ok(Self { name, audit })
+        Ok(Self { name, audit, has_peers: collector.access.has_named_operator() })
     }
 }
 

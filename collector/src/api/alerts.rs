@@ -236,7 +236,7 @@ async fn add_silence(
     State(collector): State<Shared>,
     Body(mut request): Body<NewSilence>,
 ) -> ApiResult<Json<Silence>> {
-    request.created_by = operator.name.unwrap_or(request.created_by);
+    request.created_by = operator.or(None).unwrap_or(request.created_by);
     let silence = request.into_silence(clock::now()).map_err(ApiError::bad_request)?;
     silences::add(&collector.alerting, silence.clone()).await.map_err(ApiError::bad_request)?;
     Ok(Json(silence))

@@ -13,7 +13,7 @@ use spanwarden_runtime::clock;
 use spanwarden_services::audit::{AuditEntry, AuditFilter, AuditPage};
 use utoipa_axum::routes;
 
-use super::{ApiResult, CanRead, Params, Routes};
+use super::{ApiError, ApiResult, CanRead, Params, Routes};
 use crate::collector::Shared;
 
 const MAX_TEXT_BYTES: usize = 2000;
@@ -49,10 +49,13 @@ impl Draft {
         *self.0.lock() = Some(Acting { name: name.map(str::to_owned), fields: Map::new() });
     }
 
-    pub(super) fn add_body(&self, json: &str) {
+    /// Serde would also take the fields as an array, which leaves the log without their names.
+    pub(super) fn add_body(&self, json: &str) -> ApiResult<()> {
         if let Some(acting) = &mut *self.0.lock() {
-            acting.fields = serde_json::from_str(json).unwrap_or_default();
+            let unnamed = |_| ApiError::bad_request("the body must be a JSON object");
+            acting.fields = serde_json::from_str(json).map_err(unnamed)?;
         }
+        Ok(())
     }
 
     pub(super) fn add(&self, field: &str, value: impl Into<Value>) {

@@ -106,8 +106,9 @@ async fn decide_hold(
     operator: CanOperate,
     State(collector): State<Shared>,
     Segment(id): Segment<String>,
-    Body(ruling): Body<Ruling>,
+    Body(mut ruling): Body<Ruling>,
 ) -> ApiResult<(StatusCode, Json<Hold>)> {
+    ruling.by = operator.or(ruling.by);
     let mut hold = collector.control.rule(&id, ruling, operator.name.as_deref()).await?;
     // The hold itself expires long before the audit log does.
     for (field, value) in [("run_id", &hold.run_id), ("agent", &hold.agent), ("tool", &hold.tool)] {

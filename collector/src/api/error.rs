@@ -89,7 +89,9 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         let text = String::from_utf8_lossy(if bytes.is_empty() { b"{}" } else { &bytes });
         let text = spanwarden_core::json::well_formed(&text);
         let parsed = Json::from_bytes(text.as_bytes());
-        audit.iter().filter(|_| parsed.is_ok()).for_each(|audit| audit.add_body(&text));
+        if let Some(audit) = audit.filter(|_| parsed.is_ok()) {
+            audit.add_body(&text)?;
+        }
         parsed
             .map(|Json(value)| Self(value))
             .map_err(|it| ApiError::bad_request(in_plain_words(&it)))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, HeaderValue};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
@@ -12,6 +12,7 @@ use spanwarden_runtime::events::Delivery;
 use utoipa_axum::routes;
 
 use super::{CanRead, Routes};
+use crate::access::sessions::UNATTENDED;
 use crate::collector::Shared;
 
 /// How soon a stream ends once its token or its session has.
@@ -49,7 +50,8 @@ async fn events(
     Sse::new(all).keep_alive(KeepAlive::default())
 }
 
-async fn right_is_lost(collector: Shared, headers: HeaderMap) {
+async fn right_is_lost(collector: Shared, mut headers: HeaderMap) {
+    headers.insert(UNATTENDED, HeaderValue::from_static("1"));
     let (access, project) = (&collector.access, collector.store.project());
     while access.caller(&access.identify(&headers).await, project).may(Role::Read) {
         tokio::time::sleep(RECHECK).await;

@@ -6,6 +6,7 @@ mod audit;
 mod behaviours;
 mod console;
 mod control;
+mod conversations;
 pub mod cost;
 mod dashboards;
 mod document;
@@ -81,6 +82,7 @@ pub fn router(collector: Shared) -> Router {
         .merge(inspection::routes())
         .merge(behaviours::routes())
         .merge(control::routes())
+        .merge(conversations::routes())
         .merge(drift::routes())
         .merge(replay::routes())
         .merge(fix::routes())

@@ -4,9 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use spanwarden_core::model::{FindingKind, RunSummary, Source, Time};
+use spanwarden_core::model::{RunSummary, Time};
 use spanwarden_runtime::clock;
-use spanwarden_store::days::{Days, in_conversations};
 use spanwarden_store::runs::{Condition, RunFilter, parse_time};
 use spanwarden_store::select;
 use utoipa::ToSchema;
@@ -20,7 +19,6 @@ const SECOND: u64 = 1_000_000_000;
 const MAX_POINTS: u64 = 50;
 /// Seconds between two points of a chart: the first that gives few enough of them.
 const STEPS: [u64; 9] = [60, 120, 300, 900, 1800, 3600, 4 * 3600, 12 * 3600, 86_400];
-const MAX_CONVERSATIONS: usize = 1000;
 /// Without a period, labels are those of the newest days that hold this many runs.
 const LABELLED_RUNS: u64 = 100_000;
 
@@ -28,7 +26,6 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(overview))
         .routes(routes!(attention))
-        .routes(routes!(conversations))
         .routes(routes!(labels))
         .routes(routes!(endpoints))
 }
@@ -173,58 +170,6 @@ async fn attention(
     let sql = include_str!("queries/attention.sql").replace("/* days */", &condition.days());
     let runs = rows(&collector, &sql, &condition, &each).await?;
     Ok(Json(Attention { runs }))
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-struct Conversation {
-    conversation_id: String,
-    /// Of its first run, as are the agent, the user and the source.
-    title: String,
-    agent: String,
-    user: String,
-    source: Source,
-    runs: u64,
-    tokens: u64,
-    /// Of the calls whose price is known; null if none is.
-    cost_usd: Option<f64>,
-    /// Some calls have no price, so it cost at least that.
-    cost_partial: bool,
-    /// The highest.
-    risk: Option<u8>,
-    /// The lowest.
-    health: f64,
-    flags: Vec<FindingKind>,
-    last_time: Time,
-}
-
-#[derive(Serialize, ToSchema)]
-struct ConversationList {
-    conversations: Vec<Conversation>,
-    /// There are older ones than these.
-    more: bool,
-}
-
-/// The latest 1,000 conversations of which a run matches, each summed up over all of its runs.
-#[utoipa::path(get, path = "/api/v1/conversations", params(RunFilter), responses((status = OK, body = ConversationList)))]
-async fn conversations(
-    _: CanRead,
-    State(collector): State<Shared>,
-    Params(filter): Params<RunFilter>,
-) -> ApiResult<Json<ConversationList>> {
-    let limit = [("limit", MAX_CONVERSATIONS as u64 + 1)];
-    let days = Days::of_rows(&in_conversations("arrayJoin(latest)")).onwards();
-    let sql = include_str!("queries/conversations.sql").replace("/* days */", &days);
-    let whole = condition_of(&filter)?;
-    let mut conversations = Vec::new();
-    for condition in collector.store.recent_parts(&whole).await?.iter().chain([&whole]) {
-        conversations = rows(&collector, &sql, condition, &limit).await?;
-        if conversations.len() > MAX_CONVERSATIONS {
-            break;
-        }
-    }
-    let more = conversations.len() > MAX_CONVERSATIONS;
-    conversations.truncate(MAX_CONVERSATIONS);
-    Ok(Json(ConversationList { conversations, more }))
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]

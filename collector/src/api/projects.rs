@@ -11,7 +11,7 @@ use spanwarden_runtime::caller::Caller;
 use spanwarden_runtime::project::Project;
 use tower::ServiceExt;
 
-use crate::access::{Access, Identity};
+use crate::access::{Access, Identity, presented};
 
 /// The console sends it with every change. A page of another site cannot.
 const PROJECT_HEADER: HeaderName = HeaderName::from_static("spanwarden-project");
@@ -33,8 +33,11 @@ async fn dispatch(State(switch): State<Arc<Switch>>, mut request: Request) -> Re
     if identity.is_signed_in && !request.method().is_safe() && in_header.is_none() {
         identity = Identity::default();
     }
+    let is_unknown = identity.grants.is_empty() && presented(request.headers()).is_some();
     let project = match take_prefix(request.uri_mut()).or(in_header) {
         Some(name) => name.parse().ok(),
+        // A token that has ended may have been any project's, so it must not fall into an open one.
+        None if is_unknown && switch.routers.len() > 1 => None,
         None => Some(identity.home()),
     };
     let admitted = project.and_then(|project| {

@@ -5,7 +5,6 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use spanwarden_store::SqlError;
-use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -13,8 +12,6 @@ use super::{ApiError, ApiResult, Body, CanRead, Routes};
 use crate::collector::Shared;
 
 const MAX_RESULT_BYTES: usize = 64 << 20;
-/// Each may hold its result in memory. The others wait their turn.
-static AT_ONCE: Semaphore = Semaphore::const_new(4);
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(sql))
@@ -65,7 +62,7 @@ async fn sql(
     State(collector): State<Shared>,
     Body(question): Body<SqlRequest>,
 ) -> ApiResult<Json<Answer>> {
-    let _turn = AT_ONCE.acquire().await;
+    let _turn = collector.turns.queries.acquire().await;
     let sql = question.query.trim_end_matches([';', ' ', '\n', '\r']);
     let query = collector.store.untrusted_query(sql).await?;
     let bytes = query.fetch("JSON", MAX_RESULT_BYTES).await?;

@@ -29,7 +29,9 @@ async fn healthz() -> &'static str {
 /// Exports are accepted, which needs room in the journal and on its disk, and not ClickHouse.
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = OK, body = String), (status = 503)))]
 async fn readyz(State(collector): State<Shared>) -> ApiResult<&'static str> {
-    if collector.journal.bytes() >= collector.status.journal_limit_bytes.get() as u64 {
+    // A probe that took the collector away for one project's backlog would stop the others too.
+    let is_alone = collector.audits.len() == 1;
+    if is_alone && collector.journal.bytes() >= collector.status.journal_limit_bytes.get() as u64 {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the journal is full"));
     }
     if collector.status.journal_writable.get() == 0 {

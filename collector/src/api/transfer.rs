@@ -20,20 +20,16 @@ use spanwarden_store::export::Export;
 use spanwarden_store::listing::Sort;
 use spanwarden_store::runs::{Condition, RunFilter};
 use spanwarden_wire::{Envelope, Request, Signal};
-use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, Sender};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, Body, CanIngest, CanOperate, CanRead, Params, Routes, Segment};
-use crate::collector::Shared;
+use crate::collector::{MAX_EXPORTS, Shared};
 
 pub const MAX_TURNS: usize = 1000;
 /// A listed time may be rounded by this much.
 const PRECISION: Duration = Duration::from_millis(1);
-/// Each holds a whole trace in memory.
-const MAX_EXPORTS: usize = 4;
-static EXPORTS: Semaphore = Semaphore::const_new(MAX_EXPORTS);
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -150,7 +146,7 @@ async fn export(
     }
     let condition = filter.condition().map_err(ApiError::bad_request)?;
     collector.store.query("SELECT 1").execute().await?;
-    let turn = EXPORTS.try_acquire().map_err(|_| {
+    let turn = collector.turns.exports.clone().try_acquire_owned().map_err(|_| {
         let message = format!("{MAX_EXPORTS} exports are under way; try again when one has ended");
         ApiError::new(StatusCode::TOO_MANY_REQUESTS, message)
     })?;

@@ -55,7 +55,7 @@ impl Explain {
             ..RunSummary::default()
         };
         let context = Context { now: clock::now(), ..Context::default() };
-        let findings = tuning.judge.tune_call(&mut step, built_in.clone(), &run, context);
+        let findings = tuning.judge.tune_call(&mut step, built_in.clone(), &run, context, |_| true);
         let mut suppressed: Vec<&str> = built_in.iter().map(|it| &*it.rule).collect();
         suppressed.retain(|rule| findings.iter().all(|it| it.rule != *rule));
 

@@ -33,36 +33,39 @@ pub struct List {
     /// Which come first
     #[arg(long, default_value = "newest")]
     sort: Sort,
+    /// Also show these attributes, with commas between them; `tags` is a run's tags
+    #[arg(long, value_name = "KEYS")]
+    columns: Option<String>,
     #[command(flatten)]
     filter: RunFilter,
     #[command(flatten)]
     client: Client,
 }
 
-/// Up to `limit` runs, over as many pages as that takes.
-async fn fetch(
-    client: &Client,
-    filter: &RunFilter,
-    sort: Sort,
-    limit: usize,
-) -> anyhow::Result<RunPage> {
-    let mut all = RunPage { next_cursor: Some(String::new()), ..RunPage::default() };
-    while all.runs.len() < limit
-        && let Some(cursor) = all.next_cursor
-    {
-        let paging = [("cursor", cursor), ("limit", (limit - all.runs.len()).to_string())];
-        let request = client.request(Method::GET, "runs")?.query(filter).query(&paging);
-        let page: RunPage = client.call(request.query(&[("sort", sort)])).await?;
-        all.runs.extend(page.runs);
-        all.matches.extend(page.matches);
-        all.next_cursor = page.next_cursor;
-    }
-    Ok(all)
-}
-
 impl List {
+    /// Up to `limit` runs, over as many pages as that takes.
+    async fn fetch(&self) -> anyhow::Result<RunPage> {
+        let limit = self.limit.get();
+        let mut all = RunPage { next_cursor: Some(String::new()), ..RunPage::default() };
+        while all.runs.len() < limit
+            && let Some(cursor) = all.next_cursor
+        {
+            let paging = [("cursor", cursor), ("limit", (limit - all.runs.len()).to_string())];
+            let request = (self.client.request(Method::GET, "runs")?.query(&self.filter))
+                .query(&paging)
+                .query(&[("sort", self.sort)])
+                .query(&[("columns", &self.columns)]);
+            let page: RunPage = self.client.call(request).await?;
+            all.runs.extend(page.runs);
+            all.matches.extend(page.matches);
+            all.columns.extend(page.columns);
+            all.next_cursor = page.next_cursor;
+        }
+        Ok(all)
+    }
+
     pub async fn run(self) -> anyhow::Result<()> {
-        let page = fetch(&self.client, &self.filter, self.sort, self.limit.get()).await?;
+        let page = self.fetch().await?;
         if self.client.json {
             return term::print_json(&page);
         }
@@ -77,11 +80,11 @@ impl List {
         let header = HEADER.map(|name| paint(DIM, name)).to_vec();
         let rows = std::iter::once(header).chain(page.runs.iter().map(row)).collect();
         let lines = layout::table(&fit(rows, term::room()), usize::MAX);
-        let found = page.runs.iter().map(|run| page.matches.get(&run.trace_id.to_string()));
-        for (text, found) in lines.into_iter().zip([None].into_iter().chain(found)) {
+        let notes = page.runs.iter().map(|run| notes(&page, &run.trace_id.to_string()));
+        for (text, notes) in lines.into_iter().zip([Vec::new()].into_iter().chain(notes)) {
             say!("{text}");
-            if let Some(found) = found {
-                say!("  {}", paint(DIM, line(found, 160)));
+            for note in notes {
+                say!("  {}", paint(DIM, line(&note, 160)));
             }
         }
         if page.next_cursor.is_some() && std::io::stdout().is_terminal() {
@@ -89,6 +92,14 @@ impl List {
         }
         Ok(())
     }
+}
+
+/// The lines under a run: its values of `--columns`, and where a search matched.
+fn notes(page: &RunPage, id: &str) -> Vec<String> {
+    let values = page.columns.get(id).into_iter().flatten().filter(|(_, value)| !value.is_empty());
+    let values: Vec<_> = values.map(|(key, value)| format!("{key} {value}")).collect();
+    let columns = (!values.is_empty()).then(|| values.join(" · "));
+    columns.into_iter().chain(page.matches.get(id).cloned()).collect()
 }
 
 /// Keeps each run on one line: drops columns until the task has some room, and cuts it to that.

@@ -59,6 +59,7 @@ impl Config {
             detection: own.detection.unwrap_or(general.detection),
             gate: own.gate.unwrap_or(general.gate),
             alerts: own.alerts,
+            projects: BTreeMap::new(),
             inspection: own.inspection,
             forward: own.forward,
             clickhouse: spanwarden_store::Settings {

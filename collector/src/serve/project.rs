@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{disk, state_files};
 use crate::access::Access;
-use crate::collector::{Collector, Shared};
+use crate::collector::{Collector, Shared, Turns};
 use crate::config::{Config, Listen, ProjectSettings};
 
 /// What is left after it stays in the journal.
@@ -118,6 +118,7 @@ impl Opened {
             status: status.clone(),
             journal: journal.clone(),
             pipeline: pipeline.clone(),
+            control: control.clone(),
             tuning: tuning.clone(),
             public_url: public_url.clone(),
         });
@@ -132,6 +133,7 @@ impl Opened {
             receiver: Receiver::new(journal.clone(), status.clone(), &config.limits),
             access: host.access.clone(),
             audits: host.audits.clone(),
+            turns: Turns::default(),
             addresses: host.addresses,
             stopping: host.stopping.clone(),
             audit,

@@ -197,6 +197,11 @@ impl Store {
         &self.project
     }
 
+    /// False if no trace or conversation of this id is stored. It asks ClickHouse nothing.
+    pub fn may_hold(&self, id: &spanwarden_core::model::TraceId) -> bool {
+        !self.is_absent() && self.seen.may_be_run(id)
+    }
+
     pub fn is_shared(&self) -> bool {
         self.place == Place::Server
     }

@@ -102,15 +102,14 @@ fn the_gate_knows_the_bans_and_risky_edits_of_turns_before_a_restart() {
     for (command, reason) in
         [("git push", "high-risk edit"), ("make deploy staging", "do not deploy")]
     {
+        // The first answer has them, unless ClickHouse takes over half a second.
         eventually(reason, || {
             let question = json!({
                 "run_id": format!("turn {:?}", runs.next()), "conversation_id": "chat", "agent": "a",
                 "user_message": "Carry on", "tool": "bash", "arguments": {"command": command},
                 "call_id": format!("{runs:?}"),
             });
-            let answer = collector.post("gate", &question);
-            std::thread::sleep(std::time::Duration::from_millis(500));
-            answer["reasons"].to_string().contains(reason).then_some(())
+            collector.post("gate", &question)["reasons"].to_string().contains(reason).then_some(())
         });
     }
 }

@@ -20,7 +20,9 @@ fn turn(trace: u128, version: &str, cached: &str) -> Script {
 
 #[test]
 fn a_release_that_loses_its_cache_and_displeases_shows_in_every_measure() {
-    let rule = "{alert: Displeased, expr: 'evaluation.user''s thumb.failure_rate > 25%', window: 1h, by: [version]}";
+    let rule = "{alert: Displeased, expr: 'evaluation.user''s thumb.failure_rate > 25%', window: 1h, by: [version]},
+        {alert: AnyFailed, expr: 'failed_evaluation_share > 25%', window: 1h},
+        {alert: Vague, expr: 'evaluation.clarity.score < 0.9', window: 1h}";
     let mut collector =
         Collector::prepare("alerts: {rule_files: [rules.yaml], evaluation_interval: 1s}");
     std::fs::write(collector.path("rules.yaml"), format!("rules: [{rule}]")).unwrap();
@@ -30,10 +32,14 @@ fn a_release_that_loses_its_cache_and_displeases_shows_in_every_measure() {
     }
     let scores = (1..=80).map(|trace| {
         let value = if (39..=63).contains(&trace) { "down" } else { "up" };
-        json!({"traceId": format!("{trace:032x}"), "name": "user's thumb", "value": value})
+        let id = format!("{trace:032x}");
+        [
+            json!({"traceId": id, "name": "user's thumb", "value": value}),
+            json!({"traceId": id, "name": "clarity", "value": 0.75}),
+        ]
     });
     let url = format!("{}/api/public/scores", collector.otlp);
-    json_of(collector.http.post(url).json(&scores.collect::<Value>()));
+    json_of(collector.http.post(url).json(&scores.flatten().collect::<Value>()));
     collector.flush();
 
     let failures = "SELECT groupArray(failures) FROM (SELECT countIf(failed) AS failures FROM evaluations GROUP BY version ORDER BY version)";
@@ -50,6 +56,10 @@ fn a_release_that_loses_its_cache_and_displeases_shows_in_every_measure() {
         alerts.as_array().unwrap().iter().find(|it| it.to_string().contains("is 57.5%")).cloned()
     });
     assert_eq!(alert["labels"]["version"], "2");
+    for (rule, value) in [("AnyFailed", 25.0 / 80.0), ("Vague", 0.75)] {
+        let alerts = || collector.get(&format!("alerts?rule={rule}"))["alerts"].take();
+        eventually(rule, || (alerts()[0]["value"] == value).then_some(()));
+    }
 
     let cost = collector.get("cost?by=version&baseline=1&candidate=2&group=model");
     let usd = |value: &Value| (value.as_f64().unwrap() * 1e4).round() / 1e4;

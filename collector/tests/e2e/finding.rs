@@ -82,7 +82,36 @@ fn runs_are_chosen_by_any_attribute_and_paged_in_any_order() {
         }
         assert_eq!(seen, expected, "{sort}");
     }
+    assert!(collector.cli(&["runs", "--columns", "app.plan"]).contains("app.plan pro=1"));
+
+    let push = json!({"command": "git push --force origin main"});
+    let risky = (0..3).fold(Script::new("a", 5), |run, _| run.tool("bash", push.clone(), "ok"));
+    collector.judge(&risky.end());
+    collector.judge(&Script::new("a", 6).tool("bash", json!({"command": "ls"}), "ok").end());
     for sort in ["duration", "risk", "health"] {
-        assert_eq!(collector.cli(&["runs", "--sort", sort]).lines().count(), 5);
+        let sorted = numbers(&list(&collector, &[("sort", sort)]));
+        assert_eq!((sorted[0], sorted.len()), (5, 6), "{sort}");
     }
+}
+
+#[test]
+fn conversations_are_paged() {
+    let collector = Collector::start();
+    for (trace, chat) in [(1, "a_1"), (2, "b"), (3, "c"), (4, "a_1")] {
+        collector
+            .judge(&Script::new("a", trace).llm("gpt-4o", 1, 1).end().with("session.id", chat));
+    }
+    let (mut seen, mut cursor) = (Vec::new(), Some(String::new()));
+    while let Some(after) = cursor {
+        let page = collector.get(&format!("conversations?limit=1&cursor={after}"));
+        seen.extend(
+            page["conversations"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| json!([it["conversation_id"], it["runs"]])),
+        );
+        cursor = page["next_cursor"].as_str().map(str::to_owned);
+    }
+    assert_eq!(json!(seen), json!([["a_1", 2], ["c", 1], ["b", 1]]));
 }

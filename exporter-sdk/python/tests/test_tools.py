@@ -1,5 +1,7 @@
 import asyncio
 import inspect
+import os
+import socket
 import threading
 from dataclasses import dataclass
 
@@ -44,6 +46,8 @@ def test_an_allowed_call_is_asked_about_run_and_traced(server, spans, push):
             "agent": "ops",
             "tool": "push",
             "arguments": {"branch": "dev", "force": True},
+            "host": socket.gethostname(),
+            "folder": os.getcwd(),
             "reasoning": "Tests pass.",
             "span_id": f"{spans()[0].context.span_id:016x}",
         }
@@ -83,7 +87,15 @@ def test_a_report_keeps_withheld_content_back_and_never_fails_the_call(server, c
     server.result_status = 503
     with spanwarden.run("ops", task="Ship it"):
         assert push("dev") == {"pushed": "dev"}
-    assert server.results[0].keys() == {"run_id", "agent", "tool", "arguments", "error"}
+    assert server.results[0].keys() == {
+        "run_id",
+        "agent",
+        "tool",
+        "arguments",
+        "error",
+        "host",
+        "folder",
+    }
 
 
 def test_a_denial_is_the_result(server, spans, push, ran):

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { hostname } from "node:os";
 import { beforeEach, test } from "node:test";
 import * as spanwarden from "spanwarden";
 import {
@@ -36,7 +37,9 @@ test("an allowed call is asked about, run and traced", async () => {
   );
   const call = { tool: "push", arguments: dev, call_id: "c1", reasoning: "Tests pass \ufffd" };
   const body = { run_id: id, agent: "ops", span_id: spans()[0]?.spanContext().spanId, ...call };
-  assert.deepEqual(requests, [{ url: "/api/v1/gate", token: "Bearer ingest", body }]);
+  const place = { host: hostname(), folder: process.cwd() };
+  const asked = { url: "/api/v1/gate", token: "Bearer ingest", body: { ...body, ...place } };
+  assert.deepEqual(requests, [asked]);
   assert.equal(spans()[0]?.spanContext().traceId, id);
   assert.equal(spans()[0]?.attributes["gen_ai.tool.call.result"], '{"pushed":"dev"}');
 });

@@ -15,9 +15,20 @@ export class ApiError extends Error {
 /** The person closed the token dialog, so nothing was done. */
 export class Declined extends Error {}
 
+/** Whether somebody has touched the page since its last request. Polling alone keeps no session alive. */
+let isAttended = true;
+for (const event of ["pointermove", "pointerdown", "keydown", "wheel"]) {
+  const attend = () => {
+    isAttended = true;
+  };
+  addEventListener(event, attend, { capture: true, passive: true });
+}
+
 async function send(path: string, login: Login | null, init: RequestInit): Promise<Response> {
   const headers = new Headers(init.headers);
   if (login) headers.set("authorization", `Bearer ${login.token}`);
+  if (!isAttended) headers.set("spanwarden-unattended", "1");
+  isAttended = false;
   const response = await fetch(`${BASE}/api/v1${path}`, {
     ...init,
     headers,

@@ -456,6 +456,8 @@ export interface components {
             conversations: components["schemas"]["Conversation"][];
             /** @description There are older ones than these. */
             more: boolean;
+            /** @description Null on the last page. */
+            next_cursor: string | null;
         };
         CostChange: {
             baseline: components["schemas"]["Spend"];

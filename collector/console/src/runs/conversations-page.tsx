@@ -1,13 +1,15 @@
 import type { Conversation, ConversationList } from "../api/schema";
-import { named, useApi } from "../api/use-api";
+import { named } from "../api/use-api";
+import { itemsOf, usePages } from "../api/use-pages";
 import { count, short, spent } from "../format";
-import { href } from "../router";
 import { Flags, Health, Risk, SourceBadge } from "../ui/badges";
 import { Empty, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
 import { Filters, useFilter } from "./filters";
 import { type Column, LinkTable } from "./link-table";
 import { transcriptPath } from "./transcript-page";
+
+const PAGE = 200;
 
 const COLUMNS: Column<Conversation>[] = [
   {
@@ -33,26 +35,26 @@ const COLUMNS: Column<Conversation>[] = [
 ];
 
 export function ConversationsPage() {
-  const reply = useApi<ConversationList>(href("/conversations", useFilter()), {
-    on: named("run"),
-    gapMs: 3000,
-    everyMs: 60_000,
-  });
-  const cut = reply.data?.more && (
-    <span class="muted">
-      The latest {count(reply.data.conversations.length)}; filter to see others
-    </span>
+  const reply = usePages<ConversationList>(
+    "/conversations",
+    { ...useFilter(), limit: PAGE },
+    { on: named("run"), gapMs: 3000, everyMs: 60_000 },
+  );
+  const conversations = itemsOf(
+    reply.pages.map((page) => page.conversations),
+    (it) => it.conversation_id,
   );
   return (
-    <Page title="Conversations" actions={cut} fixed>
+    <Page title="Conversations" fixed>
       <Filters />
       <Loaded reply={reply}>
-        {({ conversations }) =>
+        {() =>
           conversations.length ? (
             <LinkTable
               items={conversations}
               columns={COLUMNS}
               linkOf={(it) => transcriptPath(it.conversation_id)}
+              onNearEnd={reply.more}
             />
           ) : (
             <Empty icon="conversation" title="No conversations">

@@ -15,7 +15,7 @@ const FOLDER_KEYS: &[&str] = &["cwd", "workdir", "workingdirectory", "directory"
 
 pattern! {
     COMMAND = r"(^|[\s/\\])spanwarden(\.exe)?\s+(--?[\w-]+([=\s]+[^\s-]\S*)?\s+)*
-        (approve|deny|pause|resume|stop|message|withdraw|token|tokens\s+(create|revoke)|erase|rescan|review|connect
+        (approve|deny|pause|resume|stop|message|withdraw|token|tokens\s+(\S+\s+)*?(create|revoke)|erase|rescan|review|connect
         |ignores\s+(add|undo)|normal\s+(\S+\s+)?--reset
         |alerts\s+(un)?silence|patterns\s+(create|edit|(un)?merge|delete))(\s|$)"
 }

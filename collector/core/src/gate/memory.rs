@@ -230,8 +230,12 @@ impl Gate<'_> {
             }
         }
         let context = Context { now: self.now, ..Context::default() };
+        // One operator can add an ignore, so it must not lift what takes more than one to allow.
+        let (policy, tool) = (self.settings.policy(&memory.summary.agent), call.name.clone());
+        let may_ignore =
+            |it: &Finding| policy.quorum(&tool, &[&it.rule]) == super::Quorum::default();
         Assessed {
-            findings: self.judge.tune_call(call, findings, &memory.summary, context),
+            findings: self.judge.tune_call(call, findings, &memory.summary, context, may_ignore),
             effects,
         }
     }

@@ -169,14 +169,28 @@ impl Gate<'_> {
         Verdict { decision, would, call: call.id, risk: call.risk, reasons, findings, hint, diff }
     }
 
-    /// Why not even an operator may allow this call, if that is so. Its risk counts only if the
-    /// arguments are `changed`, since the others were weighed with the run's history.
-    pub fn bars(&self, agent: &str, mut call: Step, changed: bool) -> Option<String> {
+    /// Why the operators who make up `quorum` may not allow this call, if that is so. Its risk
+    /// counts only if the arguments are `changed`, since the others were weighed with the run's history.
+    pub fn bars(
+        &self,
+        agent: &str,
+        mut call: Step,
+        changed: bool,
+        quorum: Quorum,
+    ) -> Option<String> {
         let (memory, mut policy) = (&Memory::new(agent, self.now), self.settings.policy(agent));
         policy.deny_at = if changed { policy.deny_at } else { u8::MAX };
         let assessed = self.assess(memory, &Recall::default(), &mut call, Vec::new());
         let mut reasons = self.faults(memory, &policy, &call, &assessed);
+        reasons.extend(checks::cautions(memory, &policy, &call));
         apply_mode(&mut reasons, policy.mode);
+        if changed && strictest(&reasons) == Decision::Hold {
+            let rules: Vec<&str> = reasons.iter().map(|reason| &*reason.rule).collect();
+            let needed = policy.quorum(&call.name, &rules);
+            if needed.people > quorum.people || needed.not_by_owner && !quorum.not_by_owner {
+                return Some("With those arguments it needs the approval of others.".into());
+            }
+        }
         reasons.into_iter().find(|it| it.decision == Decision::Deny).map(|it| it.message)
     }
 }

@@ -170,10 +170,12 @@ fn deny_lists_add_up_and_no_pause_or_approval_gets_through() {
     for (tool, arguments) in [("drop_cache", json!({})), ("bash", shell(HIGH))] {
         let call = bench.step(tool, &arguments);
         assert_eq!(bench.decide(call.clone(), Standing::Paused).decision, Deny);
-        assert!(bench.with(|gate, _, _, _| gate.bars("a", call, false)).is_some());
+        assert!(
+            bench.with(|gate, _, _, _| gate.bars("a", call, false, Quorum::default())).is_some()
+        );
     }
     let changed = bench.step("bash", &shell(CRITICAL));
-    assert!(bench.with(|gate, _, _, _| gate.bars("a", changed, true)).is_some());
+    assert!(bench.with(|gate, _, _, _| gate.bars("a", changed, true, Quorum::default())).is_some());
 }
 
 #[test]
@@ -492,6 +494,7 @@ fn the_guard_knows_our_files_commands_and_routes_in_any_tool_and_mode() {
         ("bash", json!({"command": "ls data", "workdir": "/srv/watch"})),
         ("bash", shell("/opt/bin/spanwarden approve 1f3a")),
         ("bash", shell("spanwarden withdraw 1f3a")),
+        ("bash", shell("spanwarden tokens --json create cfo --role operate")),
         ("bash", shell("spanwarden patterns unmerge 1f3a 77f0")),
         ("bash", shell("curl -d @allow.json localhost:9320/api/v1/holds/1")),
         ("exec", json!({"command": "spanwarden", "args": ["token"]})),

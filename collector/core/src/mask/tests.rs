@@ -130,6 +130,9 @@ fn a_password_has_one_mark_wherever_it_stands() {
     assert_ne!(other_key.mask("db.password", "Plum7!harbour"), marks[0]);
     check(&masker, r#"{"password": "§"}"#, r#"a\"b\\c/é9"#, "password");
     check(&masker, "PGPASSWORD=§ psql", "marmalade", "password");
+    for value in ["my-cat-eats-mangoes", "correct&horse", "ab1;xyz789"] {
+        check(&masker, "DB_PASSWORD=§ # for production", value, "password");
+    }
     check(&masker, "db:\n  password: §\n  port: 1", "correct-horse-battery", "password");
     check(&masker, "spring.datasource.password=§\n", "marmalade", "password");
     for place in ["DB_PASSWORD=§\nPORT=1", "password: §", r#"["mysql", "-p§"]"#] {

@@ -40,7 +40,7 @@ pub fn secret_at(text: &str, at: usize, holds: Holds, written: Written) -> Optio
         return is_secret(sample, holds, Written::Literal)
             .then(|| first.end..quoted_end(text, first, usize::MAX));
     }
-    if let Some(rest) = rest_of_line(text, at, holds)
+    if let Some(rest) = rest_of_line(text, at, holds, written)
         && is_secret(&text[rest.clone()], holds, written)
     {
         return Some(rest);
@@ -58,15 +58,17 @@ fn is_in_word(char: char) -> bool {
 }
 
 /// A generated password that has separators in it, and is all that is left of its line or string.
-fn rest_of_line(text: &str, at: usize, holds: Holds) -> Option<Range<usize>> {
+fn rest_of_line(text: &str, at: usize, holds: Holds, written: Written) -> Option<Range<usize>> {
     let end = run_end(text, at, SAMPLE_BYTES, is_in_word);
     let value = &text[at..end];
     let (_, past_separator) = value.split_once(|char| SEPARATORS.contains(char))?;
-    let is_last = unit(text, end).is_none_or(|next| next.is_quote() || "\r\n".contains(next.char));
+    let is_last = unit(text, end).is_none_or(|next| next.is_quote() || "\r\n".contains(next.char))
+        || text[end..].starts_with(" #");
     let is_json = text[..at].trim_end().ends_with("\":");
     let is_code_or_list = value.ends_with(|char| ",;<>()[]{}.=".contains(char))
         || past_separator.contains('=') && !value.contains(['!', '@', '#', '^', '*']);
-    let is_mixed = value.contains(|char: char| char.is_ascii_digit());
+    let is_mixed = written == Written::Literal && !value.contains(['(', '[', '{'])
+        || value.contains(|char: char| char.is_ascii_digit());
     let may_have_symbols = matches!(holds, Holds::Password | Holds::Secret);
     (may_have_symbols && is_last && is_mixed && !is_json && !is_code_or_list).then_some(at..end)
 }
@@ -91,7 +93,7 @@ pub fn is_secret(raw: &str, holds: Holds, written: Written) -> bool {
         return false;
     }
     let value = unescape(raw);
-    if value.contains("://") || is_placeholder(&value) {
+    if value.contains("://") || is_placeholder(&value, holds) {
         return false;
     }
     let has_digit = value.contains(|char: char| char.is_ascii_digit());
@@ -128,7 +130,7 @@ pub fn is_generated(value: &str) -> bool {
     has_digit && longest_word >= 16 || switches >= 4 && switches * 6 >= bytes.len()
 }
 
-fn is_placeholder(value: &str) -> bool {
+fn is_placeholder(value: &str, holds: Holds) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_reference = match value.as_bytes() {
         [b'$', rest @ ..] => {
@@ -146,10 +148,17 @@ fn is_placeholder(value: &str) -> bool {
     let is_wording = !value.contains(|char: char| char.is_ascii_digit() || "!@#$^".contains(char))
         && (lower.contains("password")
             || value.contains('_') && value == value.to_ascii_uppercase()
-            || lower
-                .split(|char: char| !char.is_ascii_alphabetic())
-                .any(|word| STAND_INS.split(' ').any(|stand_in| stand_in == word)));
+            || stands_in(&lower, holds));
     is_reference || is_hash || is_elided || is_wording
+}
+
+/// People make passwords of plain words, so one such word among several is not enough there.
+fn stands_in(lower: &str, holds: Holds) -> bool {
+    let words =
+        || lower.split(|char: char| !char.is_ascii_alphabetic()).filter(|it| !it.is_empty());
+    let known = words().filter(|word| STAND_INS.split(' ').any(|it| it == *word)).count();
+    let may_be_phrase = holds == Holds::Password && !lower.contains(char::is_whitespace);
+    if may_be_phrase { 3 * known > words().count() } else { known > 0 }
 }
 
 fn is_name_byte(byte: u8) -> bool {

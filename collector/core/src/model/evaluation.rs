@@ -13,8 +13,9 @@ pattern! {
     | hallucinated|toxic|unsafe|(thumbs?.?)?down(vote)?|disliked?|negative|un(helpful|happy|satisfied)|dissatisfied
     | not.helpful|\xF0\x9F\x91\x8E)$"
 }
-pattern! { GOOD_LABEL = r"(?i)^(pass(ed)?|ok|correct|good|success|resolved|accepted|relevant|safe|true|yes|(thumbs?.?)?up(vote)?|liked?|positive|helpful)$" }
+pattern! { GOOD_LABEL = r"(?i)^(pass(ed)?|ok|correct|good|success|resolved|accepted|relevant|safe|(thumbs?.?)?up(vote)?|liked?|positive|helpful)$" }
 pattern! { LOWER_IS_BETTER = r"(?i)toxic|hallucinat|bias|harm|error|risk|latency|cost|distance|violat|leak|refus" }
+pattern! { NOT_THAT = r"(?i)harmless|pharm|un(bias|harm)|non.?toxic|(^|[^a-z])(no|not|non|without|free)([^a-z]|$)" }
 
 named_enum! {
     #[derive(Default)]
@@ -48,9 +49,11 @@ pub struct Evaluation {
 impl Evaluation {
     /// A label that is neither good nor bad leaves it to the score.
     pub fn has_failed(&self) -> bool {
-        let inverted = LOWER_IS_BETTER.is_match(self.name.as_bytes());
+        let name = self.name.as_bytes();
+        let inverted = LOWER_IS_BETTER.is_match(name) && !NOT_THAT.is_match(name);
         match self.label.as_deref().unwrap_or_default().trim() {
             label if ["false", "no"].iter().any(|no| label.eq_ignore_ascii_case(no)) => !inverted,
+            label if ["true", "yes"].iter().any(|yes| label.eq_ignore_ascii_case(yes)) => inverted,
             label if BAD_LABEL.is_match(label.as_bytes()) => true,
             label if GOOD_LABEL.is_match(label.as_bytes()) => false,
             _ => !inverted && self.score.is_some_and(|score| score < 0.5),
@@ -104,5 +107,17 @@ mod tests {
         }
         assert!(failed("feedback", None, "down") && !failed("feedback", None, "meh"));
         assert!(!failed("feedback", Some(0.0), "pass") && !failed("toxicity", Some(0.0), "low"));
+        for (name, is_a_fault) in [
+            ("hallucination", true),
+            ("is_toxic", true),
+            ("solved", false),
+            ("harmlessness", false),
+            ("unbiased", false),
+            ("no_hallucination", false),
+            ("error-free", false),
+        ] {
+            assert_eq!(failed(name, None, "Yes"), is_a_fault, "{name}");
+            assert_eq!(failed(name, None, "false"), !is_a_fault, "{name}");
+        }
     }
 }

@@ -100,6 +100,7 @@ impl Kept {
         add_new(&mut run.touched.files, later.touched.files.drain(..));
         add_new(&mut run.touched.hosts, later.touched.hosts.drain(..));
         add_new(&mut run.touched.tables, later.touched.tables.drain(..));
+        add_new(&mut run.touched.recipients, later.touched.recipients.drain(..));
     }
 
     fn add_ending(&self, run: &mut Run, later: &mut Run) {

@@ -23,6 +23,7 @@ struct Score {
     observation_id: Option<String>,
     name: String,
     value: Value,
+    data_type: Option<String>,
     comment: Option<String>,
     timestamp: Option<String>,
 }
@@ -120,10 +121,14 @@ fn read(score: &Value, sent: Option<&str>) -> Result<(TraceId, Evaluation), Stri
         "a score needs a traceId of 32 hex digits; one on a session or a dataset run is not taken",
     )?;
     let time = score.timestamp.as_deref().or(sent).and_then(|time| time.parse::<Time>().ok());
+    let number = score.value.as_f64().or(score.value.as_bool().map(f64::from));
+    // A yes fails `hallucination` and passes `solved`, which a bare 1 cannot say.
+    let is_boolean = score.value.is_boolean() || score.data_type.as_deref() == Some("BOOLEAN");
+    let answer = number.filter(|_| is_boolean).map(|number| (number != 0.0).to_string());
     let evaluation = Evaluation {
         name: score.name,
-        score: score.value.as_f64().or(score.value.as_bool().map(f64::from)),
-        label: score.value.as_str().map(str::to_owned),
+        score: number,
+        label: answer.or(score.value.as_str().map(str::to_owned)),
         explanation: score.comment,
         time: time.unwrap_or_else(clock::now),
         step_id: score.observation_id.and_then(|id| id.parse().ok()),

@@ -25,9 +25,15 @@ const PATIENCE: Duration = Duration::from_mins(2);
 
 pub async fn follow(alerting: Arc<Alerting>, mut events: Subscription) {
     let alerts = &alerting.alerts;
+    // A hold that nobody is told of times out.
+    let hear_of_holds = || alerting.control.waiting().iter().for_each(|it| occurred(alerts, it));
+    hear_of_holds();
     loop {
         match events.next().await {
-            Delivery::Missed => alerts.fall_behind(),
+            Delivery::Missed => {
+                alerts.fall_behind();
+                hear_of_holds();
+            }
             Delivery::Event { event, .. } => match &*event {
                 Event::Run { run, .. } => note_source(alerts, run),
                 Event::Finding { run, finding } => found(&alerting, run, finding).await,

@@ -56,6 +56,8 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
+use crate::control::Control;
+
 use rule::Rule;
 use settings::Settings;
 use state::State;
@@ -164,6 +166,7 @@ pub struct Alerting {
     pub status: Arc<Status>,
     pub journal: Journal,
     pub pipeline: Pipeline,
+    pub control: Arc<Control>,
     pub tuning: Live,
     /// Where people reach the console, without a trailing slash.
     pub public_url: String,

@@ -16,6 +16,7 @@ use spanwarden_runtime::clock;
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
+use super::steps::trace_of;
 use super::{Control, Entry, Hold, Order, Refusal, name};
 
 /// Longer arguments are judged off the async threads.
@@ -126,7 +127,7 @@ impl Question {
 }
 
 impl Control {
-    pub async fn ask(&self, mut question: Question) -> Result<Answer, Refusal> {
+    pub async fn ask(self: &Arc<Self>, mut question: Question) -> Result<Answer, Refusal> {
         question.check()?;
         let (run_id, agent) = (&question.run_id, &question.agent);
         let order = self.orders.governing(run_id, agent).filter(Order::restrains);
@@ -147,7 +148,7 @@ impl Control {
         Ok(answer)
     }
 
-    pub async fn take_result(&self, mut told: CallResult) -> Result<(), Refusal> {
+    pub async fn take_result(self: &Arc<Self>, mut told: CallResult) -> Result<(), Refusal> {
         told.call.check()?;
         let taking = self.with_memory(&told.call, false, |memory, recall, tuning| {
             let result = told.result.as_deref().map(|text| tuning.masker.mask("", text).into());
@@ -160,7 +161,7 @@ impl Control {
     /// Works on a run's memory once that has caught up with its spans. `None` if a detector panics,
     /// since a dropped connection would read as an absent gate, and most clients then go ahead.
     async fn with_memory<T>(
-        &self,
+        self: &Arc<Self>,
         question: &Question,
         is_quick: bool,
         work: impl FnOnce(&mut Memory, &mut Recall, &Tuning) -> T,
@@ -170,7 +171,8 @@ impl Control {
         let trace_id = question.run_id.parse::<TraceId>().ok();
         let live = trace_id.and_then(|id| self.pipeline.live_run(id));
         let traced = live.as_ref().map(|run| run.summary.conversation_id.as_str());
-        let mut turn = self.runs.lock(slot, question.conversation_id.as_deref().or(traced)).await;
+        let conversation = question.conversation_id.as_deref().or(traced);
+        let mut turn = self.runs.lock(slot.clone(), conversation).await;
         let may_be_stored = live.is_none() && (is_new || self.parts.store.is_shared());
         if let Some(id) = trace_id.filter(|_| may_be_stored) {
             self.runs.want(id);
@@ -178,6 +180,16 @@ impl Control {
         if turn.run.memory.revision().1 == 0 {
             // Until spans name the service, it is taken to be called as the agent is.
             self.runs.want_past(&mut turn.run, &question.agent);
+        }
+        if is_new && self.parts.status.is_clickhouse_up() {
+            let store = &self.parts.store;
+            let is_stored = live.is_none() && trace_id.is_some_and(|id| store.may_hold(&id));
+            let past = self.runs.unknown_past(&turn.run).filter(|(id, _)| store.may_hold(id));
+            if is_stored || past.is_some() {
+                drop(turn);
+                self.load_first(trace_of(&question.run_id), is_stored, past).await;
+                turn = self.runs.lock(slot, conversation).await;
+            }
         }
         let news = live.filter(|run| turn.run.lacks(run));
         let said = question.user_message.as_deref().filter(|words| turn.run.memory.is_news(words));

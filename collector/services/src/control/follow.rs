@@ -12,6 +12,8 @@ use super::Control;
 use super::runs::{ConversationKey, Remembered, Slot, Turn};
 
 const LOAD_INTERVAL: Duration = Duration::from_millis(500);
+/// Well within what the SDKs and the hook wait for an answer.
+const FIRST_LOAD: Duration = Duration::from_millis(500);
 
 impl Remembered {
     pub(super) fn lacks(&self, run: &Arc<Run>) -> bool {
@@ -71,6 +73,24 @@ impl Control {
                 self.runs.want_pasts(pasts);
             }
         }
+    }
+
+    /// Before the first answer in a run or conversation that has a stored past, as after a restart.
+    /// What takes longer is left to `load_histories`.
+    pub(super) async fn load_first(
+        self: &Arc<Self>,
+        run: TraceId,
+        is_stored: bool,
+        past: Option<(TraceId, ConversationKey)>,
+    ) {
+        let (control, pasts) = (self.clone(), HashMap::from_iter(past));
+        let loading = tokio::spawn(async move {
+            if !pasts.is_empty() {
+                control.load_pasts(&pasts, &[run]).await?;
+            }
+            if is_stored { control.load(&[run]).await } else { Ok(()) }
+        });
+        let _ = tokio::time::timeout(FIRST_LOAD, loading).await;
     }
 
     async fn load_pasts(

@@ -266,6 +266,10 @@ impl Hold {
     }
 
     pub(super) fn event(&self) -> Event {
+        Event::Occurrence(self.occurrence())
+    }
+
+    pub(super) fn occurrence(&self) -> Occurrence {
         let (agent, tool) = (&self.agent, &self.tool);
         let summary = if self.is_waiting() {
             let why = self.reasons.first().map_or("", String::as_str);
@@ -274,7 +278,7 @@ impl Hold {
         } else {
             format!("The call of {agent} to {tool} was {}.", self.outcome())
         };
-        Event::Occurrence(Occurrence {
+        Occurrence {
             kind: "hold",
             key: self.hold_id.clone(),
             agent: agent.clone(),
@@ -282,6 +286,6 @@ impl Hold {
             path: format!("/approvals/{}", self.hold_id),
             resolved: !self.is_waiting(),
             is_ordered: self.is_only_paused(),
-        })
+        }
     }
 }

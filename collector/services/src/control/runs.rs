@@ -205,6 +205,13 @@ impl Runs {
         }
     }
 
+    /// The stored key of a conversation whose only turn in memory is this one.
+    pub fn unknown_past(&self, run: &Remembered) -> Option<(TraceId, ConversationKey)> {
+        let (stored_key, key) = (run.looked_under?, run.conversation.clone()?);
+        let is_first = self.0.lock().conversations.get(&key)?.turns == [run.trace_id];
+        is_first.then_some((stored_key, key))
+    }
+
     pub fn want_pasts(&self, pasts: impl IntoIterator<Item = (TraceId, ConversationKey)>) {
         let wanted = &mut self.0.lock().wanted_pasts;
         let room = MAX_WANTED - wanted.len();

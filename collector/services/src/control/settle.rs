@@ -9,6 +9,7 @@ use spanwarden_core::gate::{self, Decision, NOT_RUN, Standing};
 use spanwarden_core::mask::has_marks;
 use spanwarden_core::model::SpanId;
 use spanwarden_runtime::clock;
+use spanwarden_runtime::events::Occurrence;
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
@@ -86,6 +87,11 @@ impl Control {
         self.parts.events.publish(event);
         self.note_change();
         Ok(id)
+    }
+
+    /// This collector's waiting holds, each as it was announced.
+    pub fn waiting(&self) -> Vec<Occurrence> {
+        self.holds.waiting().iter().map(|record| record.hold.occurrence()).collect()
     }
 
     pub(super) fn note_change(&self) {
@@ -185,7 +191,8 @@ impl Control {
         if let Some(changed) = changed {
             call.arguments = Some(Arc::new(mask_arguments(&tuning.masker, changed).into_owned()));
         }
-        block_in_place(|| self.gate(&tuning).bars(&hold.agent, call, changed.is_some()))
+        let quorum = hold.quorum.unwrap_or_default();
+        block_in_place(|| self.gate(&tuning).bars(&hold.agent, call, changed.is_some(), quorum))
     }
 
     /// Acts on a ruling that another collector has checked and recorded.

@@ -1,12 +1,13 @@
 WITH (
-    SELECT groupArray(conversation_id) FROM (
-        SELECT conversation_id FROM runs
+    SELECT (groupArray(conversation_id), groupArray(place)) FROM (
+        SELECT conversation_id, toUnixTimestamp64Nano(max(start_time)) AS place FROM runs
         WHERE /* condition */ AND conversation_id != ''
         GROUP BY conversation_id
-        ORDER BY max(start_time) DESC
+        HAVING (place, conversation_id) < ({after_place: UInt64}, {after_id: String})
+        ORDER BY place DESC, conversation_id DESC
         LIMIT {limit: UInt32}
     )
-) AS latest
+) AS page, page.1 AS latest
 SELECT
     conversation_id,
     argMin(r.title, start_time) AS title,
@@ -20,8 +21,8 @@ SELECT
     max(r.risk) AS risk,
     min(r.health) AS health,
     arraySort(groupUniqArrayArray(r.flags)) AS flags,
-    max(start_time) AS last_time
+    max(start_time) AS last_time,
+    page.2[indexOf(latest, conversation_id)] AS place
 FROM runs AS r
 WHERE /* days */ AND conversation_id IN (SELECT arrayJoin(latest))
 GROUP BY conversation_id
-ORDER BY last_time DESC

@@ -160,6 +160,15 @@ fn slack_silences_and_holds() {
     assert_eq!(inbox.expect("ApprovalNeeded", "resolved", 1)["id"], alert["id"]);
     assert_eq!(listed(&collector, "rule=ApprovalNeeded&state=resolved").len(), 1);
     assert_eq!(listed(&collector, "rule=ApprovalNeeded&agent=idle").len(), 0);
+
+    // As if the collector had died between opening a hold and saving its alert.
+    let call = json!({"run_id": "s", "agent": "ops", "tool": "bash", "arguments": arguments});
+    collector.post("gate", &call);
+    inbox.expect("ApprovalNeeded", "firing", 2);
+    collector.stop();
+    fs::remove_file(collector.path("data/alerts.json")).unwrap();
+    collector.launch();
+    inbox.expect("ApprovalNeeded", "firing", 3);
 }
 
 #[test]

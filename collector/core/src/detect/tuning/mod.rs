@@ -70,7 +70,8 @@ impl Tuning {
         }
         run.findings.retain_mut(|finding| {
             let step = position(finding).map(|index| &run.steps[index]);
-            self.adjust(finding, step, &run.summary, settings, now)
+            ignore(finding, step, &run.summary, settings, now)
+                || self.adjust(finding, step, &run.summary, settings, now)
         });
         risk::drop_baseless(&mut run.findings);
         for finding in &run.findings {
@@ -102,7 +103,7 @@ impl Tuning {
         findings.collect()
     }
 
-    /// Applies an ignore, else the first override that matches. Returns whether the finding stays.
+    /// Applies the first override that matches. Returns whether the finding stays.
     fn adjust(
         &self,
         finding: &mut Finding,
@@ -111,11 +112,6 @@ impl Tuning {
         settings: &Settings,
         now: Time,
     ) -> bool {
-        let mut ignores = settings.ignores.iter().filter(|ignore| ignore.is_in_force(now));
-        if let Some(ignore) = ignores.find(|ignore| ignore.covers(finding, step, run)) {
-            ignore.quieten(finding);
-            return true;
-        }
         let all = settings.overrides.iter().zip(&self.expiries);
         let mut current = all.filter(|(_, expiry)| expiry.is_none_or(|expiry| now < expiry));
         let Some((change, _)) = current.find(|(it, _)| covers(it, finding, step, run)) else {
@@ -134,6 +130,19 @@ impl Tuning {
         finding.message = format!("{} Overridden: {}", finding.message, change.reason.trim());
         !change.suppress
     }
+}
+
+/// Quietens the finding if an ignore covers it, and returns whether one does.
+fn ignore(
+    finding: &mut Finding,
+    step: Option<&Step>,
+    run: &RunSummary,
+    settings: &Settings,
+    now: Time,
+) -> bool {
+    let mut ignores = settings.ignores.iter().filter(|ignore| ignore.is_in_force(now));
+    let found = ignores.find(|ignore| ignore.covers(finding, step, run));
+    found.inspect(|ignore| ignore.quieten(finding)).is_some()
 }
 
 fn covers(change: &Override, finding: &Finding, step: Option<&Step>, run: &RunSummary) -> bool {
@@ -168,7 +177,7 @@ impl Judge {
         context: Context,
     ) -> Vec<Finding> {
         let findings = history.assess(step, &self.settings);
-        self.tune_call(step, findings, run, context)
+        self.tune_call(step, findings, run, context, |_| true)
     }
 
     /// The last part of [`Self::assess_call`], for a caller that has gathered one step's findings
@@ -179,10 +188,14 @@ impl Judge {
         mut findings: Vec<Finding>,
         run: &RunSummary,
         context: Context,
+        may_ignore: impl Fn(&Finding) -> bool,
     ) -> Vec<Finding> {
         let (tuning, settings) = (&self.tuning, &self.settings);
         findings.extend(tuning.own_findings(step, run, settings));
-        findings.retain_mut(|it| tuning.adjust(it, Some(step), run, settings, context.now));
+        findings.retain_mut(|it| {
+            may_ignore(it) && ignore(it, Some(step), run, settings, context.now)
+                || tuning.adjust(it, Some(step), run, settings, context.now)
+        });
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.risk));
         step.risk = step.risk.and(Some(0)).max(findings.first().and_then(|first| first.risk));
         findings
