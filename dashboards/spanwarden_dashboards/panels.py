@@ -89,13 +89,15 @@ def number(
         .no_value("unknown")
         .thresholds(thresholds(measure.colors))
         .graph_mode(common.BigValueGraphMode.AREA if time else common.BigValueGraphMode.NONE)
-        .text(style.VizTextDisplayOptions().value_size(32))
-        # The wide layout draws the trend through the number. The other needs this height for one.
+        .text(style.VizTextDisplayOptions().value_size(36).title_size(1))
+        # Only a tall, stacked tile that has a name puts its number above the trend.
+        .display_name("\N{NO-BREAK SPACE}")
+        .text_mode(common.BigValueTextMode.VALUE_AND_NAME)
         .wide_layout(False)
         .reduce_options(style.ReduceDataOptions().calcs(["first"]))
         .data_links([link or links.runs(measure.show, measure.order)])
         .span(span)
-        .height(5 if time else 4)
+        .height(5)
     )
     return panel if measure.decimals is None else panel.decimals(measure.decimals)
 

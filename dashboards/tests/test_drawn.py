@@ -96,7 +96,10 @@ def test_no_panel_errs_texts_are_whole_and_links_lead_to_rows(drawing, browser, 
         if panel["type"] in BODIES:
             element.locator(BODIES[panel["type"]]).first.wait_for()
         if panel["type"] == "stat" and len(panel["fields"]) > 1:
-            element.locator("canvas").wait_for()
+            trend = element.locator("canvas").bounding_box()
+            number = element.locator("span").last.bounding_box()
+            if number["y"] + number["height"] / 2 > trend["y"]:
+                faults.append(f"{title}: its trend runs through its number")
         found = list(faults_of_links(browser, panel))
         if panel["type"] == "table":
             found += faults_of_table(drawing, panel)

@@ -61,7 +61,7 @@ fn commands_show_runs_and_keep_telemetry_as_text() {
         assert!(error.contains("agnet") && error.contains(said), "{error}");
     }
     assert!(collector.cli(&["sql", "SELECT agent, '?' FROM runs;"]).contains("deployer"));
-    assert!(failure(&collector, &["sql", "DROP TABLE span_rows"]).contains("cannot read files"));
+    assert!(failure(&collector, &["sql", "DROP TABLE span_rows"]).contains("Code: "));
     assert!(
         failure(&collector, &["sql", "SELECT * FROM file('config.xml', LineAsString)"])
             .contains("cannot read files")

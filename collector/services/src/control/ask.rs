@@ -10,12 +10,13 @@ use spanwarden_core::gate::{
     Decision, Memory, NOT_RUN, PAUSED_RULE, Reason, Recall, STOPPED_RULE, Standing, Verdict,
 };
 use spanwarden_core::mask::Masker;
-use spanwarden_core::model::{SpanId, Step, TraceId};
+use spanwarden_core::model::{Run, SpanId, Step, TraceId};
 use spanwarden_ingest::tuning::Tuning;
 use spanwarden_runtime::clock;
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
+use super::runs::Turn;
 use super::steps::trace_of;
 use super::{Control, Entry, Hold, Order, Refusal, name};
 
@@ -166,7 +167,6 @@ impl Control {
         is_quick: bool,
         work: impl FnOnce(&mut Memory, &mut Recall, &Tuning) -> T,
     ) -> Option<T> {
-        let tuning = self.parts.tuning.get();
         let (slot, is_new) = self.runs.enter(&question.run_id, &question.agent);
         let trace_id = question.run_id.parse::<TraceId>().ok();
         let live = trace_id.and_then(|id| self.pipeline.live_run(id));
@@ -186,18 +186,32 @@ impl Control {
             let is_stored = live.is_none() && trace_id.is_some_and(|id| store.may_hold(&id));
             let past = self.runs.unknown_past(&turn.run).filter(|(id, _)| store.may_hold(id));
             if is_stored || past.is_some() {
+                // Which earlier bans still stand depends on what the user has said since.
+                self.work_on(&mut turn, question, live.clone(), false, |_, _, _| ())?;
                 drop(turn);
                 self.load_first(trace_of(&question.run_id), is_stored, past).await;
                 turn = self.runs.lock(slot, conversation).await;
             }
         }
+        self.work_on(&mut turn, question, live, is_quick, work)
+    }
+
+    fn work_on<T>(
+        &self,
+        turn: &mut Turn,
+        question: &Question,
+        live: Option<Arc<Run>>,
+        is_quick: bool,
+        work: impl FnOnce(&mut Memory, &mut Recall, &Tuning) -> T,
+    ) -> Option<T> {
+        let tuning = self.parts.tuning.get();
         let news = live.filter(|run| turn.run.lacks(run));
         let said = question.user_message.as_deref().filter(|words| turn.run.memory.is_news(words));
         let is_quick = is_quick && news.is_none() && said.is_none_or(|it| it.len() <= QUICK_BYTES);
         let all = AssertUnwindSafe(|| {
             turn.run.memory.set_agent(&question.agent);
             if let Some(run) = &news {
-                self.take_in(&mut turn, run, &tuning);
+                self.take_in(turn, run, &tuning);
             }
             if let Some(words) = said {
                 let masked = tuning.masker.mask("", words);
@@ -207,7 +221,7 @@ impl Control {
         });
         let outcome =
             if is_quick { catch_unwind(all) } else { block_in_place(|| catch_unwind(all)) };
-        self.runs.weigh(&question.run_id, &turn);
+        self.runs.weigh(&question.run_id, turn);
         outcome.inspect_err(|_| _ = self.parts.status.detector_panics.inc()).ok()
     }
 
