@@ -1,9 +1,11 @@
 import type { AuditEntry, AuditPage as Entries } from "../api/schema";
 import { named } from "../api/use-api";
+import { words } from "../format";
 import { href, useQuery } from "../router";
 import { Badge } from "../ui/badges";
 import { Card, Empty, Page } from "../ui/page";
 import { Paged } from "../ui/paged";
+import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
 
 const DEEDS: Record<string, string> = {
@@ -17,6 +19,17 @@ const DEEDS: Record<string, string> = {
   "POST /ignores": "ignored a rule",
   "POST /erase": "asked for an erasure",
 };
+
+/** The request's fields, which are JSON unless they were too long and were cut. */
+function inWords(details: string): string {
+  try {
+    const told = Object.entries(JSON.parse(details)).filter(([, value]) => value !== false);
+    const shown = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+    return told.map(([key, value]) => `${words(key)}: ${shown(value)}`).join(" · ");
+  } catch {
+    return details;
+  }
+}
 
 function Line({ entry }: { entry: AuditEntry }) {
   const { actor, action, target, details, note, status } = entry;
@@ -32,11 +45,9 @@ function Line({ entry }: { entry: AuditEntry }) {
           {hold ? <a href={hold}>{deed}</a> : deed} {action.startsWith("token") && target}
           {note && note !== actor && <span class="muted"> with the note “{note}”</span>}
         </div>
-        {details.length > 2 && (
-          <div class="mono muted title" title={details}>
-            {details}
-          </div>
-        )}
+        <div class="muted title" title={details}>
+          {visible(inWords(details))}
+        </div>
       </div>
       {!entry.verified && <Badge title="No token or sign-in vouches for it">name unverified</Badge>}
       {status >= 400 && <Badge tone="warning">refused</Badge>}

@@ -92,7 +92,7 @@ function Headline({ report: { total, baseline, candidate } }: { report: CostRepo
     <p class="headline">
       <strong>Cost {moved(before.cost_usd, after.cost_usd)}</strong>, from{" "}
       <a href={runsLink(baseline, DEAREST_FIRST)}>{money(before.cost_usd)}</a> to{" "}
-      <a href={runsLink(candidate, DEAREST_FIRST)}>{money(after.cost_usd)}</a>. That of one run{" "}
+      <a href={runsLink(candidate, DEAREST_FIRST)}>{money(after.cost_usd)}</a>. The cost of one run{" "}
       {eachMoved}, from {money(eachBefore)} to {money(eachAfter)}
       {reason && `, above all through ${reason}`}.
     </p>

@@ -91,10 +91,17 @@ pattern! {
     | cancell?ed:\x20parallel\x20tool\x20call
     )"
 }
+pattern! {
+    /// Each form of `NOT_RUN` has one. That pattern's counted gaps make it slow on every text.
+    WORD_OF_NOT_RUN = r"(?i)user|operator|human|reviewer|denied|tool\x20call"
+}
 
 /// Whether the call never ran, because the gate, a person or the harness turned it down.
 pub fn is_refusal(step: &Step) -> bool {
-    let says_so = |text: &str| NOT_RUN.is_match(head(text, MAX_TEXT_BYTES).as_bytes());
+    let says_so = |text: &str| {
+        let start = head(text, MAX_TEXT_BYTES).as_bytes();
+        WORD_OF_NOT_RUN.is_match(start) && NOT_RUN.is_match(start)
+    };
     // What a call that worked returns may speak of anybody's refusal.
     let result = step.result.as_deref().filter(|text| step.error || text.len() <= EDGE_BYTES);
     let result = result.filter(|text| step.error || !text.starts_with(['{', '[']));
