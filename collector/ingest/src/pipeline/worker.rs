@@ -18,10 +18,10 @@ use super::{Latest, Order, Parts};
 use crate::journal::{Position, Reader};
 use crate::tuning::Tuning;
 
-/// The weight taken in at once. Each round asks ClickHouse about its new traces, so few are cheap.
-const ROUND_BYTES: usize = 12 << 20;
+/// The weight taken in at once. Larger rounds cost memory, and are no faster.
+const ROUND_BYTES: usize = 4 << 20;
 /// With this weight of items waiting for their traces, no more is taken in.
-const WAITING_BYTES: usize = 2 * ROUND_BYTES;
+const WAITING_BYTES: usize = 24 << 20;
 /// After a short round, the wait that lets a trickle of requests share the next one.
 const ROUND_PAUSE: Duration = Duration::from_millis(20);
 const TICK: Duration = Duration::from_millis(100);

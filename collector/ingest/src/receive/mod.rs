@@ -25,7 +25,7 @@ use crate::tuning::Limits;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Decoded requests wait in memory for the pipeline, up to this weight.
-const HANDOVER_BYTES: usize = 24 << 20;
+const HANDOVER_BYTES: usize = 8 << 20;
 /// Slowing a sender this much is cheaper than reading its request back from disk.
 const HANDOVER_WAIT: Duration = Duration::from_millis(500);
 
