@@ -25,6 +25,8 @@ ORIGINALS = 1000
 AGENTS = 8
 TURNS = 3
 TIMINGS = 7
+# In this time after a start, baselines are read and drift is looked for in every agent.
+START_SECONDS = 30
 
 
 def runs(count: int, seed: int) -> list[bytes]:
@@ -75,18 +77,14 @@ def reads(collector: Collector) -> dict[str, Callable[[], object]]:
     def started(ago: str) -> Any:
         return get("runs", until=ago, limit=1)()["runs"][0]
 
-    def home() -> None:
-        get("runs", limit=1)()
-        get("overview", since="24h")()
-        get("overview/attention", since="24h")()
-
     recent, old = started("1h"), started(f"{OLD}d")
     quarter = (
         "SELECT * FROM otel_traces WHERE Timestamp > now() - INTERVAL 15 MINUTE "
         "AND ParentSpanId = '' ORDER BY Timestamp DESC LIMIT 100"
     )
     return {
-        "home, its three requests in turn": home,
+        "home's figures": get("overview", since="24h"),
+        "home's runs that need attention": get("overview/attention", since="24h"),
         "the run list": get("runs", limit=50),
         f"the run list, {OLD} days back": get("runs", limit=50, until=f"{OLD}d"),
         "one run": get(f"runs/{recent['trace_id']}"),
@@ -120,6 +118,7 @@ def month(args: argparse.Namespace) -> None:
         full.stop()
         full.start()
         full.flush()
+        time.sleep(START_SECONDS)
         settle(Engine(full))
 
         print(f"\n| Read | ms, median of {TIMINGS} |\n| --- | --- |")

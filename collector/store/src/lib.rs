@@ -169,8 +169,10 @@ impl Store {
         };
         // Under `FINAL`, ClickHouse would also read the same keys in every part that an index
         // skips, in case of a later revision there. No index of ours skips one: see days.rs.
-        let mut writer =
-            client(&connection.writer).with_setting("use_skip_indexes_if_final_exact_mode", "0");
+        let mut writer = client(&connection.writer)
+            .with_setting("use_skip_indexes_if_final_exact_mode", "0")
+            // Rows of other ids are then dropped before their wide columns are read and merged.
+            .with_setting("optimize_move_to_prewhere_if_final", "1");
         if connection.place == Place::Server && connection.cluster.is_none() {
             // On ClickHouse Cloud a read may go to a replica that lacks the rows just written.
             writer = writer.with_setting("select_sequential_consistency", "1");

@@ -1,6 +1,6 @@
 import { ALERT_CHANGES, AlertLine, urgentFirst } from "../alerts/alert-list";
 import type { AlertList, RunSummary, Attention as WorstRuns } from "../api/schema";
-import { named, useApi } from "../api/use-api";
+import { named, type Reply, useApi } from "../api/use-api";
 import { href, type Query } from "../router";
 import { FLAGGED, runsLink } from "../runs/link";
 import { Flags, Health, OutcomeMark, Risk, SourceBadge } from "../ui/badges";
@@ -54,12 +54,15 @@ export function Firing({ filter: { agent, environment } }: { filter: Query }) {
   );
 }
 
-export function Attention({ filter }: { filter: Query }) {
-  const reply = useApi<WorstRuns>(href("/overview/attention", filter), {
+export function useWorstRuns(filter: Query): Reply<WorstRuns> {
+  return useApi(href("/overview/attention", filter), {
     on: named("finding"),
     gapMs: 2000,
     everyMs: 30_000,
   });
+}
+
+export function Attention({ filter, reply }: { filter: Query; reply: Reply<WorstRuns> }) {
   return (
     <Card title="Needs attention" aside={<a href={runsLink(filter, FLAGGED)}>All flagged runs</a>}>
       <Loaded reply={reply}>

@@ -8,7 +8,7 @@ import { Select, Tabs } from "../ui/controls";
 import { EnvironmentSelect } from "../ui/environment-select";
 import { Callout, Card, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
-import { Attention, Firing } from "./attention";
+import { Attention, Firing, useWorstRuns } from "./attention";
 import { Connect } from "./connect";
 import { cost, MeasureTiles, orDash, runsBehind } from "./measures";
 import { Problems } from "./problems";
@@ -85,6 +85,8 @@ function Dashboard({ filter, latest }: { filter: Query; latest: string }) {
     gapMs: 5000,
     everyMs: 60_000,
   });
+  // Asked for here, so that it does not wait for the figures.
+  const worst = useWorstRuns(filter);
   return (
     <Loaded reply={reply}>
       {(overview) => (
@@ -97,7 +99,7 @@ function Dashboard({ filter, latest }: { filter: Query; latest: string }) {
           )}
           <MeasureTiles overview={overview} filter={filter} />
           <div class="columns">
-            <Attention filter={filter} />
+            <Attention filter={filter} reply={worst} />
             <Firing filter={filter} />
           </div>
           {overview.agents.length > 0 && <Agents agents={overview.agents} filter={filter} />}
