@@ -1,5 +1,6 @@
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -24,7 +25,7 @@ def test_markup_in_a_span_stays_text(collector, page):
     collector.flush()
     hold_id = hold_a_push(collector, trace_id, MARKUP, MARKUP + "\u202e")
     run = f"/runs/{trace_id}?step={2:016x}&view="
-    lists = ["/", "/runs", "/conversations", "/behaviours", "/approvals"]
+    lists = ["/", "/runs", "/conversations", f"/behaviours?agent={quote(MARKUP)}", "/approvals"]
     for path in [*lists, run, run + "flow", run + "sequence", f"/approvals/{hold_id}"]:
         page.goto(collector.api + path)
         expect(

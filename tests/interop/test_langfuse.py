@@ -48,7 +48,7 @@ def scored_run(collector, command, agent):
     assert seen == {
         "relevance": (0.9, None, None, False, look["id"]),
         "thumb": (None, "down", "Too slow", True, None),
-        "resolved": (0.0, None, None, True, None),
+        "resolved": (0.0, "false", None, True, None),
     }
     return run
 

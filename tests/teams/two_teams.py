@@ -65,6 +65,7 @@ def rich_run(word, version="1"):
         (f"{word}_lookup", {}, OSError(f"{word} is out of stock")),
     ]
     labels = {"gen_ai.conversation.id": "chat-1", "user.id": word, "gen_ai.agent.version": version}
+    labels["deployment.environment.name"] = word
     spans = spans_of_run("helper", f"Feed the {word}", calls, labels)
     picture = base64.b64encode(word.encode() + random.Random(1).randbytes(9000)).decode()
     parts = [

@@ -365,9 +365,13 @@ impl RunFilter {
 impl Store {
     /// The latest revisions, with verdicts and without texts, in no order.
     pub async fn stored_runs(&self, ids: &[TraceId]) -> anyhow::Result<Vec<Run>> {
+        let rows = self.stored_rows(ids).await?;
+        rows.into_iter().map(|row| row.into_run().context("a stored run cannot be read")).collect()
+    }
+
+    pub async fn stored_rows(&self, ids: &[TraceId]) -> anyhow::Result<Vec<RunRow>> {
         let sql = include_str!("queries/stored_runs.sql")
             .replace("/* columns */", &RunRow::COLUMN_NAMES.join(", "));
-        let rows: Vec<RunRow> = self.query(&sql).param("ids", ids).fetch_all().await?;
-        rows.into_iter().map(|row| row.into_run().context("a stored run cannot be read")).collect()
+        Ok(self.query(&sql).param("ids", ids).fetch_all().await?)
     }
 }

@@ -127,6 +127,14 @@ impl Store {
         self.load_fewer(ids, &HashSet::default(), max_bytes, u64::MAX).await
     }
 
+    /// As [`Self::load_some`], for one run whose latest row was just read.
+    pub async fn load_run(&self, row: RunRow, max_bytes: u64) -> anyhow::Result<Traces> {
+        let id = row.trace_id.parse().map_err(anyhow::Error::msg)?;
+        let (mut traces, whole) = self.load_behind(vec![row], &[id], max_bytes).await?;
+        traces.values_mut().for_each(|trace| trace.truncated = !whole);
+        Ok(traces)
+    }
+
     /// Asks for fewer and fewer traces until they fit.
     async fn load_fewer(
         &self,
@@ -153,15 +161,25 @@ impl Store {
         Ok((traces, count))
     }
 
-    /// Items are looked for in the days that their runs point to, and in all if some are not there.
     async fn load_up_to(&self, ids: &[TraceId], max_bytes: u64) -> anyhow::Result<(Traces, bool)> {
-        let mut traces = Traces::new();
         if ids.is_empty() {
-            return Ok((traces, true));
+            return Ok((Traces::new(), true));
         }
         // Read in the reverse of the order of writing, so that what a row refers to is found.
         let latest = "run_rows FINAL WHERE trace_id IN {ids: Array(String)}";
         let (runs, runs_fit) = self.load_rows(latest, ids, 0, max_bytes, RunRow::bytes).await?;
+        let (traces, rest_fits) = self.load_behind(runs, ids, max_bytes).await?;
+        Ok((traces, runs_fit && rest_fits))
+    }
+
+    /// Items are looked for in the days that their runs point to, and in all if some are not there.
+    async fn load_behind(
+        &self,
+        runs: Vec<RunRow>,
+        ids: &[TraceId],
+        max_bytes: u64,
+    ) -> anyhow::Result<(Traces, bool)> {
+        let mut traces = Traces::new();
         for row in runs {
             trace(&mut traces, &row.trace_id)?.add_revision(row);
         }
@@ -192,7 +210,7 @@ impl Store {
         for (trace_id, id) in dismissed {
             trace(&mut traces, &trace_id)?.dismissed.extend(id.parse::<SpanId>());
         }
-        Ok((traces, runs_fit && items_fit && texts_fit))
+        Ok((traces, items_fit && texts_fit))
     }
 
     /// Replaces the traces' spans and log records, and returns whether all fit.

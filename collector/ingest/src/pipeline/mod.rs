@@ -156,11 +156,16 @@ impl Pipeline {
             return Ok(Some(run));
         }
         let (store, tuning) = (&self.parts.store, self.parts.tuning.get());
-        let Some(mut run) = store.stored_runs(&[id]).await?.pop() else { return Ok(None) };
+        let Some(row) = store.stored_rows(&[id]).await?.pop() else { return Ok(None) };
+        let mut run = row.clone().into_run().context("a stored run cannot be read")?;
         let has_session = !run.summary.conversation_id.is_empty();
         let shares = if has_session { store.shares_of(&[id]).await? } else { Vec::new() };
         let ids: Vec<_> = [id].into_iter().chain(shares.iter().map(|(guest, _)| *guest)).collect();
-        let (mut traces, _) = store.load_some(&ids, tuning.limits.run_memory()).await?;
+        let room = tuning.limits.run_memory();
+        let mut traces = match shares.is_empty() {
+            true => store.load_run(row, room).await?,
+            false => store.load_some(&ids, room).await?.0,
+        };
         let status = self.parts.status.clone();
         let with_texts = move || {
             let mut load =
