@@ -107,14 +107,22 @@ def request(collector, token, route, ids, prefix=""):
     return call(collector, token, method, path, given)
 
 
+def timeless(fields):
+    clocked = re.compile("_at$|^(since|until|times|series|evaluating)$")
+    return {key: value for key, value in fields.items() if not clocked.search(key)}
+
+
 def counts(collector):
     """Without the times, and the metrics that follow the clock or the disk."""
     replies = {}
     for route in COUNTING:
         status, text = request(collector, FOREIGN, route, {})
-        text = re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "", text)
-        kept = "items|runs|gate|findings" if route.endswith("metrics") else ""
-        replies[route] = status, sorted(it for it in text.splitlines() if re.search(kept, it))
+        if route.endswith("metrics"):
+            kept = re.findall(r"^\w*(?:items|runs|gate|findings).*", text, re.MULTILINE)
+            replies[route] = status, sorted(kept)
+        else:
+            text = re.sub(r"\d{4}-\d\d-\d\dT[\d:.%A]+Z", "", text)
+            replies[route] = status, json.loads(text, object_hook=timeless)
     return replies
 
 
