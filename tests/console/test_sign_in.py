@@ -39,8 +39,10 @@ class Site:
         command = ["node", script, f"{self.api}/auth/callback", self.state_file]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
-                issuer = next(it for it in process.stdout if it.startswith("issuer ")).split()[1]
-                self.configure(issuer=issuer, **settings)
+                self.issuer = next(it for it in process.stdout if it.startswith("issuer ")).split()[
+                    1
+                ]
+                self.configure(**settings)
                 yield
             finally:
                 process.kill()
@@ -49,7 +51,9 @@ class Site:
         """Returns once the collector has read the file, which a new token shows."""
         client = {"client_id": "spanwarden", "client_secret": "secret-of-the-tests"}
         probe = f"probe-{time.time_ns()}"
-        auth = self.config["auth"] | {"oidc": client | {"groups": GROUPS} | settings}
+        auth = self.config["auth"] | {
+            "oidc": client | {"issuer": self.issuer, "groups": GROUPS} | settings
+        }
         auth["tokens"] = [*auth["tokens"], named_token(probe, "read")]
         self.collector.config_file.write_text(json.dumps(self.config | {"auth": auth}))
         me = lambda: self.collector.request("GET", "/api/v1/me", token=f"{probe}-read")["name"]  # noqa: E731
@@ -189,8 +193,7 @@ def test_an_expired_session_asks_for_a_new_sign_in(site, page, context):
         page.goto(f"{site.api}/p/pay/runs")
         log_in(page, "bo")
         expect(page.locator("main")).to_contain_text("Refund order 7")
-        issuer = json.loads(site.collector.config_file.read_text())["auth"]["oidc"]["issuer"]
-        site.configure(issuer=issuer, session="1ms")
+        site.configure(session="1ms")
         expect(dialog(page, "Sign in to this console")).to_be_visible()
         assert status(context, site) == 401
 
@@ -200,7 +203,6 @@ def test_a_page_that_only_polls_keeps_no_session_alive(site, page, context):
         page.goto(f"{site.api}/p/pay/runs")
         log_in(page, "bo")
         expect(page.locator("main")).to_contain_text("Refund order 7")
-        issuer = json.loads(site.collector.config_file.read_text())["auth"]["oidc"]["issuer"]
         # Longer than the page waits between its requests.
-        site.configure(issuer=issuer, idle_timeout="13s")
+        site.configure(idle_timeout="13s")
         expect(dialog(page, "Sign in to this console")).to_be_visible()

@@ -113,27 +113,25 @@ impl Access {
     }
 
     fn holder_of(&self, sha256: &str) -> Identity {
-        let own =
-            [(Role::Ingest, Some(hash(&self.own_token))), (Role::Operate, self.operator_hash())];
-        let own = own.into_iter().filter_map(|(role, hash)| Some((role, hash?)));
         let issued = self.issued().unwrap_or_default();
         let settings = self.settings.borrow();
         let unrevoked = issued.iter().filter(|it| it.revoked.is_none()).map(|it| &it.token);
         let mut named = settings.tokens.iter().chain(unrevoked);
-        match named.find(|token| token.sha256.eq_ignore_ascii_case(sha256)) {
-            Some(token) if token.has_expired(clock::now()) => Identity::default(),
-            Some(token) => Identity {
-                name: Some(token.name.clone()),
-                grants: vec![token.grant()],
-                is_signed_in: false,
-            },
-            None => {
-                let nameless = settings.nameless().into_iter().chain(own);
-                let held = nameless.filter(|(_, hash)| hash == sha256);
-                let grants = held.map(|(role, _)| Grant::new(role, None)).collect();
-                Identity { grants, ..Identity::default() }
+        if let Some(token) = named.find(|token| token.sha256.eq_ignore_ascii_case(sha256)) {
+            if token.has_expired(clock::now()) {
+                return Identity::default();
             }
+            let (name, grants) = (Some(token.name.clone()), vec![token.grant()]);
+            return Identity { name, grants, is_signed_in: false };
         }
+        let mut nameless = settings.nameless();
+        // `operator_hash` borrows them too, and a reload may be waiting between the two.
+        drop(settings);
+        nameless.push((Role::Ingest, hash(&self.own_token)));
+        nameless.extend(self.operator_hash().map(|hash| (Role::Operate, hash)));
+        let held = nameless.into_iter().filter(|(_, hash)| hash == sha256);
+        let grants = held.map(|(role, _)| Grant::new(role, None)).collect();
+        Identity { grants, ..Identity::default() }
     }
 
     pub fn caller(&self, identity: &Identity, project: &Project) -> Caller {

@@ -107,8 +107,7 @@ impl Control {
         mut ruling: Ruling,
         name: Option<&str>,
     ) -> Result<Hold, Refusal> {
-        let (by, message) =
-            self.signed(name.or(ruling.by.as_deref()), ruling.message.as_deref())?;
+        let (by, message) = self.signed(ruling.by.as_deref(), ruling.message.as_deref())?;
         (ruling.by, ruling.message) = (Some(by), message);
         let Some(record) = self.holds.get(id) else {
             let hold = self.shared_hold(id).await?;

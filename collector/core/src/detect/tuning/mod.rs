@@ -70,8 +70,7 @@ impl Tuning {
         }
         run.findings.retain_mut(|finding| {
             let step = position(finding).map(|index| &run.steps[index]);
-            ignore(finding, step, &run.summary, settings, now)
-                || self.adjust(finding, step, &run.summary, settings, now)
+            self.adjust(finding, step, &run.summary, settings, now, true)
         });
         risk::drop_baseless(&mut run.findings);
         for finding in &run.findings {
@@ -103,7 +102,7 @@ impl Tuning {
         findings.collect()
     }
 
-    /// Applies the first override that matches. Returns whether the finding stays.
+    /// Applies an ignore, else the first override that matches. Returns whether the finding stays.
     fn adjust(
         &self,
         finding: &mut Finding,
@@ -111,7 +110,13 @@ impl Tuning {
         run: &RunSummary,
         settings: &Settings,
         now: Time,
+        may_ignore: bool,
     ) -> bool {
+        let mut ignores = settings.ignores.iter().filter(|ignore| ignore.is_in_force(now));
+        if may_ignore && let Some(ignore) = ignores.find(|it| it.covers(finding, step, run)) {
+            ignore.quieten(finding);
+            return true;
+        }
         let all = settings.overrides.iter().zip(&self.expiries);
         let mut current = all.filter(|(_, expiry)| expiry.is_none_or(|expiry| now < expiry));
         let Some((change, _)) = current.find(|(it, _)| covers(it, finding, step, run)) else {
@@ -130,19 +135,6 @@ impl Tuning {
         finding.message = format!("{} Overridden: {}", finding.message, change.reason.trim());
         !change.suppress
     }
-}
-
-/// Quietens the finding if an ignore covers it, and returns whether one does.
-fn ignore(
-    finding: &mut Finding,
-    step: Option<&Step>,
-    run: &RunSummary,
-    settings: &Settings,
-    now: Time,
-) -> bool {
-    let mut ignores = settings.ignores.iter().filter(|ignore| ignore.is_in_force(now));
-    let found = ignores.find(|ignore| ignore.covers(finding, step, run));
-    found.inspect(|ignore| ignore.quieten(finding)).is_some()
 }
 
 fn covers(change: &Override, finding: &Finding, step: Option<&Step>, run: &RunSummary) -> bool {
@@ -193,8 +185,8 @@ impl Judge {
         let (tuning, settings) = (&self.tuning, &self.settings);
         findings.extend(tuning.own_findings(step, run, settings));
         findings.retain_mut(|it| {
-            may_ignore(it) && ignore(it, Some(step), run, settings, context.now)
-                || tuning.adjust(it, Some(step), run, settings, context.now)
+            let may_ignore = may_ignore(it);
+            tuning.adjust(it, Some(step), run, settings, context.now, may_ignore)
         });
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.risk));
         step.risk = step.risk.and(Some(0)).max(findings.first().and_then(|first| first.risk));
