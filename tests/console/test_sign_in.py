@@ -159,7 +159,8 @@ def test_a_wrong_state_a_reused_code_and_strangers_get_no_session(site, page, co
 
         url = callback_of("bo")
         attempt = context.cookies(site.api)
-        page.goto(url)
+        # Not in the tab, where the console would still be on its way to the person's project.
+        context.request.get(url)
         assert status(context, site) == 200
         context.clear_cookies()
         fails(url, "did not begin that sign-in")
