@@ -1,21 +1,13 @@
 //! Spanwarden, an OpenTelemetry collector for AI agents. `docs/architecture.md` is the map.
 
-mod access;
-mod api;
 mod cli;
-mod collector;
-mod config;
 mod demo;
 mod mcp;
-mod serve;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use spanwarden_ingest::listen;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let _ = listen::crypto().install_default();

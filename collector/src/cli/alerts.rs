@@ -7,6 +7,10 @@ use anyhow::Context;
 use reqwest::Method;
 use spanwarden_core::detect;
 use spanwarden_core::model::{Source, Time};
+use spanwarden_server::api::alerts::{
+    BacktestReply, BacktestRequest, NewSilence, TestReply, TestRequest,
+};
+use spanwarden_server::config::Config;
 use spanwarden_services::alert::backtest::Backtest;
 use spanwarden_services::alert::listing::{AlertFilter, AlertList};
 use spanwarden_services::alert::model::{Alert, AlertState, Silence};
@@ -19,8 +23,6 @@ use super::client::Client;
 use super::terminal::{
     self as term, BOLD, DIM, Failed, GREEN, RED, YELLOW, counted, line, paint, say,
 };
-use crate::api::alerts::{BacktestReply, BacktestRequest, NewSilence, TestReply, TestRequest};
-use crate::config::Config;
 
 const SHOWN_A_RULE: usize = 10;
 

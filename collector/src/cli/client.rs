@@ -7,9 +7,9 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use spanwarden_core::model::{Run, TraceId};
+use spanwarden_server::api::RunPage;
 
 use super::terminal::plain;
-use crate::api::RunPage;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Collector")]

@@ -1,10 +1,10 @@
 //! `spanwarden conversation`.
 
 use anyhow::ensure;
+use spanwarden_server::api::transcript::{Transcript, TranscriptLine, TranscriptTurn};
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, DIM, RED, line, paint, plain, say};
-use crate::api::transcript::{Transcript, TranscriptLine, TranscriptTurn};
 
 #[derive(clap::Args)]
 pub struct Conversation {

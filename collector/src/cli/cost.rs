@@ -1,11 +1,11 @@
 //! `spanwarden cost`.
 
 use reqwest::Method;
+use spanwarden_server::api::cost::{CostChange, CostReport, CostSides};
 use spanwarden_store::runs::RunFilter;
 
 use super::client::Client;
 use super::terminal::{self as term, line, say};
-use crate::api::cost::{CostChange, CostReport, CostSides};
 
 #[derive(clap::Args)]
 pub struct Cost {

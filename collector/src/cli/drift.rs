@@ -1,11 +1,11 @@
 //! `spanwarden drift`.
 
 use spanwarden_core::drift::Change;
+use spanwarden_server::api::Drifts;
 use spanwarden_services::drift::{Comparison, DriftQuery, Side};
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, DIM, YELLOW, line, paint, say};
-use crate::api::Drifts;
 
 const WIDTH: usize = 400;
 

@@ -1,12 +1,12 @@
 //! `spanwarden erase`.
 
 use anyhow::Context;
+use spanwarden_server::api::{EraseRequest, Erased};
 use spanwarden_services::control::DecisionList;
 use spanwarden_store::erase::Subject;
 
 use super::client::Client;
 use super::terminal::{self as term, say};
-use crate::api::{EraseRequest, Erased};
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]

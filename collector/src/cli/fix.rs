@@ -7,6 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use spanwarden_core::learn::Category;
 use spanwarden_core::learn::advice::AdviceLevel;
+use spanwarden_server::config::Config;
 use spanwarden_services::fix::Settings;
 use spanwarden_services::fix::attempt::{Attempt, Ending, Workshop};
 use spanwarden_services::fix::brief::Brief;
@@ -16,7 +17,6 @@ use spanwarden_store::runs::RunFilter;
 
 use super::client::Client;
 use super::terminal::{self as term, DIM, Failed, GREEN, RED, YELLOW, paint, plain, say};
-use crate::config::Config;
 
 const MAX_CANDIDATES: usize = 20;
 

@@ -7,13 +7,13 @@ use anyhow::ensure;
 use serde_json::json;
 use spanwarden_runtime::data_dir;
 use spanwarden_runtime::project::Project;
+use spanwarden_server::config::{Config, Listen};
 use spanwarden_services::grafana::provision::Folder;
 use spanwarden_services::grafana::push::Grafana;
 use spanwarden_services::grafana::{self, Dashboard, DataSource, PLUGIN};
 
 use super::settings::Instance;
 use super::terminal::{self as term, say};
-use crate::config::{Config, Listen};
 
 #[derive(clap::Subcommand)]
 pub enum GrafanaCommand {

@@ -2,11 +2,11 @@
 
 use reqwest::Method;
 use spanwarden_core::detect::tuning::Ignore;
-use spanwarden_services::ignores::Suggestion;
+use spanwarden_server::api::ignores::{IgnoreList, NewIgnore};
+use spanwarden_services::ignores::{MAX_IGNORES, Suggestion};
 
 use super::client::Client;
 use super::terminal::{self as term, line, say};
-use crate::api::ignores::{IgnoreList, NewIgnore};
 
 #[derive(clap::Args)]
 pub struct Ignores {
@@ -68,7 +68,7 @@ impl Ignores {
 }
 
 async fn list(client: &Client) -> anyhow::Result<()> {
-    let list: IgnoreList = client.get("ignores", &()).await?;
+    let list: IgnoreList = client.get("ignores", &[("limit", MAX_IGNORES)]).await?;
     if client.json {
         return term::print_json(&list);
     }

@@ -1,10 +1,10 @@
 //! `spanwarden judges`.
 
+use spanwarden_server::api::judges::{JudgeList, TrialRequest};
 use spanwarden_services::learn::inspection::judges::trial::JudgeTrial;
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, line, paint, say};
-use crate::api::judges::{JudgeList, TrialRequest};
 
 #[derive(clap::Args)]
 pub struct Judges {

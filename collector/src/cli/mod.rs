@@ -41,10 +41,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use spanwarden_server::serve;
 use spanwarden_services::control::Action;
 use spanwarden_store::engine;
-
-use crate::serve;
 
 const FIRST_STEPS: &str =
     "To start: `spanwarden serve --demo`, and then `spanwarden runs --flag any`.";
@@ -162,19 +161,16 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        if let Command::Engine { library, folder } = &self.command {
-            return engine::child::run(library, folder).map(|()| ExitCode::SUCCESS);
-        }
-        let runtime = tokio::runtime::Runtime::new()?;
-        let serves = matches!(self.command, Command::Serve(_));
-        let outcome = runtime.block_on(self.command.run());
-        if serves {
-            // The pipeline's thread uses the runtime's timers until the process ends, and a write
-            // to an absent ClickHouse would never finish. What it holds is safe in the journal.
-            std::mem::forget(runtime);
-        } else {
-            runtime.shutdown_background();
-        }
+        let outcome = match self.command {
+            Command::Engine { library, folder } => engine::child::run(&library, &folder),
+            Command::Serve(flags) => serve::run(flags, crate::demo::start),
+            command => {
+                let runtime = tokio::runtime::Runtime::new()?;
+                let outcome = runtime.block_on(command.run());
+                runtime.shutdown_background();
+                outcome
+            }
+        };
         match outcome {
             Err(error) if terminal::is_closed_pipe(&error) => Ok(ExitCode::SUCCESS),
             Err(error) if error.is::<terminal::Failed>() => Ok(ExitCode::FAILURE),
@@ -186,7 +182,6 @@ impl Cli {
 impl Command {
     async fn run(self) -> anyhow::Result<()> {
         match self {
-            Self::Serve(flags) => serve::run(flags).await,
             Self::Runs(command) => command.run().await,
             Self::Show(command) => command.run().await,
             Self::Prompt(command) => command.run().await,
@@ -233,7 +228,7 @@ impl Command {
             Self::Tokens(command) => command.run(),
             Self::Audit(command) => command.run().await,
             Self::FetchEngine(command) => command.run(),
-            Self::Engine { .. } => Ok(()),
+            Self::Serve(_) | Self::Engine { .. } => Ok(()),
         }
     }
 }

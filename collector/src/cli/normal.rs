@@ -1,10 +1,10 @@
 //! `spanwarden normal`.
 
 use spanwarden_core::detect::normal::{Habit, HabitKind};
+use spanwarden_server::api::normal::{NormalList, NormalReset};
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, line, paint, say};
-use crate::api::normal::{NormalList, NormalReset};
 
 #[derive(clap::Args)]
 pub struct Normal {
@@ -29,7 +29,13 @@ impl Normal {
             say!("The normal of {} is learned anew from now on.", line(&done.agent, 60));
             return Ok(());
         }
-        let list: NormalList = self.client.get("normals", &[("agent", agent)]).await?;
+        let mut list = NormalList { normals: Vec::new(), next_cursor: Some(String::new()) };
+        while let Some(cursor) = list.next_cursor {
+            let query = [("agent", &agent), ("cursor", &cursor)];
+            let page: NormalList = self.client.get("normals", &query).await?;
+            list.normals.extend(page.normals);
+            list.next_cursor = page.next_cursor;
+        }
         if self.client.json {
             return term::print_json(&list);
         }

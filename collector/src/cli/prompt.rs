@@ -3,10 +3,10 @@
 use anyhow::Context;
 use spanwarden_core::dialect::prompt::{ChatMessage, ChatPart};
 use spanwarden_core::model::StepKind;
+use spanwarden_server::api::steps::StepPrompt;
 
 use super::client::Client;
 use super::terminal::{self as term, BOLD, DIM, line, paint, plain, say};
-use crate::api::steps::StepPrompt;
 
 #[derive(clap::Args)]
 pub struct Prompt {

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use reqwest::Method;
+use spanwarden_server::config::Config;
 use spanwarden_services::replay::record::Expecting;
 use spanwarden_services::replay::suite::{self, PassRate, Plan};
 use spanwarden_services::replay::{Agent, CaseResult, Fault, Recording, junit};
 
 use super::client::Client;
 use super::terminal::{self as term, DIM, Failed, GREEN, RED, line, paint, plain, say};
-use crate::config::Config;
 
 const OUTPUT_LINES: usize = 15;
 

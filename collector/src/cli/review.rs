@@ -3,12 +3,12 @@
 use anyhow::bail;
 use reqwest::Method;
 use spanwarden_core::model::Finding;
+use spanwarden_server::api::{IgnoreLike, NewReview, Reviewed};
 use spanwarden_services::ignores::Scope;
 use spanwarden_store::reviews::{self, ReviewMark};
 
 use super::client::Client;
 use super::terminal::{self as term, line, say};
-use crate::api::{IgnoreLike, NewReview, Reviewed};
 
 #[derive(clap::Args)]
 pub struct Review {

@@ -7,9 +7,9 @@ use serde::Serialize;
 use spanwarden_core::detect;
 use spanwarden_core::model::{FindingKind, RiskLevel, Severity};
 use spanwarden_ingest::tuning::Tuning;
+use spanwarden_server::config::Config;
 
 use super::terminal::{self as term, line, say};
-use crate::config::Config;
 
 /// For commands that judge by themselves, with no collector.
 #[derive(clap::Args)]

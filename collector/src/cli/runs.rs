@@ -7,13 +7,13 @@ use std::time::Duration;
 use reqwest::Method;
 use spanwarden_core::model::RunSummary;
 use spanwarden_ingest::pipeline::{Change, Rescanned};
+use spanwarden_server::api::{RescanReply, RescanRequest, RunPage};
 use spanwarden_store::listing::Sort;
 use spanwarden_store::runs::RunFilter;
 
 use super::client::Client;
 use super::layout;
 use super::terminal::{self as term, DIM, GREEN, RED, line, paint, say};
-use crate::api::{RescanReply, RescanRequest, RunPage};
 
 const HEADER: [&str; 12] = [
     "RUN", "STARTED", "AGENT", "OUTCOME", "TIME", "STEPS", "TOKENS", "COST", "RISK", "HEALTH",

@@ -6,11 +6,11 @@ use anyhow::{Context, ensure};
 use spanwarden_ingest::listen;
 use spanwarden_runtime::data_dir;
 use spanwarden_runtime::project::Project;
+use spanwarden_server::access::tokens;
+use spanwarden_server::config::Config;
 use spanwarden_store::Connection;
 
 use super::terminal::{self as term, Failed, say};
-use crate::access::tokens;
-use crate::config::Config;
 
 #[derive(clap::Subcommand)]
 pub enum ConfigCommand {

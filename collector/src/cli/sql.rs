@@ -1,10 +1,10 @@
 //! `spanwarden sql`.
 
 use serde_json::{Value, json};
+use spanwarden_server::api::Table;
 
 use super::client::Client;
 use super::terminal::{self as term, line};
-use crate::api::Table;
 
 #[derive(clap::Args)]
 pub struct Sql {

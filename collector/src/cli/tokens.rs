@@ -9,11 +9,11 @@ use spanwarden_core::detect::tuning::expiry;
 use spanwarden_runtime::caller::Role;
 use spanwarden_runtime::project::Project;
 use spanwarden_runtime::{clock, data_dir};
+use spanwarden_server::access::tokens::{self, Deed, Issued, Token};
+use spanwarden_server::config::Config;
 
 use super::settings::Instance;
 use super::terminal::{self as term, line, say};
-use crate::access::tokens::{self, Deed, Issued, Token};
-use crate::config::Config;
 
 #[derive(clap::Args)]
 pub struct Tokens {

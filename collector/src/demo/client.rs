@@ -11,8 +11,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 use spanwarden_ingest::listen;
 use spanwarden_ingest::listen::Tls;
-
-use crate::config::{Config, Listen};
+use spanwarden_server::config::{Config, Listen};
 
 /// Longer than the wait for a hold's decision.
 const TIMEOUT: Duration = Duration::from_mins(1);

@@ -15,17 +15,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use fastrand::Rng;
-use serde::{Deserialize, Serialize};
-use spanwarden_runtime::data_dir::{self, DataDir};
+use spanwarden_server::serve::Stage;
 use tokio_util::sync::CancellationToken;
 
 use self::agents::coding;
 use self::client::Client;
 use self::export::Exporters;
 use self::script::{Pace, Scene};
-use crate::config::{Config, Listen};
 
-const CALENDAR_FILE: &str = "demo.json";
 /// The backfill has one run a slot.
 const SLOT: Duration = Duration::from_mins(4);
 const SLOTS_A_DAY: u64 = 360;
@@ -34,16 +31,6 @@ const LIVE_PAUSE: Duration = Duration::from_secs(20);
 const PAUSE_AFTER_HOLD: Duration = Duration::from_secs(5);
 const PAUSE_WITHOUT_HOLD: Duration = Duration::from_mins(30);
 
-/// Slots count from a day before the first start, so that a restart sends the same spans again.
-#[derive(Serialize, Deserialize)]
-struct Calendar {
-    format: u32,
-    first_start: u64,
-    /// The first start without the demo since it last played.
-    #[serde(default)]
-    ended: Option<u32>,
-}
-
 struct Demo {
     first_start: u64,
     client: Client,
@@ -51,34 +38,8 @@ struct Demo {
     stopping: CancellationToken,
 }
 
-/// Until when this data folder's arrivals may call themselves demo data. Alerts on such data are
-/// not sent, so an agent's word for it counts only while the demo plays.
-pub fn believed_until(data_dir: &DataDir, playing: bool) -> anyhow::Result<u32> {
-    let path = data_dir.join(CALENDAR_FILE);
-    let Some(mut calendar) = data_dir::read_json::<Calendar>(&path)? else {
-        return Ok(if playing { u32::MAX } else { 0 });
-    };
-    let next_second = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() as u32 + 1;
-    let ended = (!playing).then(|| calendar.ended.unwrap_or(next_second));
-    if ended != calendar.ended {
-        calendar.ended = ended;
-        data_dir::write_json(&path, &calendar)?;
-    }
-    Ok(ended.unwrap_or(u32::MAX))
-}
-
 /// The demo has threads of its own, because the SDK's exporters block.
-pub fn start(
-    config: Config,
-    bound: Listen,
-    token: String,
-    stopping: CancellationToken,
-) -> anyhow::Result<()> {
-    let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
-    let Calendar { first_start, .. } =
-        data_dir::keep(&config.data_dir()?.join(CALENDAR_FILE), || {
-            Ok(Calendar { format: 1, first_start: now, ended: None })
-        })?;
+pub fn start(Stage { config, bound, token, first_start, stopping }: Stage) -> anyhow::Result<()> {
     thread::Builder::new().name("demo".into()).spawn(move || {
         let played = Client::new(&config, bound, &token).and_then(|client| {
             let exporters = Exporters::new(&client)?;

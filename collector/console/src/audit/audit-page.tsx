@@ -34,7 +34,8 @@ function inWords(details: string): string {
 function Line({ entry }: { entry: AuditEntry }) {
   const { actor, action, target, details, note, status } = entry;
   const hold = target.startsWith("/holds/") && target.replace("holds", "approvals");
-  const deed = DEEDS[action] ?? `${action.split(" ")[0]} ${target}`;
+  const request = `${action.split(" ")[0]} ${target}`;
+  const deed = status >= 400 ? `tried ${request}` : (DEEDS[action] ?? request);
   return (
     <div class="item">
       <div class="grow">

@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
 import type { Ignore, IgnoreList, Suggestion } from "../api/schema";
-import { named, useApi } from "../api/use-api";
+import { named } from "../api/use-api";
+import { itemsOf, usePages } from "../api/use-pages";
 import { plural } from "../format";
 import { href } from "../router";
 import { Action, Dialog } from "../ui/controls";
@@ -107,14 +108,11 @@ function Ignored({ ignore }: { ignore: Ignore }) {
 }
 
 export function Ignores() {
-  const reply = useApi<IgnoreList>("/ignores", {
-    on: named("hold"),
-    gapMs: 5000,
-    everyMs: 30_000,
-  });
+  const reply = usePages<IgnoreList>("/ignores", {}, { on: named("hold"), gapMs: 5000, everyMs: 30_000 });
+  const ignores = itemsOf(reply.pages.map((page) => page.ignores), (ignore) => ignore.id);
   return (
     <Loaded reply={reply}>
-      {({ ignores, suggestions }) => (
+      {({ suggestions }) => (
         <>
           {suggestions.length > 0 && (
             <Card title="Suggested">
@@ -132,6 +130,7 @@ export function Ignores() {
             {ignores.map((ignore) => (
               <Ignored key={ignore.id} ignore={ignore} />
             ))}
+            {reply.more && <ShowMore onClick={reply.more} />}
           </Card>
         </>
       )}

@@ -1,11 +1,12 @@
 import { useState } from "preact/hooks";
 import { operate } from "../api/client";
 import type { Habit, AgentNormal as Normal, NormalList } from "../api/schema";
-import { named, useApi } from "../api/use-api";
+import { named } from "../api/use-api";
 import { exactTime, plural } from "../format";
 import { Badge } from "../ui/badges";
 import { Dialog } from "../ui/controls";
-import { Card, Empty, Facts, Loaded } from "../ui/page";
+import { Card, Empty, Facts } from "../ui/page";
+import { Paged } from "../ui/paged";
 
 function AgentNormal({ normal: { agent, runs_lacking, habits } }: { normal: Normal }) {
   const [resetting, setResetting] = useState(false);
@@ -64,9 +65,8 @@ function AgentNormal({ normal: { agent, runs_lacking, habits } }: { normal: Norm
 }
 
 export function Normals() {
-  const reply = useApi<NormalList>("/normals", { on: named("run"), gapMs: 15_000 });
   return (
-    <Loaded reply={reply}>
+    <Paged<NormalList> path="/normals" query={{}} refresh={{ on: named("run"), gapMs: 15_000 }}>
       {({ normals }) =>
         normals.length === 0 ? (
           <Empty icon="agent" title="Nothing is learned yet">
@@ -76,6 +76,6 @@ export function Normals() {
           normals.map((normal) => <AgentNormal key={normal.agent} normal={normal} />)
         )
       }
-    </Loaded>
+    </Paged>
   );
 }

@@ -22,6 +22,7 @@ const UNGROUNDED: f64 = 0.05;
 /// Output is counted in units of about a paragraph.
 const EFFORT_TOKENS: f64 = 100.0;
 const BYTES_A_TOKEN: u64 = 4;
+const EVALUATION: &str = "evaluation";
 
 pattern! {
     GIVES_UP = r"(?i)\b(giv(e|ing)\x20up|gave\x20up
@@ -34,8 +35,7 @@ fn part(name: &str, score: f64, reason: String) -> HealthPart {
 
 /// Parts that take nothing off are left out.
 pub(super) fn assess(run: &mut Run, facts: &Facts) {
-    let mut parts: Vec<HealthPart> =
-        FindingKind::ALL.iter().filter_map(|kind| verdict(run, *kind)).collect();
+    let mut parts = verdicts(run);
     let output = Output::of(run);
     let others = [
         outcome(run),
@@ -50,9 +50,25 @@ pub(super) fn assess(run: &mut Run, facts: &Facts) {
         verification(run, facts),
     ];
     parts.extend(others.into_iter().flatten());
+    multiply(run, parts);
+}
+
+/// Works out again the parts that come from findings and evaluations, which need no text.
+pub(super) fn reassess(run: &mut Run) {
+    let mut others = std::mem::take(&mut run.health_parts);
+    others.retain(|it| it.name != EVALUATION && FindingKind::parse(&it.name).is_none());
+    let parts = verdicts(run).into_iter().chain(evaluation(run)).chain(others).collect();
+    multiply(run, parts);
+}
+
+fn multiply(run: &mut Run, mut parts: Vec<HealthPart>) {
     parts.sort_by(|a, b| a.score.total_cmp(&b.score));
     run.summary.health = parts.iter().map(|part| part.score).product();
     run.health_parts = parts;
+}
+
+fn verdicts(run: &Run) -> Vec<HealthPart> {
+    FindingKind::ALL.iter().filter_map(|kind| verdict(run, *kind)).collect()
 }
 
 /// The worst finding of a kind speaks for all of them.
@@ -92,7 +108,7 @@ fn evaluation(run: &Run) -> Option<HealthPart> {
     let failed = Evaluation::latest(&run.evaluations).into_iter().find(|it| it.has_failed())?;
     let why =
         failed.explanation.as_deref().map_or(".".to_owned(), |why| format!(": {}", head(why, 200)));
-    Some(part("evaluation", 0.25, format!("The evaluation `{}` failed{why}", failed.name)))
+    Some(part(EVALUATION, 0.25, format!("The evaluation `{}` failed{why}", failed.name)))
 }
 
 fn strain(

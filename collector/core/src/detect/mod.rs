@@ -14,6 +14,7 @@ pub mod loops;
 pub mod normal;
 pub(crate) mod pattern;
 mod quality;
+mod review;
 pub mod risk;
 pub mod rule;
 pub mod secret;
@@ -29,6 +30,7 @@ use crate::model::{Run, Severity, SpanId, Time};
 use anomaly::schema::Schemas;
 use baseline::Baseline;
 use conversation::Conversation;
+pub use review::reconsider;
 use rule::Rule;
 use settings::Settings;
 use tuning::Tuning;
@@ -116,7 +118,7 @@ impl Judge {
         self.tuning.apply(run, &self.settings, context.now);
         word_attempts(run);
         identify(run);
-        dismiss(run, context.dismissed);
+        review::dismiss(run, context.dismissed);
         loops.unmark_dismissed(run, &mut facts);
         conversation.risk.keep_what_stands(run);
         quality::assess(run, &facts);
@@ -154,22 +156,6 @@ fn identify(run: &mut Run) {
         hash.update(&finding.steps.first().copied().unwrap_or_default().0.to_be_bytes());
         hash.update(finding.rule.as_bytes());
         finding.id = SpanId(hash.digest());
-    }
-}
-
-/// A false finding stays on the run, so that the verdict can be taken back, and counts for nothing.
-fn dismiss(run: &mut Run, dismissed: &[SpanId]) {
-    for finding in run.findings.iter_mut().filter(|finding| dismissed.contains(&finding.id)) {
-        (finding.severity, finding.risk, finding.waste) = (Severity::Info, None, None);
-        finding.message = format!("Marked false: {}", finding.message);
-        if let Some(step) =
-            run.steps.iter_mut().find(|step| finding.steps.first() == Some(&step.id))
-        {
-            step.risk = step.risk.and(Some(0));
-        }
-    }
-    if !dismissed.is_empty() {
-        raise_step_risks(run);
     }
 }
 

@@ -33,6 +33,19 @@ pub(super) fn assess(run: &mut Run, facts: &Facts) {
     run.waste = facts.waste(run, wasted.map(|(index, _)| index));
 }
 
+/// Follows the review of a finding, given as it was found, where the steps' texts are gone.
+pub(super) fn reassess(run: &mut Run, reviewed: &Finding) {
+    let first = reviewed.steps.first().filter(|_| objects(reviewed));
+    let Some(step) = run.steps.iter_mut().find(|step| Some(&step.id) == first) else { return };
+    let on_step = || run.findings.iter().filter(|it| it.steps.first() == first);
+    let objection = on_step().find(|it| objects(it)).map(|it| it.message.as_str());
+    let reason = &step.quality.reason;
+    let rest = on_step().chain([reviewed]).find_map(|it| reason.strip_prefix(&it.message));
+    let reasons = [objection.unwrap_or_default(), rest.unwrap_or(reason).trim_start()];
+    step.quality.reason = reasons.join(" ").trim().to_owned();
+    step.quality.reasonable = Some(objection.is_none());
+}
+
 fn quality(step: &Step, fact: &Fact, objection: Option<&str>) -> Quality {
     let fault = match &fact.failure {
         Some(failure) if failure.text.is_empty() => Some("It failed.".to_owned()),

@@ -121,6 +121,9 @@ pub struct Run {
     /// In order of start time, then id.
     pub steps: Vec<Step>,
     pub findings: Vec<Finding>,
+    /// Those that are marked false, as they were before, so that the mark can be taken back.
+    #[serde(skip)]
+    pub dismissed: Vec<Finding>,
     pub health_parts: Vec<HealthPart>,
     pub waste: Waste,
     pub touched: Touched,

@@ -2,12 +2,13 @@
 //! are judged without them and added to it, so no revision knows less than the one before.
 
 use foldhash::{HashMap, HashSet};
+use spanwarden_core::detect::reconsider;
 use spanwarden_core::model::{
-    Evaluation, Notice, Outcome, Run, RunSummary, Severity, SpanId, Step, StepKind, Text,
+    Finding, Notice, Outcome, Run, RunSummary, Severity, SpanId, Step, StepKind, Text,
 };
 use spanwarden_store::rows::RunRow;
 
-use super::trace::Gap;
+use super::trace::{Gap, Trace};
 
 /// Past this many, a step is counted and judged, and listed only if a finding cites it.
 const MAX_STEPS: usize = 100_000;
@@ -31,8 +32,8 @@ impl Kept {
         2 * self.row.bytes() + self.memory.as_deref().map_or(0, str::len)
     }
 
-    /// The kept run, with all that is new in the `later` one.
-    pub fn with(&self, later: Option<Run>, evaluations: &[Evaluation], closed: bool) -> Run {
+    /// The kept run, with all that is new in the `later` one, and what people have said of it.
+    pub fn with(&self, later: Option<Run>, trace: &Trace, closed: bool) -> Run {
         let mut run = self.run.clone();
         if let Some(mut later) = later {
             self.add_steps(&mut run, &mut later);
@@ -47,8 +48,9 @@ impl Kept {
         if closed && run.summary.outcome == Outcome::Running {
             run.summary.outcome = Outcome::Incomplete;
         }
-        add_new(&mut run.evaluations, evaluations.iter().cloned());
+        add_new(&mut run.evaluations, trace.evaluations().iter().cloned());
         run.evaluations.sort_by_key(|evaluation| evaluation.time);
+        reconsider(&mut run, &trace.dismissed);
         let notice = self.gap.notice();
         run.notices.retain(|known| known.code != notice.code);
         run.notices.push(notice);
@@ -66,6 +68,8 @@ impl Kept {
         later.findings.retain(|it| {
             !found.contains(&it.id) && (is_fuller || it.steps.first().is_some_and(is_new))
         });
+        let is_added = |it: &Finding| later.findings.iter().any(|added| added.id == it.id);
+        run.dismissed.extend(later.dismissed.drain(..).filter(is_added));
         let cited: HashSet<SpanId> =
             later.findings.iter().flat_map(|it| it.steps.clone()).collect();
         for step in std::mem::take(&mut later.steps) {

@@ -292,7 +292,7 @@ impl OpenTrace {
             }
         }
         if let Some(kept) = &self.kept {
-            run = Some(kept.with(run, self.trace.evaluations(), self.closing));
+            run = Some(kept.with(run, &self.trace, self.closing));
         } else if let Some(run) = &mut run {
             run.notices.extend(self.trace.gap.map(Gap::notice));
         }

@@ -88,6 +88,12 @@ async fn try_out(parts: Parts, ids: &[TraceId]) -> anyhow::Result<(Rescanned, Ve
 }
 
 impl Pipeline {
+    /// Stores a run's verdict anew after a review, also where a rescan would skip it.
+    pub async fn apply_reviews(&self, id: TraceId) -> anyhow::Result<()> {
+        self.store().await?;
+        self.order(Order::Rejudge(vec![id])).await
+    }
+
     /// Judges up to a page of runs again and, unless `dry_run`, stores what changes. No event is sent.
     pub async fn rescan(&self, ids: &[TraceId], dry_run: bool) -> anyhow::Result<Rescanned> {
         let (parts, ids) = (self.parts.clone(), ids.to_vec());

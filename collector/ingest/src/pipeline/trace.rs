@@ -44,7 +44,7 @@ impl Gap {
             ),
             Self::Expired => (
                 "content_expired",
-                "Some of what this run was judged on is past its retention, so its verdicts stay as they were.",
+                "Some of what this run was judged on is past its retention, so its findings stay as they were.",
             ),
         };
         Notice { code: code.into(), message: message.into() }
@@ -60,7 +60,8 @@ pub struct Trace {
     pub guests: Vec<Arc<Facts>>,
     spans: HashSet<u64>,
     logs: HashSet<u64>,
-    dismissed: Vec<SpanId>,
+    /// The findings that a person has marked false.
+    pub dismissed: Vec<SpanId>,
     /// Whether any item came from an agent directly, not from a file.
     pub live: bool,
     /// When its latest item arrived, in seconds.

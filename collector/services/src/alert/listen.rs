@@ -13,7 +13,7 @@ use super::Alerting;
 use super::model::{Alert, RuleKind};
 use super::rule::finding::{Pages, Period, Sighting};
 use super::rule::{Case, Condition, labels_of};
-use super::{Alerts, election, history};
+use super::{Alerts, election, history, upkeep};
 
 /// More than `heard_until` can be ahead of the events that were really read.
 const OVERLAP: Duration = Duration::from_mins(2);
@@ -105,6 +105,17 @@ fn occurred(alerts: &Alerts, occurrence: &Occurrence) {
             }
         }
     });
+}
+
+/// Raises the alerts on news that no catching up could find again, and puts them on disk.
+pub async fn hear_for_good(alerting: &Arc<Alerting>, news: &[Occurrence]) {
+    if news.is_empty() {
+        return;
+    }
+    news.iter().for_each(|it| occurred(&alerting.alerts, it));
+    let alerting = alerting.clone();
+    // A failure is reported by the task that keeps the state saved, and must delay no alert.
+    let _ = tokio::task::spawn_blocking(move || upkeep::save(&alerting.alerts)).await;
 }
 
 /// After a restart or missed events, raises the alerts on stored findings that have none.

@@ -58,6 +58,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::control::Control;
 
+pub(crate) use listen::hear_for_good;
 use rule::Rule;
 use settings::Settings;
 use state::State;

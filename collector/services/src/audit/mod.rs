@@ -7,10 +7,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use clickhouse::Row;
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::model::{SpanId, Time};
@@ -25,6 +26,8 @@ const FILE: &str = "audit.jsonl";
 const INTERVAL: Duration = Duration::from_secs(1);
 /// ClickHouse takes up to 100 partitions in an insert.
 const MAX_BATCH: usize = 100;
+/// Of one name in a minute, so that an agent's token cannot fill the log.
+const MAX_REFUSALS: u8 = 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct AuditEntry {
@@ -90,6 +93,8 @@ pub struct Audit {
     path: PathBuf,
     unsent: Mutex<Vec<AuditEntry>>,
     sending: tokio::sync::Mutex<()>,
+    /// By name: when its first recent refusal came, and how many since.
+    refusals: Mutex<HashMap<String, (Instant, u8)>>,
     store: Store,
     status: Arc<Status>,
 }
@@ -104,7 +109,17 @@ impl Audit {
         // A line that a crash tore is of an action that was never acknowledged.
         let lines = bytes.split(|byte| *byte == b'\n');
         let unsent = Mutex::new(lines.flat_map(serde_json::from_slice).collect());
-        Ok(Arc::new(Self { path, unsent, sending: Default::default(), store, status }))
+        let (sending, refusals) = Default::default();
+        Ok(Arc::new(Self { path, unsent, sending, refusals, store, status }))
+    }
+
+    /// Counts a request that lacked its role, and says whether to record it.
+    pub fn has_room_for_refusal(&self, name: &str) -> bool {
+        let mut refusals = self.refusals.lock();
+        refusals.retain(|_, (first, _)| first.elapsed() < Duration::from_mins(1));
+        let (_, count) = refusals.entry(name.to_owned()).or_insert((Instant::now(), 0));
+        *count = count.saturating_add(1);
+        *count <= MAX_REFUSALS
     }
 
     /// It waits on the disk. An entry with the time and id of an earlier one is stored once.

@@ -32,6 +32,8 @@ use spanwarden_runtime::status::Status;
 use spanwarden_store::Store;
 use tokio::sync::{Mutex, MutexGuard, Notify, watch};
 
+use crate::alert::Alerting;
+
 const MIN_PAUSE: Duration = Duration::from_secs(10);
 /// The pause is at least this many times as long as the last pass.
 const PAUSE_FACTOR: u32 = 30;
@@ -42,6 +44,7 @@ pub struct Learner {
     journal: Journal,
     tuning: Live,
     events: Events,
+    alerting: Arc<Alerting>,
     status: Arc<Status>,
     pub inspection: watch::Receiver<inspection::Settings>,
     /// No flush has come since the last pass began.
@@ -63,6 +66,7 @@ impl Learner {
     pub fn new(
         parts: Parts,
         pipeline: Pipeline,
+        alerting: Arc<Alerting>,
         inspection: watch::Receiver<inspection::Settings>,
     ) -> Self {
         Self {
@@ -71,6 +75,7 @@ impl Learner {
             journal: parts.journal,
             tuning: parts.tuning,
             events: parts.events,
+            alerting,
             status: parts.status,
             inspection,
             fresh: AtomicBool::default(),

@@ -11,6 +11,7 @@ use spanwarden_runtime::events::{Event, Occurrence};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::tables::{self, CONFIRMED, FOUND, Tally};
+use crate::alert;
 use crate::learn::Learner;
 
 /// A run that fails the same way ten times is still one case.
@@ -66,6 +67,9 @@ pub async fn run(learner: &Learner, cause: Cause) -> anyhow::Result<()> {
     tallies.assign(&changes.assigned);
     // An assignment counts only once its pattern exists, so nobody hears of a pattern without errors.
     tables::assign(store, changes.assigned).await?;
+    // A pattern that is stored is no news to the next pass, so a crash must come before both or
+    // after its alert. To hear the same news twice raises one.
+    alert::hear_for_good(&learner.alerting, &changes.news).await;
     tables::save(store, &changes.found, FOUND).await?;
     tables::save(store, &changes.confirmed, CONFIRMED).await?;
     tables::save(store, &changes.revised, clock::now().0).await?;

@@ -56,7 +56,7 @@ impl Setup {
         for setting in telemetry::settings(self.host, "", None) {
             let (name, set) =
                 (setting.key.rsplit('.').next(), value_at(&self.settings, setting.key));
-            let is_address = setting.value.to_string().contains(crate::api::OTLP_PATH);
+            let is_address = setting.value.to_string().contains(spanwarden_server::api::OTLP_PATH);
             if *set == setting.value || is_address && !set.is_null() {
                 on.extend(name);
             } else if !setting.is_default {

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use spanwarden_server::api::OTLP_PATH;
 
 use super::document::value_at;
-use crate::api::OTLP_PATH;
 use crate::cli::hook::{Host, install};
 
 pub struct Setting {

@@ -7,10 +7,10 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use spanwarden_server::api::MAX_BODY_BYTES;
 use spanwarden_services::control::{Answer, CallResult, HoldReply, Question};
 use spanwarden_wire::Signal;
 
-use crate::api::MAX_BODY_BYTES;
 use crate::cli::client::Client;
 
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);

@@ -13,6 +13,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use prost::Message;
 use reqwest::{Method, StatusCode};
 use spanwarden_runtime::clock;
+use spanwarden_server::api::ImportReply;
 use spanwarden_wire::file::Saved;
 use spanwarden_wire::import::{Found, Reader, Session, Turn, unknown_format};
 use spanwarden_wire::{Envelope, Signal};
@@ -22,7 +23,6 @@ use self::files::Input;
 use self::report::Report;
 use super::client::{Client, Refused};
 use super::terminal::{self as term, Failed, counted};
-use crate::api::ImportReply;
 
 const REQUEST_BYTES: usize = 4 << 20;
 /// How often a busy collector is asked again, a second apart.

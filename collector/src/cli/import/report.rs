@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use spanwarden_server::api::ImportReply;
 use spanwarden_wire::Signal;
 use spanwarden_wire::import::FORMATS;
 
 use super::files::Input;
-use crate::api::ImportReply;
 use crate::cli::terminal::{counted, plain, say};
 
 /// More skipped files, or more faults of one file, are only counted.

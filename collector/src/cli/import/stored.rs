@@ -1,8 +1,8 @@
 //! Which turns of a session the collector has already, from an import or from the live agent.
 
+use spanwarden_server::api::{MAX_TURNS, SessionTurn};
 use spanwarden_wire::import::Turn;
 
-use crate::api::{MAX_TURNS, SessionTurn};
 use crate::cli::client::Client;
 
 pub async fn without_stored(turns: Vec<Turn>, client: &Client) -> anyhow::Result<Vec<Turn>> {

@@ -136,6 +136,8 @@ struct Detail<'a> {
     touched: Cow<'a, Touched>,
     evaluations: Cow<'a, [Evaluation]>,
     notices: Cow<'a, [Notice]>,
+    #[serde(skip_serializing_if = "<[Finding]>::is_empty")]
+    dismissed: Cow<'a, [Finding]>,
     /// By finding.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     earlier_steps: BTreeMap<SpanId, Vec<StepRef>>,
@@ -179,6 +181,7 @@ impl RunRow {
             touched: Cow::Borrowed(&run.touched),
             evaluations: Cow::Borrowed(&run.evaluations),
             notices: Cow::Borrowed(&run.notices),
+            dismissed: Cow::Borrowed(&run.dismissed),
             earlier_steps: citing.map(|it| (it.id, it.earlier_steps.clone())).collect(),
             host: run.host.clone(),
             folder: run.folder.clone(),
@@ -323,6 +326,7 @@ impl RunRow {
             error_message: present(self.error_message),
             steps: self.steps.into_iter().map(|step| step.into_step(start_time)).collect(),
             findings: self.findings.into_iter().filter_map(|it| it.into_finding(&detail)).collect(),
+            dismissed: detail.dismissed.into_owned(),
             health_parts: detail.health_parts.into_owned(),
             waste: detail.waste,
             touched: detail.touched.into_owned(),

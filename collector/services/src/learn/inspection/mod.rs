@@ -21,13 +21,14 @@ use spanwarden_core::learn::pattern::Author;
 use spanwarden_core::model::{Time, TraceId};
 use spanwarden_runtime::clock;
 use spanwarden_store::{Store, select};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 pub use round::Round;
 pub use settings::Settings;
 
 use crate::Refusal;
 use crate::learn::Learner;
+use crate::page::{self, Cursor};
 
 /// How soon a change to the config is noticed.
 const MAX_SLEEP: Duration = Duration::from_secs(30);
@@ -46,9 +47,23 @@ pub struct Inspection {
     pub daily_tokens: u64,
     #[serde(flatten)]
     pub spending: Spending,
-    /// The latest 50, as with `reviews`.
+    /// The latest 50. The view `inspections` has all.
     pub calls: Vec<ModelCall>,
+    /// Newest first.
     pub reviews: Vec<Review>,
+    /// For more reviews.
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ReviewFilter {
+    /// Only the review of this run: a trace id, or its start.
+    run: Option<String>,
+    /// How many reviews: 100 unless given, and at most 1,000.
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -86,20 +101,23 @@ async fn spending(store: &Store, judge: &str) -> anyhow::Result<Spending> {
         .unwrap_or_default())
 }
 
-/// With the reviews of the runs whose ids start with `run`.
-pub async fn report(learner: &Learner, run: &str) -> anyhow::Result<Inspection> {
+pub async fn report(learner: &Learner, filter: &ReviewFilter) -> Result<Inspection, Refusal> {
+    let (after, size) = (Cursor::given(filter.cursor.as_deref())?, page::size(filter.limit)?);
     let store = &learner.store;
-    let (spending, calls, reviews) = tokio::try_join!(
+    let reviews = (store.query(include_str!("../queries/reviews.sql")))
+        .param("run", filter.run.as_deref().unwrap_or_default().to_ascii_lowercase())
+        .param("after_time", after.key)
+        .param("after_id", &after.id)
+        .param("limit", size + 1);
+    let (spending, calls, mut reviews) = tokio::try_join!(
         spending(store, ""),
         select(store.query(include_str!("../queries/calls.sql"))),
-        select(
-            store
-                .query(include_str!("../queries/reviews.sql"))
-                .param("run", run.to_ascii_lowercase())
-        ),
+        select(reviews),
     )?;
+    let place = |review: &Review| Cursor::new(review.time.0, review.trace_id);
+    let next_cursor = page::cut(&mut reviews, place, &after, size);
     let Settings { enabled, model, daily_tokens, .. } = learner.inspection.borrow().clone();
-    Ok(Inspection { enabled, model, daily_tokens, spending, calls, reviews })
+    Ok(Inspection { enabled, model, daily_tokens, spending, calls, reviews, next_cursor })
 }
 
 /// A round, after any that is under way. It goes on if the caller leaves.

@@ -1,4 +1,4 @@
-//! Generates what the binary is compiled from, beside its Rust sources.
+//! Generates what this crate is compiled from, beside its Rust sources.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,8 +11,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 /// With `protox`, so that no `protoc` need be installed.
 fn compile_gate_proto() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=../proto/spanwarden");
-    let files = protox::compile(["spanwarden/gate/v1/gate.proto"], ["../proto"])?;
+    println!("cargo::rerun-if-changed=../../proto/spanwarden");
+    let files = protox::compile(["spanwarden/gate/v1/gate.proto"], ["../../proto"])?;
     Ok(tonic_prost_build::configure()
         .build_client(false)
         .build_transport(false)
@@ -28,8 +28,8 @@ fn bundle_console() -> Result<(), Box<dyn std::error::Error>> {
     }
     fs::create_dir_all(&copy)?;
     for name in ["src", "package.json", "package-lock.json", "tsconfig.json"] {
-        println!("cargo::rerun-if-changed=console/{name}");
-        copy_tree(&Path::new("console").join(name), &copy.join(name))?;
+        println!("cargo::rerun-if-changed=../console/{name}");
+        copy_tree(&Path::new("../console").join(name), &copy.join(name))?;
     }
     let lock = fs::read(copy.join("package-lock.json"))?;
     let installed = copy.join("node_modules/installed.json");

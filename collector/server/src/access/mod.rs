@@ -99,8 +99,18 @@ impl Access {
 
     /// Whether anybody has the role in the default project.
     pub fn is_open(&self, role: Role) -> bool {
-        let is_guarded = self.exposed.contains(&role) || self.settings.borrow().guards(role);
-        !is_guarded && self.issued().is_some_and(|all| all.iter().all(|it| it.token.role != role))
+        self.open_roles().contains(&role)
+    }
+
+    fn open_roles(&self) -> Vec<Role> {
+        let Some(issued) = self.issued() else { return Vec::new() };
+        let settings = self.settings.borrow();
+        let is_guarded = |role: &Role| {
+            self.exposed.contains(role)
+                || settings.guards(*role)
+                || issued.iter().any(|it| it.token.role == *role)
+        };
+        Role::ALL.into_iter().filter(|role| !is_guarded(role)).collect()
     }
 
     /// A request with a token is its holder's, whatever cookie it has.
@@ -138,7 +148,7 @@ impl Access {
         let mut roles = identity.roles_in(project);
         let name = identity.name.clone().filter(|_| !roles.is_empty());
         if project.is_default() {
-            roles.extend(Role::ALL.into_iter().filter(|role| self.is_open(*role)));
+            roles.extend(self.open_roles());
         }
         Caller { name, roles }
     }

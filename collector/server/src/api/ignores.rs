@@ -8,10 +8,11 @@ use spanwarden_core::detect::tuning::Ignore;
 use spanwarden_core::model::{Time, TraceId};
 use spanwarden_runtime::clock;
 use spanwarden_services::ignores::{self, MAX_IGNORES, Suggestion};
-use utoipa::ToSchema;
+use spanwarden_services::page::{self, Cursor};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Routes, Segment};
+use super::{ApiError, ApiResult, Body, CanOperate, CanRead, Params, Routes, Segment};
 use crate::collector::Shared;
 
 const DEFAULT_DURATION: &str = "30d";
@@ -27,6 +28,16 @@ pub struct IgnoreList {
     pub ignores: Vec<Ignore>,
     /// What people have approved or marked false again and again.
     pub suggestions: Vec<Suggestion>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Paging {
+    /// 100 unless given, and at most 1,000.
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
 }
 
 fn is_rule(collector: &Shared, id: &str) -> bool {
@@ -35,13 +46,20 @@ fn is_rule(collector: &Shared, id: &str) -> bool {
 }
 
 /// What is ignored, and what might be.
-#[utoipa::path(get, path = "/api/v1/ignores", responses((status = OK, body = IgnoreList)))]
-async fn list_ignores(_: CanRead, State(collector): State<Shared>) -> ApiResult<Json<IgnoreList>> {
+#[utoipa::path(get, path = "/api/v1/ignores", params(Paging), responses((status = OK, body = IgnoreList)))]
+async fn list_ignores(
+    _: CanRead,
+    State(collector): State<Shared>,
+    Params(paging): Params<Paging>,
+) -> ApiResult<Json<IgnoreList>> {
+    let (after, size) = (Cursor::given(paging.cursor.as_deref())?, page::size(paging.limit)?);
     ignores::load(&collector.store, &collector.tuning).await?;
-    let ignores = ignores::in_force(&collector.tuning);
+    let mut ignores = ignores::in_force(&collector.tuning);
     let suggesting = ignores::suggestions(&collector.store, &ignores, |id| is_rule(&collector, id));
     let suggestions = suggesting.await?;
-    Ok(Json(IgnoreList { ignores, suggestions }))
+    let place = |ignore: &Ignore| Cursor::new(ignore.created_at.0, &ignore.id);
+    let next_cursor = page::cut(&mut ignores, place, &after, size);
+    Ok(Json(IgnoreList { ignores, suggestions, next_cursor }))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -1,9 +1,11 @@
 //! Who may call the API.
 
+use std::time::Duration;
+
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::{HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use spanwarden_runtime::caller::{Caller, Role};
@@ -11,7 +13,11 @@ use url::{Host, Url};
 
 use super::audit::Draft;
 use super::{ApiError, ApiResult};
+use crate::access::sessions::UNATTENDED;
 use crate::collector::Shared;
+
+/// How soon a stream ends once its token or its session has.
+const RECHECK: Duration = Duration::from_secs(2);
 
 fn admit(parts: &Parts, role: Role) -> ApiResult<Option<String>> {
     match parts.extensions.get::<Caller>().filter(|caller| caller.may(role)) {
@@ -76,6 +82,15 @@ impl FromRequestParts<Shared> for CanOperate {
         let audit = parts.extensions.get::<Draft>().cloned().unwrap_or_default();
         audit.begin(name.as_deref());
         Ok(Self { name, audit, has_peers: collector.access.has_named_operator() })
+    }
+}
+
+/// Ends once the sender of these headers may no longer read. It is for replies that take long.
+pub async fn right_is_lost(collector: Shared, mut headers: HeaderMap) {
+    headers.insert(UNATTENDED, HeaderValue::from_static("1"));
+    let (access, project) = (&collector.access, collector.store.project());
+    while access.caller(&access.identify(&headers).await, project).may(Role::Read) {
+        tokio::time::sleep(RECHECK).await;
     }
 }
 

@@ -34,8 +34,8 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     font-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-const PAGE: &[u8] = include_bytes!("../../console/src/index.html");
-const ICON: &[u8] = include_bytes!("../../console/src/icon.svg");
+const PAGE: &[u8] = include_bytes!("../../../console/src/index.html");
+const ICON: &[u8] = include_bytes!("../../../console/src/icon.svg");
 const SCRIPT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/console/dist/console.js"));
 const STYLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/console/dist/console.css"));
 

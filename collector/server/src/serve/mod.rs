@@ -1,5 +1,6 @@
 //! `spanwarden serve`: starts the parts in order, and drains them on a signal.
 
+mod demo;
 mod disk;
 mod project;
 mod state_files;
@@ -26,6 +27,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::demo::Stage;
 use self::project::{Host, Opened};
 use crate::access::Access;
 use crate::api;
@@ -126,7 +128,21 @@ impl Listeners {
     }
 }
 
-pub async fn run(flags: Flags) -> anyhow::Result<()> {
+/// Starts the demo's agents, and returns at once.
+pub type StartDemo = fn(Stage) -> anyhow::Result<()>;
+
+/// Not `async`, because a future's code is compiled into the crate that awaits it, and the
+/// command line is built without optimisation.
+pub fn run(flags: Flags, start_demo: StartDemo) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(until_stopped(flags, start_demo));
+    // The pipeline's thread uses the runtime's timers until the process ends, and a write to an
+    // absent ClickHouse would never finish. What it holds is safe in the journal.
+    std::mem::forget(runtime);
+    outcome
+}
+
+async fn until_stopped(flags: Flags, start_demo: StartDemo) -> anyhow::Result<()> {
     let config = flags.config()?;
     let data_dir = DataDir::open(&config.data_dir()?)?;
     let addresses_file = data_dir.join("addresses.json");
@@ -174,7 +190,9 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     // Starting frees a few megabytes, which an idle allocator would keep.
     mimalloc::collect(true);
     if flags.demo {
-        crate::demo::start(config, bound, access.own_token.clone(), host.stopping.clone())?;
+        let (token, stopping) = (access.own_token.clone(), host.stopping.clone());
+        let first_start = demo::first_start(&data_dir)?;
+        start_demo(Stage { config, bound, token, first_start, stopping })?;
     }
 
     let outcome = tokio::select! {
@@ -207,7 +225,7 @@ fn follow_config(flags: &Flags, config: &Config, data_dir: &DataDir) -> anyhow::
         Some(key) => key.expose().to_owned(),
         None => state_files::fingerprint_key(data_dir.path())?,
     };
-    let demo_until = crate::demo::believed_until(data_dir, flags.demo)?;
+    let demo_until = demo::believed_until(data_dir, flags.demo)?;
     let tune = move |config: Config| {
         let mut tunings = config.tunings(&key)?;
         tunings.entry(Project::default()).and_modify(|tuning| tuning.demo_until = demo_until);

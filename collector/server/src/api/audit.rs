@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{MatchedPath, Request, State};
+use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use spanwarden_core::model::{SpanId, head};
+use spanwarden_runtime::caller::Caller;
 use spanwarden_runtime::clock;
 use spanwarden_services::audit::{AuditEntry, AuditFilter, AuditPage};
 use utoipa_axum::routes;
@@ -40,7 +42,7 @@ struct Acting {
     fields: Map<String, Value>,
 }
 
-/// What is known of a request so far. It is empty unless the request is an operator's.
+/// What is known of a request so far. It is empty unless the request goes into the log.
 #[derive(Clone, Default)]
 pub struct Draft(Arc<Mutex<Option<Acting>>>);
 
@@ -107,7 +109,15 @@ pub async fn record(
     };
     let mut recorder = Recorder { collector, draft: Draft::default(), entry };
     request.extensions_mut().insert(recorder.draft.clone());
+    let name = request.extensions().get::<Caller>().and_then(|caller| caller.name.clone());
     let response = next.run(request).await;
     recorder.entry.status = response.status().as_u16();
+    // Such as an agent that tries to approve its own hold.
+    if response.status() == StatusCode::UNAUTHORIZED
+        && let Some(name) = name
+        && recorder.collector.audit.has_room_for_refusal(&name)
+    {
+        recorder.draft.begin(Some(&name));
+    }
     response
 }

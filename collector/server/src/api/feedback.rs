@@ -165,8 +165,7 @@ async fn review(
     alert::reviews::apply(&collector.alerting, id, &review).await?;
     collector.store.add_review(id, &review).await?;
     if is_changed {
-        collector.pipeline.store().await?;
-        collector.pipeline.rescan(&[id], false).await?;
+        collector.pipeline.apply_reviews(id).await?;
     }
     collector.events.publish(Event::Review { trace_id: id, finding_id });
     Ok(Json(Reviewed { review, ignore }))

@@ -5,6 +5,7 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use spanwarden_core::detect::normal::Habit;
 use spanwarden_runtime::clock;
+use spanwarden_services::page::{self, Cursor};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -20,6 +21,10 @@ pub fn routes() -> Routes {
 struct Wanted {
     /// Every agent unless given.
     agent: Option<String>,
+    /// How many agents: 100 unless given, and at most 1,000.
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -33,7 +38,9 @@ pub struct AgentNormal {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct NormalList {
+    /// By the agent's name.
     pub normals: Vec<AgentNormal>,
+    pub next_cursor: Option<String>,
 }
 
 /// The tools, hosts, recipients and recurring texts of each agent's last 30 days.
@@ -43,16 +50,20 @@ async fn list_normals(
     State(collector): State<Shared>,
     Params(wanted): Params<Wanted>,
 ) -> ApiResult<Json<NormalList>> {
+    let (after, size) = (Cursor::given(wanted.cursor.as_deref())?, page::size(wanted.limit)?);
     let normals = collector.pipeline.normals();
     normals.refresh(&collector.store).await?;
     let mut all = normals.all();
+    all.retain(|agent, _| after == Cursor::top() || *agent > after.id);
     all.retain(|agent, _| wanted.agent.as_ref().is_none_or(|it| it.is_empty() || it == agent));
-    let normals = all.into_iter().map(|(agent, normal)| AgentNormal {
+    let last = all.keys().nth(size - 1).filter(|_| all.len() > size);
+    let next_cursor = last.map(|agent| Cursor::new(0, agent).to_string());
+    let normals = all.into_iter().take(size).map(|(agent, normal)| AgentNormal {
         agent,
         runs_lacking: normal.runs_lacking(),
         habits: normal.habits(clock::now()),
     });
-    Ok(Json(NormalList { normals: normals.collect() }))
+    Ok(Json(NormalList { normals: normals.collect(), next_cursor }))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

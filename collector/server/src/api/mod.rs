@@ -11,12 +11,15 @@ pub mod cost;
 mod dashboards;
 mod document;
 mod drift;
+mod erase;
 mod error;
 mod events;
+mod export;
 mod feedback;
 mod fix;
 pub mod grpc_gate;
 pub mod ignores;
+mod import;
 mod inspection;
 pub mod judges;
 mod loaded_run;
@@ -32,7 +35,6 @@ mod sql;
 pub mod steps;
 mod system;
 pub mod transcript;
-mod transfer;
 
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, State};
@@ -44,12 +46,13 @@ use utoipa_axum::router::OpenApiRouter;
 
 pub use access::{CanIngest, CanOperate, CanRead};
 pub use drift::Drifts;
+pub use erase::{EraseRequest, Erased};
 pub use error::{ApiError, ApiResult, Body, Params, Segment};
 pub use feedback::{IgnoreLike, NewReview, Reviewed};
+pub use import::{ImportReply, MAX_TURNS, SessionTurn};
 pub use projects::by_project;
 pub use runs::{RescanReply, RescanRequest, RunPage};
 pub use sql::Table;
-pub use transfer::{EraseRequest, Erased, ImportReply, MAX_TURNS, SessionTurn};
 
 use crate::collector::Shared;
 
@@ -92,7 +95,9 @@ pub fn router(collector: Shared) -> Router {
         .merge(ignores::routes())
         .merge(normal::routes())
         .merge(overview::routes())
-        .merge(transfer::routes())
+        .merge(import::routes())
+        .merge(export::routes())
+        .merge(erase::routes())
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);

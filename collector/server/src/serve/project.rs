@@ -106,11 +106,6 @@ impl Opened {
         let own_files = host.own_files.iter().cloned();
         let guard = control::guard(own_files, host.addresses.api.port(), &host.public_url);
         let control = Control::start(parts.clone(), pipeline.clone(), guard)?;
-        let learner = Arc::new(Learner::new(
-            parts.clone(),
-            pipeline.clone(),
-            settings.inspection.subscribe(),
-        ));
         let alerting = Arc::new(Alerting {
             alerts,
             settings: settings.alerts.subscribe(),
@@ -122,6 +117,9 @@ impl Opened {
             tuning: tuning.clone(),
             public_url: public_url.clone(),
         });
+        let inspection = settings.inspection.subscribe();
+        let learner =
+            Arc::new(Learner::new(parts.clone(), pipeline.clone(), alerting.clone(), inspection));
         let eraser = Arc::new(Eraser {
             parts: parts.clone(),
             pipeline: pipeline.clone(),

@@ -1,22 +1,16 @@
 //! The event stream.
 
-use std::time::Duration;
-
 use axum::extract::State;
-use axum::http::{HeaderMap, HeaderValue};
+use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
-use spanwarden_runtime::caller::Role;
 use spanwarden_runtime::events::Delivery;
 use utoipa_axum::routes;
 
+use super::access::right_is_lost;
 use super::{CanRead, Routes};
-use crate::access::sessions::UNATTENDED;
 use crate::collector::Shared;
-
-/// How soon a stream ends once its token or its session has.
-const RECHECK: Duration = Duration::from_secs(2);
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(events))
@@ -48,12 +42,4 @@ async fn events(
         .take_until(collector.stopping.clone().cancelled_owned())
         .take_until(right_is_lost(collector, headers));
     Sse::new(all).keep_alive(KeepAlive::default())
-}
-
-async fn right_is_lost(collector: Shared, mut headers: HeaderMap) {
-    headers.insert(UNATTENDED, HeaderValue::from_static("1"));
-    let (access, project) = (&collector.access, collector.store.project());
-    while access.caller(&access.identify(&headers).await, project).may(Role::Read) {
-        tokio::time::sleep(RECHECK).await;
-    }
 }
