@@ -85,6 +85,35 @@ pub fn unescape(text: &str) -> String {
     plain
 }
 
+/// A text with its `\u` escapes as the characters that they stand for, and all others as they were.
+pub struct SpelledOut {
+    pub text: String,
+    /// The end of each such character, here and in the original.
+    ends: Vec<(usize, usize)>,
+}
+
+impl SpelledOut {
+    /// `None` if there is no such escape.
+    pub fn of(original: &str) -> Option<Self> {
+        let (mut text, mut ends, mut done) = (String::new(), Vec::new(), 0);
+        for found in memchr::memmem::find_iter(original.as_bytes(), br"\u") {
+            let Some(char) = code_point(original, found + 2).filter(|it| *it != '\\') else {
+                continue;
+            };
+            text.push_str(original[done..found].trim_end_matches('\\'));
+            text.push(char);
+            done = found + 6;
+            ends.push((text.len(), done));
+        }
+        (done > 0).then(|| Self { text: text + &original[done..], ends })
+    }
+
+    pub fn original(&self, at: usize) -> usize {
+        let passed = &self.ends[..self.ends.partition_point(|(end, _)| *end <= at)];
+        passed.last().map_or(at, |(here, there)| there + (at - here))
+    }
+}
+
 /// Whether a word can begin at `at`: after punctuation, or an escape such as `\n` or `%20`.
 pub fn starts_word(text: &str, at: usize) -> bool {
     match &text.as_bytes()[..at] {

@@ -37,13 +37,20 @@ pub fn labelled(text: &str, ending: usize, hits: &mut Vec<Hit>) -> Option<()> {
     if let Some(at) = sibling(text, ending - before.len()..ending, holds) {
         return named_value(text, at, holds, Written::Literal, hits);
     }
+    let opening = before[..before.len() - label.len()].trim_end_matches(['"', '\'', '\\']);
+    // XML settings: `<add key="ApiKey" value="…"/>`
+    if opening.ends_with(" name=") || opening.ends_with(" key=") {
+        let next = run_end(text, past_quote(text, end), 80, char::is_whitespace);
+        if text[next..].starts_with("value=") {
+            return named_value(text, next + "value=".len(), holds, Written::Literal, hits);
+        }
+    }
     if holds == Holds::Password
         && let Some(at) = typed(text, before, end)
     {
         hits.extend(password(text, at));
         return Some(());
     }
-    let opening = before[..before.len() - label.len()].trim_end_matches(['"', '\'', '\\']);
     let at = next_word(text, end).filter(|_| opening.ends_with(['(', '[']))?;
     // As in `setenv("API_KEY", "…")`, but also in a list of names, so the value must be telling.
     let value = past_quote(text, at);

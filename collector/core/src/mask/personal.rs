@@ -2,14 +2,19 @@
 
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
-use super::escape::{escape_rest, starts_word};
+use super::escape::{SpelledOut, escape_rest, starts_word};
 use super::{Hit, mark};
 
 /// Gives the length of the valid start of a match, and what to fingerprint.
 type Check = fn(&str) -> Option<(usize, String)>;
 
 const FORMS: &[(&str, &str, Check)] = &[
-    ("email", r"[\w.+-]{1,64}@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}", email),
+    // With Latin, Greek and Cyrillic letters. Other scripts may have no space before an address.
+    (
+        "email",
+        r"(?:[\w.+-]|[\xC3-\xD3][\x80-\xBF]){1,64}@(?:(?:[A-Za-z0-9-]|[\xC3-\xD3][\x80-\xBF])+\.)+[A-Za-z]{2,}",
+        email,
+    ),
     ("iban", r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?", iban),
     ("card", r"[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})", card),
     ("national_id", r"\d{3}-\d\d-\d{4}", social_security),
@@ -34,6 +39,15 @@ impl Personal {
     }
 
     pub fn scan(&self, text: &str, hits: &mut Vec<Hit>) {
+        let Some(spelled) = SpelledOut::of(text) else { return self.scan_plain(text, hits) };
+        let earlier = hits.len();
+        self.scan_plain(&spelled.text, hits);
+        for Hit { range, .. } in &mut hits[earlier..] {
+            *range = spelled.original(range.start)..spelled.original(range.end);
+        }
+    }
+
+    fn scan_plain(&self, text: &str, hits: &mut Vec<Hit>) {
         for index in self.present.matches(text.as_bytes()) {
             let (form, (kind, _, check)) = (&self.forms[index], FORMS[index]);
             let mut at = 0;
@@ -67,7 +81,7 @@ fn stands_alone(text: &str, start: usize, end: usize) -> bool {
 
 fn email(text: &str) -> Option<(usize, String)> {
     let is_image = [".png", ".jpg", ".svg", ".webp"].iter().any(|ending| text.ends_with(ending));
-    (!is_image && !text.starts_with("git@")).then(|| (text.len(), text.to_ascii_lowercase()))
+    (!is_image && !text.starts_with("git@")).then(|| (text.len(), text.to_lowercase()))
 }
 
 fn compacted(text: &str) -> Option<(usize, String)> {

@@ -43,6 +43,12 @@ pub fn assignment(text: &str, ending: Range<usize>, hits: &mut Vec<Hit>) -> Opti
     let name = text.get(start..end)?;
     let holds = name::holds(name)?;
     let (at, written) = value_start(text, start..end).or_else(|| paired_value(text, end))?;
+    if let Some(block) = block_scalar(text, at) {
+        let sample = text[block.clone()].split(['\n', '\r', '\\']).next()?;
+        let is_secret = value::is_secret(head(sample, SAMPLE_BYTES), holds, Written::Literal);
+        hits.extend(is_secret.then(|| Hit::secret(block, holds.kind())));
+        return Some(());
+    }
     let is_setting = holds == Holds::Password && is_setting_line(text, start..end, at);
     named_value(text, at, holds, if is_setting { Written::Literal } else { written }, hits)
 }
@@ -69,6 +75,26 @@ pub fn named_value(
         _ => hits.push(Hit::secret(value::secret_at(text, at, holds, written)?, holds.kind())),
     }
     Some(())
+}
+
+/// The lines under a YAML `|` or `>` at `at`, as far as each is one word at the same depth.
+fn block_scalar(text: &str, at: usize) -> Option<Range<usize>> {
+    let is_break = |char: char| matches!(char, '\n' | '\r');
+    let header = unit(text, at).filter(|it| matches!(it.char, '|' | '>'))?;
+    let next_line = |end: usize| {
+        let line = run_end(text, end, 32, is_break);
+        let start = run_end(text, line, 80, |char| char == ' ');
+        let word = start..run_end(text, start, usize::MAX, |it| !it.is_whitespace() && it != '"');
+        let is_alone = unit(text, word.end).is_none_or(|it| is_break(it.char) || it.char == '"');
+        let is_key = text[word.clone()].ends_with(':');
+        (line > end && start > line && !word.is_empty() && is_alone && !is_key)
+            .then_some((start - line, word))
+    };
+    let (depth, mut block) = next_line(run_end(text, header.end, 2, |it| "+-".contains(it)))?;
+    while let Some((_, word)) = next_line(block.end).filter(|line| line.0 == depth) {
+        block.end = word.end;
+    }
+    Some(block)
 }
 
 /// A line of YAML or of a properties file that is just `password: some-words`. In code, such a line
@@ -113,6 +139,12 @@ fn value_start(text: &str, name: Range<usize>) -> Option<(usize, Written)> {
         }
         [b':', ..] => (1, is_upper || is_quoted && is_number(text, skip_spaces(sign + 1))),
         [b'>', ..] if before.ends_with('<') => (1, true),
+        // Go and .NET escape the brackets in JSON.
+        [b'\\', ..] if before.ends_with("u003c") || before.ends_with("u003C") => {
+            return unit(text, sign)
+                .filter(|it| it.char == '>')
+                .map(|it| (it.end, Written::Literal));
+        }
         [b'i', b's', b' ', ..] if !is_quoted => (2, false),
         _ if is_flag && (is_quoted || sign == name.end) => {
             let at = next_word(text, name.end)?;

@@ -42,7 +42,7 @@ impl Masker {
     /// Masks what would be missed if each string of the value were only masked on its own.
     pub fn mask_structure(&self, key: &str, value: &mut AnyValue) {
         match &mut value.value {
-            Some(Value::IntValue(number)) if is_password(key) => {
+            Some(Value::IntValue(number)) if self.personal.is_some() || is_password(key) => {
                 if let Cow::Owned(masked) = self.mask(key, &number.to_string()) {
                     value.value = Some(Value::StringValue(masked));
                 }

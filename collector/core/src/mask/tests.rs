@@ -78,6 +78,11 @@ fn a_password_has_one_mark_wherever_it_stands() {
         "connect(password='§')",
         r#"config["password"] = "§""#,
         "<password>§</password>",
+        r"\u003cpassword\u003e§\u003c/password\u003e",
+        r#"<property name="password" value="§"/>"#,
+        "<add key='DbPassword'\n     value='§' />",
+        "db:\n  password: |\n    §\n  port: 1",
+        "password: >-\r\n  §\r\nport: 1",
         "- name: DB_PASSWORD\n  value: §",
         r#"[{"name": "DB_PASSWORD", "value": "§"}]"#,
         "mysql -u root -p§ shop",
@@ -153,6 +158,8 @@ fn headers_and_named_keys() {
     check(&masker, "[('x-api-key', '§')]", &secret, "api_key");
     check(&masker, "aws configure set aws_secret_access_key §", &secret, "secret");
     check(&masker, "aws_secret_access_key = §", &secret, "secret");
+    check(&masker, r#"<add key="ApiKey" value="§"/>"#, &secret, "api_key");
+    check(&masker, "a:\n  token: |\n    §\n  b: 1", &format!("{secret}\n    {secret}"), "token");
     check(&masker, "https://host/v1?apiKey=§&page=2", &secret, "api_key");
     let header = format!("Bearer {secret}");
     assert!(masker.mask("http.request.header.authorization", &header).starts_with("Bearer [sec"));
@@ -207,6 +214,8 @@ fn code_placeholders_and_ids_are_left_alone() {
         "page.getByLabel('Password').fill(secret1); page.fill('#password', user.pw1)",
         "create({\n  password: hashed\n})",
         "password=hash2(raw)\nsecret = keys[0].value1()",
+        "password: |\n  Choose one of twelve letters or more\ntoken: >\n  {{.Values.token}}",
+        r#"<field name="password" value=""/><add key="PageToken" value="Zk3j9QmP2xLw8RtY5vBn"/>"#,
         "main.go:5432:12:3:unreachable",
     ] {
         assert_eq!(masker.mask("", text), text);
@@ -229,6 +238,14 @@ fn personal_data_is_checked_and_spares_identities() {
     ] {
         let mark = check(&masker, "§ it is", value, kind);
         assert_eq!(secret_marks(&mark).count(), 0);
+    }
+    for (plain, escaped, kind) in [
+        ("müller@bücher.de", r"m\u00fcller@b\u00fccher.de", "email"),
+        ("ada@example.org", r"ada\u0040example.org", "email"),
+        ("+44 20 7946 0958", r"\u002B44 20 7946 0958", "phone"),
+    ] {
+        let mark = check(&masker, "to §, now", plain, kind);
+        assert_eq!(check(&masker, r"\u6771 §\u3002", escaped, kind), mark);
     }
     for text in ["4111 1111 1111 1112", "0.4111111111111111", "2026-01-02", "git@host.org:a/b"] {
         assert_eq!(masker.mask("", text), text);
@@ -283,6 +300,9 @@ fn members_of_otlp_lists_and_maps_tell_on_each_other() {
     assert_eq!(forms("48151623").map(|value| masked("any", value)), forms(&mark));
     assert_eq!(masked("db.password", Value::IntValue(48151623)), Value::StringValue(mark));
     assert_eq!(masked("max_token", Value::IntValue(48151623)), Value::IntValue(48151623));
+    let mut card = AnyValue { value: Some(Value::IntValue(4111111111111111)) };
+    self::masker(json!({"personal_data": true})).mask_structure("card", &mut card);
+    assert!(matches!(card.value, Some(Value::StringValue(it)) if it.starts_with("[pii:card:")));
 }
 
 #[test]
@@ -292,7 +312,7 @@ fn any_mix_stays_json_and_settles() {
     let masker = masker(json!({"personal_data": true, "patterns": patterns}));
     let parts = "password|PASSWORD|token|Cookie: a=|Authorization: |Bearer |=|:| |\"|'|\\|\n|\u{1}|,|}|\
         ://u:|@|é|😀|Plum7harbour|48151623|ada@example.org|4111111111111111|mysql -p|curl -u |own|\
-        \x1b[0m|\x1b|[|(|{|\"name\": \"|\"value\": |--|\", \"|machine a.b |;|&|\
+        \x1b[0m|\x1b|[|(|{|\"name\": \"|\"value\": |--|\", \"|machine a.b |;|&|: >\n |\n |\\u0040|\\u003c|\\u003e|\
         pm_|ghp_|eyJ|.|-----BEGIN PRIVATE KEY-----|-----END";
     let parts: Vec<String> = parts.split('|').map(str::to_owned).chain([random(36)]).collect();
     let text = prop::collection::vec(prop::sample::select(parts), 0..9).prop_map(|p| p.concat());
