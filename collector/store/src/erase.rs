@@ -101,6 +101,9 @@ impl Store {
         if let Some(conversation) = subject.conversation() {
             let asked = self.query(include_str!("queries/gated_runs.sql"));
             ids.extend(asked.param("conversation", conversation).fetch_all::<String>().await?);
+        } else {
+            let turns = self.query(include_str!("queries/unlabelled_turns.sql"));
+            ids.extend(subject.bind(turns).param("column", column).fetch_all::<String>().await?);
         }
         ids.retain(|id| !id.is_empty());
         Ok(ids)

@@ -63,6 +63,30 @@ fn a_conversation_that_only_the_gate_saw_goes_with_its_waiting_holds() {
 }
 
 #[test]
+fn a_user_goes_with_the_turns_of_their_conversation_that_name_nobody() {
+    let collector = Collector::with_config(CONFIG);
+    let nameless = |agent, trace| Script::new(agent, trace).llm("gpt-4o", 1, 1);
+    for (turn, conversation) in [
+        (diary(1, "gone"), "alone"),
+        (nameless("a", 2), "alone"),
+        (nameless("other", 3), "alone"),
+        (diary(4, "gone"), "together"),
+        (diary(5, "kept"), "together"),
+        (nameless("a", 6), "together"),
+    ] {
+        collector.judge(&turn.end().with("session.id", conversation));
+    }
+    ask(&collector, "next turn", "alone", "deploy");
+
+    collector.cli(&["erase", "--user", "gone", "--token", &collector.operator_token()]);
+    collector.flush();
+    let left = collector.scalar("SELECT arraySort(groupArray(right(trace_id, 1))) FROM runs");
+    assert_eq!(left, json!(["3", "5", "6"]));
+    let shown = format!("{}{}", collector.get("holds"), collector.get("decisions"));
+    assert!(!(shown + &files_in(&collector, "data/control")).contains("diary"));
+}
+
+#[test]
 fn the_event_stream_and_what_was_set_aside_forget_a_user() {
     let collector = Collector::start();
     let token = collector.operator_token();
