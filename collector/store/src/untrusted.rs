@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clickhouse::query::Query;
-use regex::Regex;
+use regex::{Captures, Regex};
 use spanwarden_runtime::project::Project;
 
 use super::{DATABASE, Store, as_json};
@@ -30,10 +30,19 @@ pub fn how_to_add_a_reader(project: &Project) -> String {
 /// Has a query that names the database `spanwarden` read the project's. This is a convenience: what
 /// keeps a reader out of the others is its grants.
 pub fn in_database_of<'a>(project: &Project, sql: &'a str) -> Cow<'a, str> {
-    static TABLE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\b((?i:from|join)\s+)spanwarden\.").expect("the pattern is valid")
+    // Texts, quoted names and comments are matched too, so that nothing inside them is.
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let name = r#"(?:\bspanwarden\b|`spanwarden`|"spanwarden")"#;
+        let database = format!(r"\b(?<from>(?i:from)\s+){name}|{name}(?<dot>\.)");
+        let passed = r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|--[^\n]*|/\*.*?\*/|\.\w+"#;
+        Regex::new(&format!("(?s){database}|{passed}")).expect("the pattern is valid")
     });
-    TABLE.replace_all(sql, format!("${{1}}{}.", project.identifier(DATABASE)))
+    let database = project.identifier(DATABASE);
+    TOKEN.replace_all(sql, |found: &Captures| match (found.name("from"), found.name("dot")) {
+        (Some(from), _) => format!("{}{database}", from.as_str()),
+        (_, Some(_)) => format!("{database}."),
+        _ => found[0].to_owned(),
+    })
 }
 
 /// Constraints on the reader would not do: `SETTINGS name = DEFAULT` passes any constraint.
@@ -126,5 +135,27 @@ impl UntrustedQuery {
         let late = |_| SqlError::Refused(format!("the query took over {QUERY_SECONDS} seconds"));
         let deadline = Duration::from_secs(QUERY_SECONDS) + OVERTIME;
         tokio::time::timeout(deadline, read).await.map_err(late)?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_name_of_the_database_is_changed() {
+        // `§` is where the project's name is to be added.
+        for sql in [
+            "SELECT 1 FROM spanwarden§.runs a, spanwarden§.steps b JOIN spanwarden§.logs c",
+            "DESCRIBE spanwarden§.runs",
+            "show tables from spanwarden§",
+            "SELECT 'from spanwarden.runs', 'it''s \\' spanwarden.x' FROM spanwarden§.runs",
+            "-- it's from spanwarden.runs\nSELECT `spanwarden.risk`, a.spanwarden.b FROM spanwarden§.runs",
+            "SELECT /* spanwarden. */ my_spanwarden.x AS spanwarden FROM spanwarden_pay.runs",
+        ] {
+            let given = sql.replace('§', "");
+            let changed = super::in_database_of(&"pay".parse().unwrap(), &given);
+            assert_eq!(changed, sql.replace('§', "_pay"));
+        }
+        let quoted = super::in_database_of(&"pay".parse().unwrap(), "FROM `spanwarden`.runs");
+        assert_eq!(quoted, "FROM spanwarden_pay.runs");
     }
 }

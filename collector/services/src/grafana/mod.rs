@@ -46,7 +46,10 @@ fn adapt(value: &mut Value, project: &Project) {
         Value::String(text) if text == "spanwarden" => *text = uid(project),
         Value::String(text) => {
             let link = format!("/d/{}-", uid(project));
-            *text = in_database_of(project, text).replace("/d/spanwarden-", &link);
+            if text.contains("FROM") {
+                *text = in_database_of(project, text).into_owned();
+            }
+            *text = text.replace("/d/spanwarden-", &link);
         }
         _ => {}
     }
