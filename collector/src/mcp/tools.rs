@@ -54,6 +54,10 @@ pub const TOOLS: &[Tool] = &[
             ("tool", Role::Query, "Runs that called this tool."),
             ("q", Role::Query, "Text anywhere in the run."),
             ("conversation", Role::Query, "A conversation or session id."),
+            ("user", Role::Query, "The id of the agent's user."),
+            ("tenant", Role::Query, "A tenant's id."),
+            ("tag", Role::Query, "Runs with this tag."),
+            ("attribute", Role::Query, "KEY=VALUE on any span of the run."),
             (
                 "failed_evaluation",
                 Role::Query,
@@ -61,6 +65,7 @@ pub const TOOLS: &[Tool] = &[
             ),
             ("sort", Role::Query, "newest (the default), oldest, cost, duration, risk or health."),
             SINCE,
+            ("until", Role::Query, "The latest start, written as `since` is."),
             LIMIT,
             ("cursor", Role::Query, "The next_cursor of the page before."),
         ],

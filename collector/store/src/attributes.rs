@@ -14,7 +14,8 @@ pub const MAX_COLUMNS: usize = 8;
 
 /// Each stack's attribute for tags, as a list or as text with commas.
 const TAGS: &str = r#"arrayFlatten(arrayMap(
-    list -> extractAll(list, '[^\\[\\]",\\s](?:[^\\[\\]",]*[^\\[\\]",\\s])?'),
+    list -> if(startsWith(list, '["') AND isValidJSON(list), JSONExtract(list, 'Array(String)'),
+        extractAll(list, '[^\\[\\]",\\s](?:[^\\[\\]",]*[^\\[\\]",\\s])?')),
     [attributes['spanwarden.tags'], attributes['langfuse.trace.tags'], attributes['tag.tags'],
      attributes['langsmith.span.tags'], attributes['traceloop.association.properties.tags']]))"#;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clickhouse::Row;
 use serde::{Deserialize, Serialize};
+use spanwarden_core::content::PREVIEW_BYTES;
 use spanwarden_core::model::{FindingKind, Outcome, RUN_LABELS, Run, Source, Time, TraceId};
 use spanwarden_runtime::clock;
 use utoipa::IntoParams;
@@ -207,6 +208,9 @@ impl RunFilter {
         };
         let lower_case: Check = |text| Ok(text.to_ascii_lowercase());
         let pair: Check = |text| match text.split_once('=') {
+            Some((_, value)) if value.len() > PREVIEW_BYTES => Err(format!(
+                "a value of over {PREVIEW_BYTES} bytes is not kept with its name; search for it with q"
+            )),
             Some((key, value)) if !value.is_empty() => Ok(format!("{}={value}", key.trim())),
             _ => Err(format!("{text:?} is not KEY=VALUE")),
         };

@@ -17,14 +17,22 @@ const MAX_CHARS: usize = 500;
 const ENVELOPE: &str = concat!(
     r#"\\*"(?:role|type|finish_reason)\\*"\s*:\s*\\*"[\w.-]*\\*"|"#,
     r#"\\*"(?:parts|content|contents|text|id|name|arguments|args|input|output|response|result|"#,
-    r#"function|message|messages|tool_calls|tool_call_id)\\*"\s*:|"#,
+    r#"function|message|messages|tool_calls|tool_call_id|"#,
+    r#"description|parameters|input_schema|inputSchema|properties|required)\\*"\s*:|"#,
     // Where a preview is cut. The whole text is searched too.
     r#"\\*"[\w.-]*(?:\\*"\s*:?\s*\\*"?[\w.-]*)?\\*…$|"#,
     r"^(?:user|assistant|system|tool)$"
 );
 
+/// The name in a tool's definition, which every run has that was only offered the tool. The group
+/// is what stays.
+const OFFERED: &str = concat!(
+    r#""name"\s*:\s*"[\w.-]*"(\s*,\s*(?:"description"\s*:\s*"(?:[^"\\]|\\.)*"\s*,\s*)?"#,
+    r#""(?:parameters|input_schema|inputSchema)"\s*:)"#
+);
+
 /// The parameters of `matches.sql`.
-pub(crate) fn needle(text: &str) -> Result<[(&'static str, String); 4], String> {
+pub(crate) fn needle(text: &str) -> Result<[(&'static str, String); 5], String> {
     if text.chars().count() > MAX_CHARS {
         return Err(format!("q: at most {MAX_CHARS} characters"));
     }
@@ -37,6 +45,7 @@ pub(crate) fn needle(text: &str) -> Result<[(&'static str, String); 4], String> 
         ("parts", format!("%{}%", parts.join("%").to_ascii_lowercase())),
         ("needle", format!("(?i)(?:{})", exact.join(")(?:"))),
         ("envelope", ENVELOPE.to_owned()),
+        ("offered", OFFERED.to_owned()),
     ])
 }
 

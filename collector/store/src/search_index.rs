@@ -34,7 +34,10 @@ pub(super) const SOURCES: [Source; 3] = [
         table: "span_rows",
         id: "trace_id",
         rows: "step_kind != ''",
-        text: "arrayJoin(arrayPushBack(mapValues(attributes), status_message))",
+        // Without the offered tools' names, and the cut start of their definitions.
+        text: "arrayJoin(arrayPushBack(mapValues(mapFilter((key, value) -> NOT if(endsWith(value, '…'), \
+            match(key, 'tool.definitions|^llm.tools'), key LIKE 'llm.request.functions.%.name'), attributes)), \
+            status_message))",
         indexed: "if(indexed AND notEmpty(step_kind), \
             lower(concat(arrayStringConcat(mapValues(attributes), ' '), ' ', status_message)), '')",
     },

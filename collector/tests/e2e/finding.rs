@@ -51,12 +51,38 @@ fn search_finds_what_a_page_shows_however_it_was_escaped() {
 }
 
 #[test]
+fn a_tool_is_found_where_it_was_called_and_not_where_it_was_offered() {
+    let collector = Collector::start();
+    let schema =
+        r#"{"type":"object","properties":{"order":{"type":"string"}},"required":["order"]}"#;
+    let offered = format!(
+        r#"[{{"type":"function","name":"issue_refund","description":"Pays \"back\"","parameters":{schema}}},
+        {{"name": "get_order", "input_schema": {schema}}}]"#
+    );
+    let asked = |trace| {
+        Script::new("a", trace).llm("gpt-4o", 1, 1).with("gen_ai.tool.definitions", &offered)
+    };
+    collector.send(&asked(1).tool("issue_refund", json!({}), "done").end());
+    let product = r#"{"name": "Kettle", "description": "Boils"}"#;
+    collector.judge(&asked(2).tool("look", json!({}), product).end());
+    for (text, runs) in [
+        ("issue_refund", vec![1]),
+        ("get_order", vec![]),
+        ("parameters", vec![]),
+        ("pays", vec![2, 1]),
+        ("kettle", vec![2]),
+    ] {
+        assert_eq!(numbers(&list(&collector, &[("q", text)])), runs, "{text}");
+    }
+}
+
+#[test]
 fn runs_are_chosen_by_any_attribute_and_paged_in_any_order() {
     let collector = Collector::start();
     for (trace, tokens, plan, tags) in [
         (1, 300, "free", r#"["beta", "eu west"]"#),
         (2, 900, "pro=1", "beta,us"),
-        (3, 300, "free", ""),
+        (3, 300, "free", r#"["beta, later"]"#),
     ] {
         let call = Script::new("a", trace).llm("gpt-4o", tokens, 1);
         collector.send(&call.with("app.plan", plan).with("spanwarden.tags", tags).end());
@@ -65,6 +91,9 @@ fn runs_are_chosen_by_any_attribute_and_paged_in_any_order() {
 
     assert_eq!(numbers(&list(&collector, &[("tag", "beta")])), [2, 1]);
     assert_eq!(numbers(&list(&collector, &[("tag", "eu west")])), [1]);
+    assert_eq!(numbers(&list(&collector, &[("tag", "beta, later")])), [3]);
+    let long = collector.try_cli(&["runs", "--attribute", &format!("a={}", "b".repeat(129))]);
+    assert!(String::from_utf8_lossy(&long.stderr).contains("over 128 bytes"));
     assert_eq!(numbers(&list(&collector, &[("attribute", "app.plan=pro=1")])), [2]);
     assert_eq!(numbers(&list(&collector, &[("attribute", "service.name=a")])).len(), 4);
     let columns = list(&collector, &[("columns", "app.plan, tags")])["columns"].take();
