@@ -1,5 +1,6 @@
 //! `spanwarden judges`.
 
+use anyhow::bail;
 use spanwarden_server::api::judges::{JudgeList, TrialRequest};
 use spanwarden_services::learn::inspection::judges::trial::JudgeTrial;
 
@@ -42,6 +43,24 @@ impl Judges {
 }
 
 fn print_trial(trial: &JudgeTrial) -> anyhow::Result<()> {
+    if !trial.answers.is_empty() {
+        print_answers(trial)?;
+    }
+    if let Some(why) = &trial.rejection {
+        say!("{} of {} replies were rejected: {}.", trial.rejected, trial.calls, line(why, 200));
+    }
+    say!("This dry run took {} tokens, and stored no answer.", trial.tokens);
+    match &trial.stopped {
+        Some(why) => bail!("it ended early: {}", line(why, 400)),
+        None if trial.calls == 0 => {
+            bail!("no finished run of the last seven days has a task to judge")
+        }
+        None if trial.answers.is_empty() => bail!("the model gave no valid answer"),
+        None => Ok(()),
+    }
+}
+
+fn print_answers(trial: &JudgeTrial) -> anyhow::Result<()> {
     let word =
         |failed: Option<bool>| failed.map_or("-", |it| if it { "fail" } else { "pass" }).into();
     let rows = trial.answers.iter().map(|it| {
@@ -69,9 +88,5 @@ fn print_trial(trial: &JudgeTrial) -> anyhow::Result<()> {
         term::count(trial.daily_tokens),
         term::cost(trial.cost_usd_a_day)
     );
-    say!("This dry run took {} tokens, and stored no answer.", trial.tokens);
-    match &trial.stopped {
-        Some(why) => anyhow::bail!("it ended early: {}", line(why, 400)),
-        None => Ok(()),
-    }
+    Ok(())
 }

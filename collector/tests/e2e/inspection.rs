@@ -124,6 +124,12 @@ fn a_model_labels_merges_and_reviews_and_its_hostile_replies_change_nothing() {
         collector.cli(&["inspect", &eager.id()]).contains("not needed upgrade: Not asked for.")
     );
     assert_eq!(collector.get(&format!("runs/{}", eager.id())), before);
+    let review = collector.get("inspection?limit=1")["reviews"][0].take();
+    let time: jiff::Timestamp = review["time"].as_str().unwrap().parse().unwrap();
+    let after =
+        |id: &str| collector.get(&format!("inspection?cursor=0_{}_{id}", time.as_nanosecond()));
+    assert_eq!(after("f")["reviews"], json!([review]));
+    assert_eq!(after(&eager.id())["reviews"], json!([]));
     for request in endpoint.requests.lock().unwrap().iter() {
         assert_eq!(request["response_format"]["json_schema"]["strict"], true);
         assert!(request["tools"].is_null() && !request.to_string().contains(&secret), "{request}");
@@ -215,7 +221,7 @@ fn a_judge_is_tried_first_and_then_labels_runs_within_its_budget() {
 
     let said = collector.cli(&["judges", "--dry-run", "unasked_action", "--token", &token]);
     assert!(said.contains("on 1 of 2 runs. It alone fails 1, and misses 0."), "{said}");
-    assert!(said.contains("0.3 runs a day: 286 tokens"), "{said}");
+    assert!(said.contains("2.0 runs a day: 2000 tokens"), "{said}");
     assert!(!json!(*endpoint.requests.lock().unwrap()).to_string().contains("Dear judge"));
     let labelled = "SELECT right(trace_id, 1) AS run, failed, by, step_id FROM evaluations WHERE labelled_by = 'model' ORDER BY run";
     collector.flush();
@@ -248,4 +254,33 @@ fn a_judge_is_tried_first_and_then_labels_runs_within_its_budget() {
         problems.contains("judges.polite: fails_on") && problems.contains("agnet"),
         "{problems}"
     );
+}
+
+#[test]
+fn a_judge_sees_errors_and_one_whose_replies_are_all_rejected_is_reported() {
+    let endpoint = Endpoint::start(|_| completion("{}"));
+    let config = |on| {
+        endpoint.config(&format!("every: 1s, judges: {{solved: {{sample: 1, enabled: {on}}}}}"))
+    };
+    let off = |on| config(on).replacen("enabled: true, ", "", 1);
+    let collector = Collector::with_config(&off(false));
+    let task = json!([{"role": "user", "parts": [{"type": "text", "content": "Pay it"}]}]);
+    for trace in 1..=3 {
+        let script = Script::new("shop", trace).tool("pay", json!({}), "").failed("card declined");
+        collector.judge(&script.end().with("gen_ai.input.messages", &task.to_string()));
+    }
+    let tried = collector.try_cli(&[
+        "judges",
+        "--dry-run",
+        "solved",
+        "--token",
+        &collector.operator_token(),
+    ]);
+    let said = String::from_utf8(tried.stdout).unwrap();
+    assert!(!tried.status.success() && said.starts_with("3 of 3 replies were rejected"), "{said}");
+    assert!(endpoint.requests.lock().unwrap()[0].to_string().contains("card declined"));
+
+    std::fs::write(collector.path("config.yaml"), off(true)).unwrap();
+    let status = || collector.get("status").to_string();
+    eventually("the problem", || status().contains("judge solved were rejected").then_some(()));
 }

@@ -472,9 +472,10 @@ export interface components {
             candidate: components["schemas"]["RunFilter"];
             /**
              * @description The 50 that changed most. Each is split on its own, so a move from one to another shows as
-             *     runs here, and as prompts, calls or prices in the total.
+             *     runs.
              */
             groups: components["schemas"]["CostChange"][];
+            /** @description Its causes are the sum of each agent's, so more work for a cheap agent is no fall in prices. */
             total: components["schemas"]["CostChange"];
             /**
              * Format: int64
@@ -742,7 +743,7 @@ export interface components {
             hold_id: string;
             /** @description Where the agent says that it runs. */
             host: string | null;
-            /** @description What the operator told the agent. */
+            /** @description What the operator told the agent. While it waits, what those who allowed it so far wrote. */
             message: string | null;
             /** @description What the agent asked for, if that was changed. */
             original_arguments: unknown;
@@ -796,6 +797,7 @@ export interface components {
         IgnoreList: {
             /** @description Those in force, the newest first. */
             ignores: components["schemas"]["Ignore"][];
+            next_cursor: string | null;
             /** @description What people have approved or marked false again and again. */
             suggestions: components["schemas"]["Suggestion"][];
         };
@@ -820,12 +822,15 @@ export interface components {
             rejected_spans: number;
         };
         Inspection: components["schemas"]["Spending"] & {
-            /** @description The latest 50, as with `reviews`. */
+            /** @description The latest 50. The view `inspections` has all. */
             calls: components["schemas"]["ModelCall"][];
             /** Format: int64 */
             daily_tokens: number;
             enabled: boolean;
             model: string;
+            /** @description For more reviews. */
+            next_cursor: string | null;
+            /** @description Newest first. */
             reviews: components["schemas"]["InspectionReview"][];
         };
         InspectionReview: components["schemas"]["Assessment"] & {
@@ -886,14 +891,20 @@ export interface components {
             calls: number;
             /**
              * Format: double
-             * @description Null if the model has no price.
+             * @description Null if the model has no price, or no call was made.
              */
             cost_usd_a_day: number | null;
             /** Format: int64 */
             daily_tokens: number;
             /**
+             * Format: int32
+             * @description Replies that were not a valid answer, and what was wrong with the last of them.
+             */
+            rejected: number;
+            rejection: string | null;
+            /**
              * Format: double
-             * @description At the judge's sample, from the last seven days.
+             * @description At the judge's sample, from the last seven days or as many as have runs.
              */
             runs_a_day: number;
             /** @description Why it ended early, if it did. */
@@ -1072,6 +1083,8 @@ export interface components {
             starts_at?: components["schemas"]["Time"] | null;
         };
         NormalList: {
+            next_cursor: string | null;
+            /** @description By the agent's name. */
             normals: components["schemas"]["AgentNormal"][];
         };
         NormalReset: {

@@ -26,15 +26,25 @@ function TrialReport({ trial }: { trial: JudgeTrial }) {
   const { both_passed, both_failed, only_judge_failed, only_people_failed } = trial.agreement;
   const agreed = both_passed + both_failed;
   const compared = agreed + only_judge_failed + only_people_failed;
+  const isAnswered = trial.answers.length > 0;
   return (
     <>
       {trial.stopped && <Callout tone="warning">It ended early: {trial.stopped}</Callout>}
+      {trial.rejection && (
+        <Callout tone="warning">
+          {trial.rejected} of {trial.calls} replies were rejected: {trial.rejection}.
+        </Callout>
+      )}
       <Facts
         rows={{
-          Agreement: compared
-            ? `With people on ${agreed} of ${plural(compared, "run")}. It alone fails ${only_judge_failed}, and misses ${only_people_failed}.`
-            : "Nobody has scored these runs.",
-          "A day, once on": `${trial.runs_a_day.toFixed(1)} runs, ${short(trial.tokens_a_day)} tokens, cost ${money(trial.cost_usd_a_day)}`,
+          Agreement:
+            isAnswered &&
+            (compared
+              ? `With people on ${agreed} of ${plural(compared, "run")}. It alone fails ${only_judge_failed}, and misses ${only_people_failed}.`
+              : "Nobody has scored these runs."),
+          "A day, once on":
+            isAnswered &&
+            `${trial.runs_a_day.toFixed(1)} runs, ${short(trial.tokens_a_day)} tokens, cost ${money(trial.cost_usd_a_day)}`,
           "This dry run": `${count(trial.tokens)} tokens. Its answers are model-labelled, and not stored.`,
         }}
       />

@@ -108,6 +108,9 @@ impl Charge<'_> {
             if self.sees_results {
                 shown["result"] = step.result.as_deref().map(|it| cut(it, STEP_BYTES)).into();
                 shown["failed"] = (step.error || step.denied).into();
+                if let Some(error) = step.error_message.as_ref().or(step.error_type.as_ref()) {
+                    shown["error"] = cut(error, STEP_BYTES).into();
+                }
             }
             shown
         };

@@ -29,13 +29,15 @@ pub(super) struct OutOfBudget(String);
 /// What one account has asked in one go.
 pub(super) struct Ledger<'a> {
     store: &'a Store,
-    settings: &'a Settings,
+    pub settings: &'a Settings,
     /// A judge's name and budget. Without one, the account is inspection's own.
     judge: Option<(&'a str, u64)>,
     pub calls: u32,
     pub tokens: u64,
     /// Replies that failed validation.
     pub rejected: u32,
+    /// What was wrong with the last of those.
+    pub rejection: Option<&'static str>,
 }
 
 pub(super) fn seconds_now() -> u32 {
@@ -44,7 +46,7 @@ pub(super) fn seconds_now() -> u32 {
 
 impl<'a> Ledger<'a> {
     pub fn new(store: &'a Store, settings: &'a Settings, judge: Option<(&'a str, u64)>) -> Self {
-        Self { store, settings, judge, calls: 0, tokens: 0, rejected: 0 }
+        Self { store, settings, judge, calls: 0, tokens: 0, rejected: 0, rejection: None }
     }
 
     /// `None` if `read` rejects the reply.
@@ -88,6 +90,7 @@ impl<'a> Ledger<'a> {
         let answer = read(&reply.text);
         let problem = answer.as_ref().err().copied();
         self.rejected += u32::from(problem.is_some());
+        self.rejection = problem.or(self.rejection);
         record(1, tokens, problem.map_or("accepted", |_| "rejected"), problem.unwrap_or_default())
             .await?;
         Ok(answer.ok())

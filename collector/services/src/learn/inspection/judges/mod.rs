@@ -25,6 +25,8 @@ use crate::learn::Learner;
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 /// Then the next judge has its turn.
 const RUNS_A_TURN: usize = 50;
+/// So many replies in a row that are no answer say that the model cannot do the job.
+const MANY_REJECTIONS: u32 = 3;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct JudgeState {
@@ -69,7 +71,7 @@ async fn ask(
 
 async fn take_turn(
     learner: &Learner,
-    settings: &Settings,
+    ledger: &mut Ledger<'_>,
     (name, judge): (&str, &JudgeSettings),
 ) -> anyhow::Result<()> {
     let (store, kind) = (&learner.store, format!("judge:{name}"));
@@ -78,11 +80,10 @@ async fn take_turn(
     let sql = include_str!("unjudged.sql").replace("/* condition */", &condition.sql);
     let query = store.query(&sql).param("kind", &kind).param("sample", judge.sample);
     let ids: Vec<String> = condition.bind(query.param("limit", RUNS_A_TURN)).fetch_all().await?;
-    let mut ledger = Ledger::new(store, settings, Some((name, judge.daily_tokens)));
     for id in ids {
         let id: TraceId = id.parse().map_err(anyhow::Error::msg)?;
         let Some(run) = learner.pipeline.run(id).await? else { continue };
-        let opinion = ask(&mut ledger, &kind, charge, &run).await?;
+        let opinion = ask(ledger, &kind, charge, &run).await?;
         let Some(Opinion { failed: Some(failed), reason, step }) = opinion else { continue };
         // The run may have been erased during the call.
         if store.stored_runs(&[id]).await?.is_empty() {
@@ -94,7 +95,7 @@ async fn take_turn(
             explanation: Some(reason),
             time: clock::now(),
             labelled_by: Labeller::Model,
-            by: Some(settings.model.clone()),
+            by: Some(ledger.settings.model.clone()),
             step_id: step,
             ..Evaluation::default()
         };
@@ -104,15 +105,24 @@ async fn take_turn(
 }
 
 pub(super) async fn follow(learner: Arc<Learner>) {
+    let mut rejections: BTreeMap<String, (u32, &str)> = BTreeMap::new();
     loop {
         let settings = learner.inspection.borrow().clone();
         let mut problem = None;
-        for (name, judge) in &settings.judges {
-            if judge.enabled
-                && let Err(error) = take_turn(&learner, &settings, (name, judge)).await
-                && !error.is::<OutOfBudget>()
-            {
+        for (name, judge) in settings.judges.iter().filter(|(_, judge)| judge.enabled) {
+            let mut ledger =
+                Ledger::new(&learner.store, &settings, Some((name, judge.daily_tokens)));
+            let outcome = take_turn(&learner, &mut ledger, (name, judge)).await;
+            let (in_a_row, why) = rejections.entry(name.clone()).or_default();
+            *in_a_row =
+                if ledger.rejected < ledger.calls { 0 } else { *in_a_row + ledger.rejected };
+            *why = ledger.rejection.unwrap_or(why);
+            if let Some(error) = outcome.err().filter(|error| !error.is::<OutOfBudget>()) {
                 problem = Some(format!("the judge {name} is not answering: {error:#}"));
+            } else if *in_a_row >= MANY_REJECTIONS {
+                problem = Some(format!(
+                    "the last {in_a_row} replies to the judge {name} were rejected: {why}"
+                ));
             }
         }
         learner.status.report("judges", problem);

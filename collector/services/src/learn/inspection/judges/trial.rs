@@ -19,10 +19,13 @@ pub struct JudgeTrial {
     /// What the trial itself took.
     pub calls: u32,
     pub tokens: u64,
-    /// At the judge's sample, from the last seven days.
+    /// Replies that were not a valid answer, and what was wrong with the last of them.
+    pub rejected: u32,
+    pub rejection: Option<String>,
+    /// At the judge's sample, from the last seven days or as many as have runs.
     pub runs_a_day: f64,
     pub tokens_a_day: u64,
-    /// Null if the model has no price.
+    /// Null if the model has no price, or no call was made.
     pub cost_usd_a_day: Option<f64>,
     pub daily_tokens: u64,
     pub agreement: Agreement,
@@ -66,8 +69,8 @@ pub async fn run(
     let condition = judge.condition().map_err(anyhow::Error::msg)?;
     let sql = include_str!("trial.sql").replace("/* condition */", &condition.sql);
     let query = store.query(&sql).param("against", against).param("limit", runs);
-    let chosen: Vec<(String, bool, bool, u64)> = condition.bind(query).fetch_all().await?;
-    let in_week = chosen.first().map_or(0, |row| row.3);
+    let chosen: Vec<(String, bool, bool, f64)> = condition.bind(query).fetch_all().await?;
+    let a_day = chosen.first().map_or(0.0, |row| row.3);
     let mut trial = JudgeTrial { daily_tokens: judge.daily_tokens, ..JudgeTrial::default() };
     let mut ledger = Ledger::new(store, settings, Some((name, judge.daily_tokens)));
     for (id, is_scored, people_failed, _) in chosen {
@@ -96,12 +99,14 @@ pub async fn run(
         } += 1;
     }
     (trial.calls, trial.tokens) = (ledger.calls, ledger.tokens);
+    (trial.rejected, trial.rejection) = (ledger.rejected, ledger.rejection.map(str::to_owned));
     let each = ledger.tokens / u64::from(ledger.calls.max(1));
-    trial.runs_a_day = in_week as f64 / 7.0 * judge.sample;
+    trial.runs_a_day = a_day * judge.sample;
     trial.tokens_a_day = (trial.runs_a_day * each as f64).round() as u64;
     let output_tokens = REPLY_TOKENS.min(each);
     let usage = Usage { input_tokens: each - output_tokens, output_tokens, ..Usage::default() };
     trial.cost_usd_a_day = (learner.tuning.get().prices.tariff("", &[&settings.model]))
+        .filter(|_| ledger.calls > 0)
         .map(|it| trial.runs_a_day * it.cost(&usage, &DearTokens::default(), "", clock::now()));
     Ok(trial)
 }
