@@ -25,19 +25,29 @@ impl Cost {
         if self.client.json {
             return term::print_json(&report);
         }
-        let named = report
-            .groups
-            .iter()
-            .map(|it| row(if it.name.is_empty() { "(none)" } else { &it.name }, it));
-        let rows: Vec<_> = [row("All", &report.total)].into_iter().chain(named).collect();
-        let header =
-            ["", "BEFORE", "AFTER", "RUNS", "CALLS", "PROMPTS", "REPLIES", "CACHE", "PRICES"];
-        term::print_table(&header, &rows)?;
+        let sides = [("baseline", &report.total.baseline), ("candidate", &report.total.candidate)];
+        let empty = sides.into_iter().find(|(_, spend)| spend.calls == 0);
+        print_table(&report, empty.is_none())?;
+        if let Some((side, _)) = empty {
+            say!("The {side} has no model call with a price, so there is nothing to compare.");
+        }
         if report.unpriced_calls > 0 {
             say!("{} left out, for want of a price.", term::counted(report.unpriced_calls, "call"));
         }
         Ok(())
     }
+}
+
+fn print_table(report: &CostReport, with_causes: bool) -> anyhow::Result<()> {
+    let named = report
+        .groups
+        .iter()
+        .map(|it| row(if it.name.is_empty() { "(none)" } else { &it.name }, it));
+    let mut rows: Vec<_> = [row("All", &report.total)].into_iter().chain(named).collect();
+    let header = ["", "BEFORE", "AFTER", "RUNS", "CALLS", "PROMPTS", "REPLIES", "CACHE", "PRICES"];
+    let width = if with_causes { header.len() } else { 3 };
+    rows.iter_mut().for_each(|row| row.truncate(width));
+    term::print_table(&header[..width], &rows)
 }
 
 fn row(name: &str, change: &CostChange) -> Vec<String> {

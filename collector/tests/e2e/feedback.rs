@@ -106,3 +106,25 @@ fn a_batch_of_langfuse_events_keeps_its_good_scores_and_only_a_token_makes_a_per
     let expected = json!({"labelled_by": "person", "by": "on-call", "failed": false});
     assert_eq!(collector.sql("SELECT labelled_by, by, failed FROM evaluations"), [expected]);
 }
+
+#[test]
+fn more_work_for_a_cheap_agent_is_no_fall_in_prices() {
+    let collector = Collector::start();
+    let mut traces = 1..;
+    for (version, cheap_calls) in [("1", 1), ("2", 9)] {
+        for (agent, model, calls) in [("dear", "gpt-4o", 1), ("cheap", "gpt-4o-mini", cheap_calls)]
+        {
+            let run = Script::new(agent, traces.next().unwrap());
+            let run = (0..calls).fold(run, |run, _| run.llm(model, 10_000, 100));
+            collector.judge(&run.end().with("gen_ai.agent.version", version));
+        }
+    }
+    for group in ["agent", "user"] {
+        let cost = collector.get(&format!("cost?by=version&baseline=1&candidate=2&group={group}"));
+        let causes = cost["total"]["causes"].as_object().unwrap().iter();
+        let moved = causes.filter(|(_, usd)| usd.as_f64().unwrap().abs() > 1e-9);
+        assert_eq!(moved.map(|(cause, _)| cause).collect::<Vec<_>>(), ["calls"]);
+    }
+    let typo = collector.cli(&["cost", "--by", "version", "--baseline", "9", "--candidate", "2"]);
+    assert!(typo.contains("The baseline has no model call") && !typo.contains("RUNS"), "{typo}");
+}

@@ -51,6 +51,7 @@ const CAUSES: Cause[] = [
   { key: "prices", title: "Models and prices", words: ["dearer models", "cheaper models"] },
 ];
 const GROUPS = { agent: "Agent", model: "Model", user: "User", tenant: "Tenant" };
+const MAX_GROUPS = 50;
 const NEGLIGIBLE = 5e-5;
 const DEAREST_FIRST = { sort: "cost" };
 
@@ -83,11 +84,19 @@ function Headline({ report: { total, baseline, candidate } }: { report: CostRepo
     per(after.cost_usd, after.runs),
   ];
   const direction = Math.sign(eachAfter - eachBefore);
-  const [chief] = CAUSES.filter((it) => it.key !== "runs").sort(
-    (a, b) => direction * (total.causes[b.key] - total.causes[a.key]),
-  );
+  const within = CAUSES.filter((it) => it.key !== "runs").map((it) => ({
+    usd: total.causes[it.key],
+    words: it.words[direction > 0 ? 0 : 1],
+  }));
+  // What changed within no agent comes from which agents had the runs.
+  const whole = ((eachAfter - eachBefore) * (before.runs + after.runs)) / 2;
+  const mix = {
+    usd: within.reduce((rest, it) => rest - it.usd, whole),
+    words: `a larger share for ${direction > 0 ? "dearer" : "cheaper"} agents`,
+  };
+  const [chief] = [...within, mix].sort((a, b) => direction * (b.usd - a.usd));
   const eachMoved = moved(eachBefore, eachAfter);
-  const reason = eachMoved !== "stayed level" && chief?.words[direction > 0 ? 0 : 1];
+  const reason = eachMoved !== "stayed level" && chief?.words;
   return (
     <p class="headline">
       <strong>Cost {moved(before.cost_usd, after.cost_usd)}</strong>, from{" "}
@@ -185,6 +194,9 @@ export function GroupCard({ report, group }: { report: CostReport; group: string
           ))}
         </tbody>
       </table>
+      {report.groups.length === MAX_GROUPS && (
+        <div class="item muted">These are the {MAX_GROUPS} that changed most.</div>
+      )}
     </Card>
   );
 }

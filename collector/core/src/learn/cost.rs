@@ -84,6 +84,19 @@ fn split(before: [f64; 5], after: [f64; 5]) -> [f64; 5] {
     std::array::from_fn(|at| weight * (growth(at) - at.checked_sub(1).map_or(0.0, growth)))
 }
 
+impl std::iter::Sum for Causes {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, it| Self {
+            runs: sum.runs + it.runs,
+            calls: sum.calls + it.calls,
+            prompts: sum.prompts + it.prompts,
+            replies: sum.replies + it.replies,
+            cache: sum.cache + it.cache,
+            prices: sum.prices + it.prices,
+        })
+    }
+}
+
 impl Causes {
     pub fn between(before: &Spend, after: &Spend) -> Self {
         let [runs, calls, prompts, prices, cache] =

@@ -68,9 +68,10 @@ pub struct CostReport {
     /// The runs of each side, as filters of the runs API.
     pub baseline: RunFilter,
     pub candidate: RunFilter,
+    /// Its causes are the sum of each agent's, so more work for a cheap agent is no fall in prices.
     pub total: CostChange,
     /// The 50 that changed most. Each is split on its own, so a move from one to another shows as
-    /// runs here, and as prompts, calls or prices in the total.
+    /// runs.
     pub groups: Vec<CostChange>,
     /// Calls on either side that are left out, because their price is unknown.
     pub unpriced_calls: u64,
@@ -169,6 +170,25 @@ async fn spending(
     Ok((groups, unpriced))
 }
 
+/// Over all, of each group, and the calls that have no price.
+async fn changes(
+    collector: &Shared,
+    [baseline, candidate]: [&RunFilter; 2],
+    group: CostGroup,
+) -> ApiResult<(CostChange, Vec<CostChange>, u64)> {
+    let (before, unpriced_before) = spending(collector, baseline, group).await?;
+    let (after, unpriced_after) = spending(collector, candidate, group).await?;
+    let change = |name: &Option<String>| {
+        let [baseline, candidate] =
+            [&before, &after].map(|side| side.get(name).copied().unwrap_or_default());
+        let causes = Causes::between(&baseline, &candidate);
+        CostChange { name: name.clone().unwrap_or_default(), baseline, candidate, causes }
+    };
+    let names = before.keys().chain(after.keys().filter(|name| !before.contains_key(name)));
+    let groups = names.filter(|name| name.is_some()).map(change).collect();
+    Ok((change(&None), groups, unpriced_before + unpriced_after))
+}
+
 /// The change of cost between two sets of runs, split into more runs, more calls, longer prompts,
 /// longer replies, less cache and dearer models.
 #[utoipa::path(get, path = "/api/v1/cost", params(RunFilter, CostSides), responses((status = OK, body = CostReport)))]
@@ -180,20 +200,16 @@ async fn cost(
 ) -> ApiResult<Json<CostReport>> {
     let [baseline, candidate] = sides.filters(&common).map_err(ApiError::bad_request)?;
     let group = sides.group.unwrap_or_default();
-    let (before, unpriced_before) = spending(&collector, &baseline, group).await?;
-    let (after, unpriced_after) = spending(&collector, &candidate, group).await?;
-    let change = |name: &Option<String>| {
-        let [baseline, candidate] =
-            [&before, &after].map(|side| side.get(name).copied().unwrap_or_default());
-        let causes = Causes::between(&baseline, &candidate);
-        CostChange { name: name.clone().unwrap_or_default(), baseline, candidate, causes }
+    let both = [&baseline, &candidate];
+    let (mut total, mut groups, unpriced_calls) = changes(&collector, both, group).await?;
+    let sum = |agents: &[CostChange]| agents.iter().map(|it| it.causes).sum();
+    total.causes = match group {
+        CostGroup::Agent => sum(&groups),
+        _ => sum(&changes(&collector, both, CostGroup::Agent).await?.1),
     };
-    let names = before.keys().chain(after.keys().filter(|name| !before.contains_key(name)));
-    let mut groups: Vec<_> = names.filter(|name| name.is_some()).map(change).collect();
     groups.retain(|it| it.baseline.calls + it.candidate.calls > 0);
     let size = |it: &CostChange| (it.candidate.cost_usd - it.baseline.cost_usd).abs();
     groups.sort_by(|a, b| size(b).total_cmp(&size(a)));
     groups.truncate(MAX_GROUPS);
-    let (total, unpriced_calls) = (change(&None), unpriced_before + unpriced_after);
     Ok(Json(CostReport { baseline, candidate, total, groups, unpriced_calls }))
 }
