@@ -50,6 +50,11 @@ export function WaitingLine({ hold }: { hold: Hold }) {
         </div>
       </div>
       {hold.abandoned_at && <Badge title="The agent may have died">agent not waiting</Badge>}
+      {hold.quorum && hold.quorum.people > 1 && (
+        <Badge>
+          {hold.approved_by.length} of {hold.quorum.people} approvals
+        </Badge>
+      )}
       {paused ? <Badge>paused</Badge> : <Risk risk={hold.risk} long />}
       <TimeLeft hold={hold} />
       {!paused && <span class="call-to-action">Review</span>}

@@ -61,7 +61,7 @@ pub struct Hold {
     pub approved_by: Vec<String>,
     /// Who decided, or `timeout`.
     pub by: Option<String>,
-    /// What the operator told the agent.
+    /// What the operator told the agent. While it waits, what those who allowed it so far wrote.
     pub message: Option<String>,
     /// When the agent stopped waiting, if it has not come back. The call has not run, even if it
     /// is allowed.

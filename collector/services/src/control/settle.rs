@@ -126,15 +126,24 @@ impl Control {
             return self.settle(record, Ending::of(ruling)).await;
         }
         let by = ruling.by.take().unwrap_or_default();
-        let counted = block_in_place(|| self.count_approval(&record.hold.hold_id, by))?;
+        let counted = block_in_place(|| {
+            self.count_approval(&record.hold.hold_id, by, ruling.message.take())
+        })?;
         if counted.hold.approved_by.len() < counted.hold.people_needed() {
             return Ok(counted.hold.clone());
         }
         ruling.by = Some(counted.hold.approved_by.join(" and "));
+        ruling.message.clone_from(&counted.hold.message);
         self.settle(&counted, Ending::of(ruling)).await
     }
 
-    fn count_approval(&self, id: &str, by: String) -> Result<Arc<Record>, Refusal> {
+    /// Each approver's message is kept, for the others to read and for the agent in the end.
+    fn count_approval(
+        &self,
+        id: &str,
+        by: String,
+        message: Option<String>,
+    ) -> Result<Arc<Record>, Refusal> {
         let writer = self.holds.writer();
         let current = || self.holds.get(id).ok_or(Refusal::Unknown(format!("hold {id} is gone")));
         let Record { hold, call, .. } = &*current()?;
@@ -142,8 +151,9 @@ impl Control {
             return Err(decided_already(hold));
         }
         if !hold.is_approved_by(&by) {
-            let hold =
-                Hold { approved_by: [&hold.approved_by[..], &[by]].concat(), ..hold.clone() };
+            let mut hold = hold.clone();
+            hold.approved_by.push(by);
+            hold.message = hold.message.into_iter().chain(message).reduce(|a, b| a + "\n" + &b);
             writer.put(Record { version: FORMAT, hold, call: *call, unmasked: None })?;
             self.note_change();
         }

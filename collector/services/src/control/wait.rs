@@ -38,7 +38,8 @@ impl Control {
             Some(record) => record.hold.clone(),
             None => self.shared_hold(id).await?,
         };
-        Ok(HoldReply { messages: hold.message.iter().cloned().collect(), hold })
+        let messages = hold.message.iter().filter(|_| !hold.is_waiting()).cloned().collect();
+        Ok(HoldReply { messages, hold })
     }
 
     /// The hold once it is settled, a message has come, or the time is up. Only an agent gives a
