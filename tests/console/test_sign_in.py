@@ -102,7 +102,7 @@ def test_a_link_leads_through_the_sign_in_to_a_decision_by_name(site, page, cont
         press(page, "Approve")
         expect(region(page, "Decision")).to_contain_text("ana@example.test")
         go(page, "Audit log")
-        expect(page.locator(".item")).to_contain_text(["decided a hold", "signed in"])
+        expect(page.locator(".item")).to_contain_text(["ruled on a hold", "signed in"])
 
         go(page, "Runs")
         expect(page.get_by_role("link").filter(has_text="Refund order 7")).to_have_count(1)
@@ -122,6 +122,18 @@ def test_a_link_leads_through_the_sign_in_to_a_decision_by_name(site, page, cont
         "sign-out",
         "sign-in",
     ]
+
+
+def test_a_failed_sign_in_keeps_its_page_and_lets_another_account_try(site, page):
+    with site.provider():
+        page.goto(f"{site.api}/p/pay/runs?agent=helper")
+        log_in(page, "nobody")
+        expect(page.get_by_role("alert")).to_contain_text("is in no group")
+        log_in(page, "bo")
+        expect(page).to_have_url(f"{site.api}/p/pay/runs?agent=helper")
+        expect(page.locator("main")).to_contain_text("Refund order 7")
+        page.goto(f"{site.api}/sign-in?failed=x&next=//elsewhere.test")
+        assert page.get_by_role("link", name="Use a token").evaluate("it => it.origin") == site.api
 
 
 def test_a_reader_lands_in_their_project_and_cannot_operate(site, page, context):

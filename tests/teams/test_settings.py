@@ -1,6 +1,8 @@
 """Named tokens, a project's own settings, and decisions that name who made them."""
 
+import http.client
 import json
+import time
 import urllib.error
 import urllib.request
 
@@ -8,7 +10,7 @@ import pytest
 from two_teams import MARK, PUSH, TOKENS, ask, call, cli, send
 
 from collector_process import OPERATOR_TOKEN, ApiError, Collector, eventually
-from made_runs import spans_of_run
+from made_runs import export, spans_of_run
 from named_tokens import named_token
 from scripted_server import ScriptedServer
 
@@ -66,7 +68,8 @@ def test_a_decision_has_the_tokens_name_and_by_is_a_note(collector, inboxes):
     shown = cli(collector, "holds", hold_id, token="bo-read").stdout
     assert f"Owner: {MARK}" in shown and "Host: build-3" in shown
 
-    assert cli(collector, "approve", hold_id, token="bo-read").returncode == 1
+    refused = cli(collector, "approve", hold_id, token="bo-read")
+    assert refused.returncode == 1 and "role operate, which bo lacks" in refused.stderr
     done = cli(
         collector, "approve", hold_id, "--by", "the-cfo", "-m", "a diary", token="bo-operate"
     )
@@ -80,7 +83,8 @@ def test_a_decision_has_the_tokens_name_and_by_is_a_note(collector, inboxes):
     )
     assert order["by"] == "cy"
 
-    (entry,) = ask(collector, "cy-read", "GET", "audit?actor=bo")["entries"]
+    entry, attempt = ask(collector, "cy-read", "GET", "audit?actor=bo")["entries"]
+    assert (attempt["status"], attempt["target"]) == (401, f"/holds/{hold_id}")
     assert (entry["verified"], entry["note"], entry["target"]) == (
         True,
         "the-cfo",
@@ -96,13 +100,20 @@ def test_a_rule_can_ask_for_a_second_person_across_a_restart(collector):
     hold_id = hold(collector, "r2", "refund")
     assert decide(collector, OPERATOR_TOKEN, hold_id, by="ana")[0] == 403
     assert decide(collector, "bo-operate", hold_id, arguments={"amount": 9})[0] == 400
-    status, first = decide(collector, "bo-operate", hold_id)
+    status, first = decide(collector, "bo-operate", hold_id, message="Only up to 900.")
     assert (status, first["decision"], first["approved_by"]) == (202, "hold", ["bo"])
     collector.process.kill()
     collector.process.wait()
     collector.start()
+    assert "Only up to 900." in cli(collector, "holds", hold_id, token="cy-read").stdout
+
+    def told():
+        return ask(collector, f"{MARK}-ingest", "GET", f"holds/{hold_id}?wait=0")["messages"]
+
+    assert told() == []
     assert decide(collector, "bo-operate", hold_id, by="cy")[0] == 403
-    status, second = decide(collector, "cy-operate", hold_id)
+    status, second = decide(collector, "cy-operate", hold_id, message="In euros.")
+    assert told() == ["Only up to 900.\nIn euros."]
     assert (status, second["decision"], second["by"]) == (200, "allow", "bo and cy")
     entries = ask(collector, "cy-read", "GET", "audit?limit=5")["entries"]
     assert [it["status"] for it in entries] == [200, 403, 202, 400, 403]
@@ -187,6 +198,44 @@ def test_a_project_that_floods_gets_429_and_the_others_go_on(collector):
     assert refused.value.code == 429 and int(refused.value.headers["retry-after"]) > 60
     for _ in range(2):
         send(collector, "bo-ingest", flood)
+
+
+def test_refused_attempts_cannot_fill_the_audit_log(collector):
+    began = time.monotonic()
+    for _ in range(100):
+        assert call(collector, "wen-read", "POST", "/api/v1/controls", {})[0] == 401
+    minutes = (time.monotonic() - began) // 60 + 1
+    logged = ask(collector, "wen-read", "GET", "audit?actor=wen")["entries"]
+    assert 10 <= len(logged) <= 10 * minutes
+
+
+def test_a_silences_comment_is_masked(collector):
+    silence = {"matchers": ["agent=nobody"], "duration": "1m", "comment": "PASSWORD=Plum7harbour"}
+    assert "[secret:" in ask(collector, "bo-operate", "POST", "silences", silence)["comment"]
+
+
+def test_an_export_breaks_off_with_its_token_and_a_damaged_file_is_reported(start_collector):
+    collector = start_collector({})
+    # More than the sockets hold, so the export is still under way.
+    for _ in range(8):
+        spans = spans_of_run("helper", "Read", [("read", {}, "a few words " * 400_000)], {})
+        export(collector, spans)
+    collector.flush()
+    folder = ["--data-dir", collector.data_dir]
+    token = cli(collector, "tokens", "create", "dee", "--role", "read", *folder).stdout.strip()
+    request = urllib.request.Request(
+        f"{collector.api}/api/v1/export", headers={"authorization": f"Bearer {token}"}
+    )
+    with urllib.request.urlopen(request, timeout=120) as stream:
+        cli(collector, "tokens", "revoke", "dee", *folder)
+        time.sleep(3)
+        with pytest.raises(http.client.IncompleteRead):
+            stream.read()
+
+    (collector.data_dir / "tokens.json").write_text("")
+    eventually(
+        lambda: "tokens.json" in cli(collector, "doctor", token=OPERATOR_TOKEN).stdout, "doctor"
+    )
 
 
 def test_tokens_come_and_go_without_a_restart(collector):

@@ -226,10 +226,11 @@ impl Printer<'_> {
                 .into_iter()
                 .flatten()
                 .collect::<Vec<_>>();
+            let by = evaluation.by.as_ref().map(|by| format!(" (by {by})")).unwrap_or_default();
             self.text(
                 "",
                 &paint(DIM, "evaluation"),
-                &format!("{}: {}", evaluation.name, said.join(", ")),
+                &format!("{}: {}{by}", evaluation.name, said.join(", ")),
             )?;
         }
         for notice in &run.notices {

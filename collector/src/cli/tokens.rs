@@ -85,7 +85,11 @@ impl Tokens {
                     Ok(ending.map(|it| it.revoked = Some(done_now())).count())
                 })?;
                 let is_in_config = config.auth.tokens.iter().any(is_it);
-                ensure!(!is_in_config, "{name:?} has a token in the config; remove it there");
+                let done = format!("revoked {}", term::counted(count, "token"));
+                ensure!(
+                    !is_in_config,
+                    "{done}, but {name:?} has one in the config; remove it there"
+                );
                 ensure!(count > 0, "{name:?} has no token in force in {}", folder.display());
                 if self.json {
                     return term::print_json(&json!({"revoked": count}));

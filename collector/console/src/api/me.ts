@@ -35,8 +35,9 @@ export function followMe(): void {
   void refreshMe();
 }
 
-export function signInPath(next = location.pathname + location.search): string {
-  return `/auth/sign-in?${new URLSearchParams({ next })}`;
+/** With `afresh`, the provider asks who it is even if it remembers an account. */
+export function signInPath(afresh: boolean, next = location.pathname + location.search): string {
+  return `/auth/sign-in?${new URLSearchParams({ next, afresh: String(afresh) })}`;
 }
 
 export async function signOut(): Promise<void> {

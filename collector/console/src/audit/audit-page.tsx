@@ -8,22 +8,56 @@ import { Paged } from "../ui/paged";
 import { visible } from "../ui/text";
 import { Ago } from "../ui/time";
 
-const DEEDS: Record<string, string> = {
-  "sign-in": "signed in",
-  "sign-out": "signed out",
-  "token-create": "made a token for",
-  "token-revoke": "revoked the token of",
-  "POST /holds/{hold_id}": "decided a hold",
-  "POST /controls": "gave an order",
-  "POST /silences": "silenced alerts",
-  "POST /ignores": "ignored a rule",
-  "POST /erase": "asked for an erasure",
+/** Each action as it is told when it was done, and after "tried to". */
+const DEEDS: Record<string, [string, string?]> = {
+  "sign-in": ["signed in"],
+  "sign-out": ["signed out"],
+  "token-create": ["made a token for"],
+  "token-revoke": ["revoked the token of"],
+  "POST /holds/{hold_id}": ["ruled on a hold", "rule on a hold"],
+  "POST /controls": ["gave an order", "give an order"],
+  "POST /silences": ["silenced alerts", "silence alerts"],
+  "DELETE /silences/{id}": ["ended a silence", "end a silence"],
+  "POST /alerts/test": ["sent a test alert", "send a test alert"],
+  "POST /ignores": ["ignored a rule", "ignore a rule"],
+  "DELETE /ignores/{id}": ["undid an ignore", "undo an ignore"],
+  "POST /erase": ["asked for an erasure", "erase data"],
+  "POST /runs/{trace_id}/evaluations": ["scored a run", "score a run"],
+  "PUT /runs/{trace_id}/findings/{finding_id}/review": ["reviewed a finding", "review a finding"],
+  "POST /rescan": ["rescanned runs", "rescan runs"],
+  "POST /normals/reset": ["reset a normal", "reset a normal"],
+  "POST /patterns": ["made a pattern", "make a pattern"],
+  "PATCH /patterns/{id}": ["edited a pattern", "edit a pattern"],
+  "DELETE /patterns/{id}": ["deleted a pattern", "delete a pattern"],
+  "POST /patterns/{id}/merge": ["merged patterns", "merge patterns"],
+  "POST /patterns/{id}/unmerge": ["undid a merge", "undo a merge"],
+  "POST /inspection": ["started an inspection", "start an inspection"],
+  "POST /judges/{name}/dry-run": ["tried out a judge", "try out a judge"],
 };
+
+function deedOf({ action, target, status }: AuditEntry): string {
+  const request = `${action.split(" ")[0]} ${target}`;
+  const [done = request, wanted = request] = DEEDS[action] ?? [];
+  return status >= 400 ? `tried to ${wanted}` : done;
+}
+
+/** The page of what was acted on. */
+function pageOf({ action, target }: AuditEntry): string | undefined {
+  const [, kind = "", id] = target.split("/");
+  const section = new Map([
+    ["holds", "approvals"],
+    ["runs", "runs"],
+    ["patterns", "patterns"],
+  ]).get(kind);
+  return section && id && /^(POST|PUT|PATCH) /.test(action) ? `/${section}/${id}` : undefined;
+}
 
 /** The request's fields, which are JSON unless they were too long and were cut. */
 function inWords(details: string): string {
   try {
-    const told = Object.entries(JSON.parse(details)).filter(([, value]) => value !== false);
+    const told = Object.entries(JSON.parse(details)).filter(
+      ([, value]) => value !== false && value !== "",
+    );
     const shown = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
     return told.map(([key, value]) => `${words(key)}: ${shown(value)}`).join(" · ");
   } catch {
@@ -33,9 +67,7 @@ function inWords(details: string): string {
 
 function Line({ entry }: { entry: AuditEntry }) {
   const { actor, action, target, details, note, status } = entry;
-  const hold = target.startsWith("/holds/") && target.replace("holds", "approvals");
-  const request = `${action.split(" ")[0]} ${target}`;
-  const deed = status >= 400 ? `tried ${request}` : (DEEDS[action] ?? request);
+  const [deed, page] = [deedOf(entry), pageOf(entry)];
   return (
     <div class="item">
       <div class="grow">
@@ -43,7 +75,7 @@ function Line({ entry }: { entry: AuditEntry }) {
           <a href={href("/audit", { actor })}>
             <strong>{actor}</strong>
           </a>{" "}
-          {hold ? <a href={hold}>{deed}</a> : deed} {action.startsWith("token") && target}
+          {page ? <a href={page}>{deed}</a> : deed} {action.startsWith("token") && target}
           {note && note !== actor && <span class="muted"> with the note “{note}”</span>}
         </div>
         <div class="muted title" title={details}>

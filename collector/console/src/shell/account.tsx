@@ -44,15 +44,20 @@ export function Account() {
 
 /** Where a sign-out and a failed sign-in end. */
 export function SignInPage() {
-  const { failed } = useQuery();
+  const { failed, next = "/" } = useQuery();
+  // Anybody can write this address, so it must lead to no other site.
+  const page = /^\/(?!\/)[!-[\]-~]*$/.test(next) ? next : "/";
   return (
     <main class="sign-in">
       <div class="stack">
         <img src="/assets/icon.svg" alt="" width="40" height="40" />
         <h1>{failed ? "You are not signed in" : "You have signed out"}</h1>
         {failed && <Callout tone="critical">The sign-in failed: {failed}</Callout>}
-        <a class="button primary" href={signInPath("/")} target="_self">
+        <a class="button primary" href={signInPath(true, page)} target="_self">
           Sign in with your account
+        </a>
+        <a href={page} target="_self">
+          Use a token
         </a>
       </div>
     </main>

@@ -1,6 +1,7 @@
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useFiringCount } from "../alerts/alert-list";
 import { connection } from "../api/events";
+import { me } from "../api/me";
 import { askFor, locked, question } from "../api/tokens";
 import { useAwaitingApproval } from "../approvals/waiting";
 import { useCell } from "../cell";
@@ -98,12 +99,16 @@ function Failure({ text }: { text: string }) {
 }
 
 function Locked() {
+  const canSignIn = useCell(me)?.can_sign_in;
   return (
     <div class="item banner">
       <Icon name="lock" />
-      <span class="grow">Nothing is shown or updated without the read token.</span>
+      <span class="grow">
+        Nothing is shown or updated without{" "}
+        {canSignIn ? "access to this project" : "the read token"}.
+      </span>
       <button type="button" class="primary" onClick={() => askFor("read", false)}>
-        Enter the token
+        {canSignIn ? "Sign in" : "Enter the token"}
       </button>
     </div>
   );

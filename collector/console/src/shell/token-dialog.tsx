@@ -28,8 +28,8 @@ export function TokenDialog({ question: { role, refused, answer } }: { question:
               {reader.name} may not {operating ? "operate" : "read"} this project.
             </Callout>
           )}
-          <a class="button primary" href={signInPath()} target="_self">
-            Sign in with your account
+          <a class="button primary" href={signInPath(reader.signed_in)} target="_self">
+            {reader.signed_in ? "Use another account" : "Sign in with your account"}
           </a>
         </>
       )}

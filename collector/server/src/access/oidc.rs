@@ -6,7 +6,8 @@ use anyhow::{Context, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use openidconnect::core::{
-    CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreProviderMetadata, CoreTokenResponse,
+    CoreAuthPrompt, CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreProviderMetadata,
+    CoreTokenResponse,
 };
 use openidconnect::{
     AccessToken, AdditionalClaims, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
@@ -197,15 +198,15 @@ impl<'a> Provider<'a> {
         Ok(Self { client, settings })
     }
 
-    /// Where to send the browser.
-    pub fn begin(&self) -> (url::Url, Attempt) {
+    /// Where to send the browser. `afresh` has the provider ask who it is, even if it knows.
+    pub fn begin(&self, afresh: bool) -> (url::Url, Attempt) {
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let flow = CoreAuthenticationFlow::AuthorizationCode;
-        let (url, state, nonce) =
-            (self.client.authorize_url(flow, CsrfToken::new_random, Nonce::new_random))
-                .add_scopes(self.settings.scopes.iter().cloned().map(Scope::new))
-                .set_pkce_challenge(challenge)
-                .url();
+        let request = (self.client.authorize_url(flow, CsrfToken::new_random, Nonce::new_random))
+            .add_scopes(self.settings.scopes.iter().cloned().map(Scope::new))
+            .set_pkce_challenge(challenge);
+        let request = if afresh { request.add_prompt(CoreAuthPrompt::Login) } else { request };
+        let (url, state, nonce) = request.url();
         (url, Attempt { state: state.into_secret(), nonce, verifier })
     }
 

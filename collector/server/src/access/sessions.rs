@@ -58,7 +58,6 @@ impl Session {
 pub struct SignedIn {
     pub identity: Identity,
     /// The page that the person had asked for.
-    pub next: String,
     pub cookie: String,
 }
 
@@ -83,11 +82,22 @@ impl Sessions {
         &self,
         settings: &Settings,
         next: String,
+        afresh: bool,
     ) -> Result<(String, String), Failure> {
-        let (url, attempt) = Provider::find(settings, &self.callback).await?.begin();
+        let (url, attempt) = Provider::find(settings, &self.callback).await?.begin(afresh);
         let begun = serde_json::to_vec(&Begun { attempt, next }).unwrap_or_default();
         let value = BASE64_URL_SAFE_NO_PAD.encode(begun);
         Ok((url.into(), self.cookie(ATTEMPT, &value, Some(ATTEMPT_LIFE))))
+    }
+
+    fn begun(&self, headers: &HeaderMap) -> Option<Begun> {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(self.sent(ATTEMPT, headers)?).ok()?;
+        serde_json::from_slice(&bytes).ok()
+    }
+
+    /// The page that this browser was on its way to when it began to sign in.
+    pub fn destination(&self, headers: &HeaderMap) -> String {
+        self.begun(headers).map(|begun| begun.next).unwrap_or_default()
     }
 
     pub async fn finish(
@@ -97,11 +107,8 @@ impl Sessions {
         state: &str,
         code: String,
     ) -> Result<SignedIn, Failure> {
-        let bytes =
-            self.sent(ATTEMPT, headers).and_then(|it| BASE64_URL_SAFE_NO_PAD.decode(it).ok());
-        let begun = bytes.and_then(|bytes| serde_json::from_slice::<Begun>(&bytes).ok());
-        let Some(Begun { attempt, next }) =
-            begun.filter(|it| hash(&it.attempt.state) == hash(state))
+        let Some(Begun { attempt, .. }) =
+            self.begun(headers).filter(|it| hash(&it.attempt.state) == hash(state))
         else {
             let why = "this browser did not begin that sign-in, or began it too long ago";
             return Err(Failure::Refused(anyhow!(why)));
@@ -121,7 +128,7 @@ impl Sessions {
             all.retain(|_, it| it.name != name || Some(&it.used) != theirs.iter().min());
         }
         all.insert(hash(&id), Session { name, began: now, used: now, standing });
-        Ok(SignedIn { identity, next, cookie: self.cookie(SESSION, &id, None) })
+        Ok(SignedIn { identity, cookie: self.cookie(SESSION, &id, None) })
     }
 
     pub async fn identify(&self, settings: &Settings, headers: &HeaderMap) -> Option<Identity> {

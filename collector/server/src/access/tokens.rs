@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use spanwarden_core::detect::tuning::expiry;
@@ -16,6 +16,8 @@ use super::Grant;
 
 pub(super) const OPERATOR_FILE: &str = "operator-token.sha256";
 pub(super) const FILE: &str = "tokens.json";
+pub const WITHOUT_FILE: &str = "the tokens that commands made cannot be read from tokens.json; \
+    without that file they end, and a role that only they guarded needs no token on loopback";
 const FORMAT: u32 = 1;
 const MAX_NAME_BYTES: usize = 200;
 /// The log of decisions has these for what no person decided.
@@ -111,7 +113,8 @@ struct Contents {
 
 pub fn issued(data_dir: &Path) -> anyhow::Result<Vec<Issued>> {
     let path = data_dir.join(FILE);
-    let Some(contents) = data_dir::read_json::<Contents>(&path)? else { return Ok(Vec::new()) };
+    let read = data_dir::read_json::<Contents>(&path).context(WITHOUT_FILE)?;
+    let Some(contents) = read else { return Ok(Vec::new()) };
     ensure!(contents.format <= FORMAT, "{} is from a newer Spanwarden", path.display());
     Ok(contents.tokens)
 }

@@ -20,19 +20,27 @@ use crate::collector::Shared;
 const RECHECK: Duration = Duration::from_secs(2);
 
 fn admit(parts: &Parts, role: Role) -> ApiResult<Option<String>> {
-    match parts.extensions.get::<Caller>().filter(|caller| caller.may(role)) {
-        Some(caller) => Ok(caller.name.clone()),
-        None => {
-            Err(ApiError::new(StatusCode::UNAUTHORIZED, format!("this needs {}", token_for(role))))
+    let why = match parts.extensions.get::<Caller>() {
+        Some(caller) if caller.may(role) => return Ok(caller.name.clone()),
+        Some(Caller { name: Some(name), .. }) => {
+            format!("this needs the role {}, which {name} lacks in this project", role.as_str())
         }
-    }
+        _ => format!("this needs {}", token_for(role)),
+    };
+    Err(ApiError::new(StatusCode::UNAUTHORIZED, why))
 }
 
 pub fn token_for(role: Role) -> &'static str {
     match role {
-        Role::Ingest => "the ingest token (auth.ingest_token), or a named one for this project",
-        Role::Read => "the read token (auth.read_token), or a named one for this project",
-        Role::Operate => "the operator token; `spanwarden token` makes one",
+        Role::Ingest => {
+            "the ingest token (auth.ingest_token), or a named one for this project that has not expired or been revoked"
+        }
+        Role::Read => {
+            "the read token (auth.read_token), or a named one for this project that has not expired or been revoked"
+        }
+        Role::Operate => {
+            "the operator token, which `spanwarden token` makes anew, or a named one for this project that has not expired or been revoked"
+        }
     }
 }
 

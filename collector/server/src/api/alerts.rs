@@ -237,7 +237,8 @@ async fn add_silence(
     Body(mut request): Body<NewSilence>,
 ) -> ApiResult<Json<Silence>> {
     request.created_by = operator.or(None).unwrap_or(request.created_by);
-    let silence = request.into_silence(clock::now()).map_err(ApiError::bad_request)?;
+    let mut silence = request.into_silence(clock::now()).map_err(ApiError::bad_request)?;
+    collector.tuning.get().masker.mask_in_place(&mut silence.comment);
     silences::add(&collector.alerting, silence.clone()).await.map_err(ApiError::bad_request)?;
     Ok(Json(silence))
 }

@@ -98,13 +98,17 @@ fn record(collector: &Collector, identity: &Identity, action: &str) {
 struct Wish {
     #[serde(default)]
     next: String,
+    /// For somebody who wants another account than the one that the provider remembers.
+    #[serde(default)]
+    afresh: bool,
 }
 
 async fn sign_in(State(collector): State<Shared>, Query(wish): Query<Wish>) -> Response {
     let Some(settings) = collector.access.oidc() else { return Redirect::to("/").into_response() };
-    match collector.access.sessions.begin(&settings, own_page(&wish.next).to_owned()).await {
+    let next = own_page(&wish.next);
+    match collector.access.sessions.begin(&settings, next.to_owned(), wish.afresh).await {
         Ok((url, cookie)) => redirect(&url, vec![cookie]),
-        Err(failure) => failed(&failure.to_string(), Vec::new()),
+        Err(failure) => failed(&failure.to_string(), next, Vec::new()),
     }
 }
 
@@ -123,16 +127,17 @@ async fn callback(
 ) -> Response {
     let Some(settings) = collector.access.oidc() else { return Redirect::to("/").into_response() };
     let sessions = &collector.access.sessions;
-    let spent = sessions.spent_attempt();
+    let (spent, destination) = (sessions.spent_attempt(), sessions.destination(&headers));
+    let next = own_page(&destination);
     if let Some(error) = answer.error {
-        return failed(&format!("the provider says: {}", head(&error, 60)), vec![spent]);
+        return failed(&format!("the provider says: {}", head(&error, 60)), next, vec![spent]);
     }
     match sessions.finish(&settings, &headers, &answer.state, answer.code).await {
         Ok(signed_in) => {
             record(&collector, &signed_in.identity, "sign-in");
-            redirect(own_page(&signed_in.next), vec![spent, signed_in.cookie])
+            redirect(next, vec![spent, signed_in.cookie])
         }
-        Err(failure) => failed(&failure.to_string(), vec![spent]),
+        Err(failure) => failed(&failure.to_string(), next, vec![spent]),
     }
 }
 
@@ -149,10 +154,12 @@ fn redirect(to: &str, cookies: Vec<String>) -> Response {
 }
 
 /// The console shows why.
-fn failed(why: &str, cookies: Vec<String>) -> Response {
+fn failed(why: &str, next: &str, cookies: Vec<String>) -> Response {
     tracing::info!("a sign-in failed: {why:?}");
-    let why: String = url::form_urlencoded::byte_serialize(head(why, 500).as_bytes()).collect();
-    redirect(&format!("/sign-in?failed={why}"), cookies)
+    let query = url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs([("failed", head(why, 500)), ("next", next)])
+        .finish();
+    redirect(&format!("/sign-in?{query}"), cookies)
 }
 
 #[cfg(test)]

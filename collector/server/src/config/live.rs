@@ -79,12 +79,12 @@ impl Reloadable {
     }
 
     /// An error may quote one project's settings, which another's readers must not see.
-    fn report(&self, mut problem: Option<String>) {
-        if let Some(details) = problem.as_mut().filter(|_| self.projects.len() > 1) {
-            tracing::warn!("config: {details}");
-            *details = "a change to the file is not in force; the collector's log says why".into();
+    fn describe(&self, error: &anyhow::Error) -> String {
+        if self.projects.len() == 1 {
+            return format!("the old settings still apply: {error:#}");
         }
-        self.projects.values().for_each(|it| it.status.report("config", problem.clone()));
+        tracing::warn!("config: {error:#}");
+        "a change to the file is not in force; the collector's log says why".into()
     }
 
     /// Reloads whenever the file's bytes change, which also catches the swapped links of a
@@ -106,9 +106,9 @@ impl Reloadable {
                         tracing::info!("reloaded {}", path.display());
                         awaiting_restart(&at_start, &fixed_sections(&path))
                     }
-                    Err(error) => Some(format!("the old settings still apply: {error:#}")),
+                    Err(error) => Some(self.describe(&error)),
                 };
-                self.report(problem);
+                self.projects.values().for_each(|it| it.status.report("config", problem.clone()));
             }
             previous = current;
         }

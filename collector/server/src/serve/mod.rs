@@ -178,7 +178,7 @@ async fn until_stopped(flags: Flags, start_demo: StartDemo) -> anyhow::Result<()
         works.spawn(work);
         projects.push(collector);
     }
-    tokio::spawn(token_log::follow(access.clone(), host.audits.clone()));
+    tokio::spawn(token_log::follow(access.clone(), projects.clone()));
 
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
