@@ -164,6 +164,16 @@ def test_runs_are_chosen_by_user_tenant_and_the_ends_of_a_period(shop, page):
     expect(page.locator("a.row")).to_have_count(0)
 
 
+def test_the_task_and_the_sorted_column_stay_in_view(shop, page):
+    send_run(shop, "wide-lister", "Keep this task readable.", [])
+    shop.flush()
+    page.goto(f"{shop.api}/runs?agent=wide-lister&sort=cost&columns=user,tenant,tags,app.plan")
+    for width, least in [(1440, 280), (390, 150)]:
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(page.locator("a.row > .sorted")).to_be_in_viewport(ratio=1)
+        assert page.locator("a.row > .wide").evaluate("it => it.offsetWidth") >= least
+
+
 def test_a_steps_events_and_logs_and_a_very_long_prompt_are_shown(shop, page):
     root, step = spans_of_run("logger", "Log it", [("fetch", {}, "ok")], {})
     time = step["startTimeUnixNano"]

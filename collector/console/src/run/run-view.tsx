@@ -1,5 +1,5 @@
 import type { ComponentType } from "preact";
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import type { RunView as Run, RunPage } from "../api/schema";
 import { useApi } from "../api/use-api";
 import { RunOrders } from "../approvals/order-lines";
@@ -69,6 +69,13 @@ function Vitals({ run }: { run: Run }) {
   );
 }
 
+/** In a narrow window the details are below the steps. */
+function revealDetails(): void {
+  requestAnimationFrame(() =>
+    document.querySelector(".inspector")?.scrollIntoView({ block: "nearest" }),
+  );
+}
+
 function Workbench({ run }: { run: Run }) {
   const { view = "timeline", step = "", replay } = useQuery();
   const outline = useMemo(() => outlineOf(run), [run]);
@@ -77,11 +84,11 @@ function Workbench({ run }: { run: Run }) {
   const show = (view: string) => setQuery({ view: view === "timeline" ? null : view });
   const select = ({ step }: Entry) => {
     setQuery({ step: step.id, replay: null });
-    // In a narrow window the details are below the steps.
-    requestAnimationFrame(() =>
-      document.querySelector(".inspector")?.scrollIntoView({ block: "nearest" }),
-    );
+    revealDetails();
   };
+  useEffect(() => {
+    if (selected) revealDetails();
+  }, []);
   useKeys({
     1: () => show("timeline"),
     2: () => show("flow"),

@@ -1,13 +1,15 @@
+import { useEffect } from "preact/hooks";
 import type { Conversation, ConversationList } from "../api/schema";
 import { named } from "../api/use-api";
 import { itemsOf, usePages } from "../api/use-pages";
 import { count, short, spent } from "../format";
+import { href } from "../router";
 import { Flags, Health, Risk, SourceBadge } from "../ui/badges";
 import { Empty, Loaded, Page } from "../ui/page";
 import { Ago } from "../ui/time";
 import { Filters, useFilter } from "./filters";
 import { type Column, LinkTable } from "./link-table";
-import { transcriptPath } from "./transcript-page";
+import { lastConversations, transcriptPath } from "./transcript-page";
 
 const PAGE = 200;
 
@@ -35,9 +37,11 @@ const COLUMNS: Column<Conversation>[] = [
 ];
 
 export function ConversationsPage() {
+  const filter = useFilter();
+  useEffect(() => lastConversations.set(href("/conversations", filter)));
   const reply = usePages<ConversationList>(
     "/conversations",
-    { ...useFilter(), limit: PAGE },
+    { ...filter, limit: PAGE },
     { on: named("run"), gapMs: 3000, everyMs: 60_000 },
   );
   const conversations = itemsOf(
@@ -56,6 +60,8 @@ export function ConversationsPage() {
               linkOf={(it) => transcriptPath(it.conversation_id)}
               onNearEnd={reply.more}
             />
+          ) : Object.keys(filter).length > 0 ? (
+            <Empty icon="conversation" title="No conversation matches these filters" />
           ) : (
             <Empty icon="conversation" title="No conversations">
               Runs that share a <code>gen_ai.conversation.id</code> or a session id form a

@@ -53,8 +53,15 @@ function Search({ value = "" }: { value?: string }) {
   );
 }
 
+function spelled(name: string, value: string): string {
+  if (TIMES.includes(name) && /T.*Z$/.test(value) && Date.parse(value)) return exactTime(value);
+  const [, measure, subject, sign, limit] = /^(\w+):?(.*)([<>])(-?[\d.]+)$/.exec(value) ?? [];
+  if (name !== "shows" || !measure) return value;
+  const side = sign === ">" ? "above" : "below";
+  return `${words(measure)}${subject && ` of ${subject}`} ${side} ${Number(Number(limit).toPrecision(3))}`;
+}
+
 export function Chip({ name, value }: { name: string; value: string }) {
-  const isTime = TIMES.includes(name) && /T.*Z$/.test(value) && Date.parse(value);
   return (
     <button
       type="button"
@@ -63,7 +70,7 @@ export function Chip({ name, value }: { name: string; value: string }) {
       onClick={() => setQuery({ [name]: null })}
     >
       <span class="title">
-        {words(name)}: {isTime ? exactTime(value) : value}
+        {words(name)}: {spelled(name, value)}
       </span>
       <Icon name="error" />
     </button>

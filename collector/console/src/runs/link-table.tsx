@@ -60,10 +60,13 @@ export function LinkTable<T>({ items, columns, linkOf, note, onNearEnd }: Props<
     navigate(current);
   };
   useKeys({ j: () => move(1), k: () => move(-1), Enter: enter });
+  const shown = columns.map((it) =>
+    it.sort && it.sort === query.sort ? { ...it, look: `${it.look} sorted` } : it,
+  );
   return (
     <div class="link-table">
       <div class="row head">
-        {columns.map(({ title, look, sort }) => (
+        {shown.map(({ title, look, sort }) => (
           <span key={title} class={look}>
             {sort ? <SortButton title={title} sort={sort} chosen={query.sort === sort} /> : title}
           </span>
@@ -78,7 +81,7 @@ export function LinkTable<T>({ items, columns, linkOf, note, onNearEnd }: Props<
             aria-current={at === index}
             onClick={() => open(linkOf(item))}
           >
-            {columns.map(({ title, look, cell }) => (
+            {shown.map(({ title, look, cell }) => (
               <span key={title} class={look}>
                 {cell(item)}
               </span>

@@ -7,6 +7,7 @@ import type {
   TranscriptTurn,
 } from "../api/schema";
 import { useApi } from "../api/use-api";
+import { Cell } from "../cell";
 import { count, duration, plural, short, spent, words } from "../format";
 import { href } from "../router";
 import { Evaluations, ScoreButton } from "../run/feedback";
@@ -72,7 +73,9 @@ function TurnView({ turn }: { turn: TranscriptTurn }) {
       <header>
         <div class="line wrap muted">
           <OutcomeMark outcome={turn.outcome} />
-          <Ago time={turn.start_time} /> · {duration(turn.duration_ms)} · {spent(turn)}
+          <Ago time={turn.start_time} /> · {duration(turn.duration_ms)} ·{" "}
+          {turn.cost_usd === null && "cost "}
+          {spent(turn)}
           <SourceBadge source={turn.source} />
         </div>
         <div class="actions">
@@ -156,6 +159,9 @@ function Totals({ conversation }: { conversation: string }) {
   );
 }
 
+/** The list of conversations as it was last shown, with its filters. */
+export const lastConversations = new Cell("/conversations");
+
 export function transcriptPath(conversation: string): string {
   return `/conversations/${encodeURIComponent(conversation)}`;
 }
@@ -165,7 +171,7 @@ export function TranscriptPage({ id }: { id: string }) {
   return (
     <Page
       title={conversation}
-      parent={{ title: "Conversations", href: "/conversations" }}
+      parent={{ title: "Conversations", href: lastConversations.get() }}
       actions={<a href={href("/runs", { conversation })}>As a list of runs</a>}
     >
       <div class="transcript">

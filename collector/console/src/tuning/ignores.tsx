@@ -6,6 +6,7 @@ import { itemsOf, usePages } from "../api/use-pages";
 import { plural } from "../format";
 import { href } from "../router";
 import { Action, Dialog } from "../ui/controls";
+import { More } from "../ui/more";
 import { Card, Empty, Loaded } from "../ui/page";
 import { Ago } from "../ui/time";
 
@@ -108,8 +109,15 @@ function Ignored({ ignore }: { ignore: Ignore }) {
 }
 
 export function Ignores() {
-  const reply = usePages<IgnoreList>("/ignores", {}, { on: named("hold"), gapMs: 5000, everyMs: 30_000 });
-  const ignores = itemsOf(reply.pages.map((page) => page.ignores), (ignore) => ignore.id);
+  const reply = usePages<IgnoreList>(
+    "/ignores",
+    {},
+    { on: named("hold"), gapMs: 5000, everyMs: 30_000 },
+  );
+  const ignores = itemsOf(
+    reply.pages.map((page) => page.ignores),
+    (ignore) => ignore.id,
+  );
   return (
     <Loaded reply={reply}>
       {({ suggestions }) => (
@@ -130,7 +138,7 @@ export function Ignores() {
             {ignores.map((ignore) => (
               <Ignored key={ignore.id} ignore={ignore} />
             ))}
-            {reply.more && <ShowMore onClick={reply.more} />}
+            <More read={reply.more} />
           </Card>
         </>
       )}

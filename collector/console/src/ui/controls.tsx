@@ -114,6 +114,7 @@ interface SelectProps extends ChoiceProps {
 
 export function Select({ label, value = "", options, none = label, named, onChange }: SelectProps) {
   const all = value && !options.includes(value) ? [value, ...options] : options;
+  const spelled = (name: string) => (name === "any" ? `any ${label.toLowerCase()}` : words(name));
   return (
     <select
       aria-label={label}
@@ -124,7 +125,7 @@ export function Select({ label, value = "", options, none = label, named, onChan
       {none !== null && <option value="">{none}</option>}
       {all.map((option) => (
         <option key={option} value={option}>
-          {named ? words(option) : option}
+          {named ? spelled(option) : option}
         </option>
       ))}
     </select>

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { type Refresh, useApi } from "../api/use-api";
 import { href, type Query } from "../router";
+import { More } from "./more";
 import { Loaded } from "./page";
 
 interface Props<T> {
@@ -31,11 +32,7 @@ function PageOf<T extends Continued>({ cursor, ...props }: Props<T> & { cursor?:
             (more ? (
               <PageOf {...props} cursor={page.next_cursor} />
             ) : (
-              <div class="item">
-                <button type="button" onClick={() => setMore(true)}>
-                  Show more
-                </button>
-              </div>
+              <More read={() => setMore(true)} />
             ))}
         </>
       )}
