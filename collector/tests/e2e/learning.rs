@@ -265,3 +265,22 @@ fn erasing_runs_takes_their_words_out_of_patterns_and_of_the_alerts_on_them() {
     assert_eq!([quoting("pattern_rows", "definition"), quoting("alert_rows", "summary")], [0, 0]);
     assert!(!collector.get("alerts").to_string().contains("zebedee"));
 }
+
+#[test]
+fn the_alert_of_a_new_pattern_outlives_a_crash_and_is_raised_once() {
+    let mut collector = Collector::start();
+    collector.as_writer("ALTER TABLE pattern_rows ADD CONSTRAINT picky CHECK id = ''");
+    (1..=3).for_each(|trace| collector.send(&failing(trace, "refund", "the till is locked")));
+    collector.flush();
+    let saved = || std::fs::read_to_string(collector.path("data/alerts.json")).unwrap_or_default();
+    eventually("the alert, before the pattern", || {
+        saved().contains("till is locked").then_some(())
+    });
+    collector.kill();
+    collector.launch();
+    collector.as_writer("ALTER TABLE pattern_rows DROP CONSTRAINT picky");
+    assert_eq!(errors_by_name(&collector), json!({"refund: the till is locked": 3}));
+    let alerts = collector.get("alerts")["alerts"].take();
+    let is_it = |alert: &&Value| alert["summary"].as_str().unwrap().contains("till is locked");
+    assert_eq!(alerts.as_array().unwrap().iter().filter(is_it).count(), 1, "{alerts}");
+}

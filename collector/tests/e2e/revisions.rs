@@ -56,6 +56,33 @@ fn a_run_keeps_its_verdict_when_its_spans_or_content_have_expired() {
 }
 
 #[test]
+fn reviews_and_evaluations_count_when_spans_or_content_have_expired() {
+    let collector = Collector::start();
+    let token = collector.operator_token();
+    for (trace, expired) in [(1, &["content_rows"][..]), (2, &["content_rows", "span_rows"])] {
+        let script = bash(Script::new("a", trace).llm("gpt-4o", 900, 10), PUSH).end();
+        let (id, open) = (script.id(), collector.judge(&script));
+        let rule = open["findings"][0]["rule"].as_str().unwrap();
+        let told = |run: &Value| (verdict(run), run["steps"][1]["quality"].clone());
+        let review = |mark: &str| {
+            collector.cli(&["review", &id, rule, mark, "--token", &token]);
+            told(&collector.get(&format!("runs/{id}")))
+        };
+        let dismissed = review("false");
+        assert_eq!(dismissed.0[2], json!([]));
+        expired.iter().for_each(|table| _ = collector.as_writer(&format!("TRUNCATE {table}")));
+
+        for _ in 0..2 {
+            assert_eq!(review("open"), told(&open));
+            assert_eq!(review("false"), dismissed);
+        }
+        collector.post(&format!("runs/{id}/evaluations"), &json!({"name": "ci", "label": "fail"}));
+        collector.flush();
+        assert!(collector.get(&format!("runs/{id}"))["health"].as_f64().unwrap() <= 0.25);
+    }
+}
+
+#[test]
 fn a_revision_outranks_one_from_a_clock_that_was_ahead() {
     let mut collector = Collector::start();
     let script = bash(bash(Script::new("a", 1), "ls"), PUSH).end();

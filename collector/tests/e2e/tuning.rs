@@ -134,3 +134,22 @@ fn first_uses_are_noted_and_can_alert_until_the_normal_is_reset() {
     assert_eq!(collector.get("normals")["normals"], json!([]));
     assert!(outliers(&collector.judge(&novel(34))).is_empty());
 }
+
+#[test]
+fn ignores_and_normals_are_paged() {
+    let collector = Collector::start();
+    let token = collector.operator_token();
+    for (trace, agent) in [(1, "c"), (2, "b_1"), (3, "a")] {
+        collector.judge(&pushing(agent, trace, "ls"));
+        collector.cli(&["ignores", "add", "sql.truncate", "--agent", agent, "--token", &token]);
+    }
+    for list in ["ignores", "normals"] {
+        eventually(list, || collector.get(list)[list].get(2).map(drop));
+        let first = collector.get(&format!("{list}?limit=2"));
+        let cursor = first["next_cursor"].as_str().unwrap();
+        let rest = collector.get(&format!("{list}?limit=2&cursor={cursor}"));
+        let items = [&first, &rest].into_iter().flat_map(|page| page[list].as_array().unwrap());
+        assert_eq!(items.map(|it| &it["agent"]).collect::<Vec<_>>(), ["a", "b_1", "c"]);
+        assert!(rest["next_cursor"].is_null());
+    }
+}

@@ -291,3 +291,18 @@ fn a_loop_that_is_marked_false_wastes_nothing_and_another_still_does() {
     assert!(run.steps.iter().all(|step| step.quality.necessary != Some(false)));
     assert!(run.health_parts.iter().all(|part| part.name != "repetition"));
 }
+
+#[test]
+fn a_loop_can_be_marked_false_and_back_once_its_texts_are_gone() {
+    let judged = script().times(4, |it, _| it.search("lock", "No match.")).judged();
+    let ids: Vec<SpanId> = judged.findings.iter().map(|finding| finding.id).collect();
+    let mut run = judged.clone();
+    crate::detect::reconsider(&mut run, &ids);
+    assert_eq!((run.summary.flags.len(), run.waste.steps), (0, 0));
+    assert!(run.summary.health > judged.summary.health);
+    crate::detect::reconsider(&mut run, &[]);
+    assert_eq!(
+        (run.findings, run.waste, run.summary),
+        (judged.findings, judged.waste, judged.summary)
+    );
+}
