@@ -2,8 +2,9 @@
 //! indented anew, or whose comment changed, is neither.
 
 use foldhash::HashMap;
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 
+use super::align::align;
 use crate::detect::risk::source::{Line, Source, identifiers, text_pattern};
 
 /// Past this, lines are matched by count alone, which cannot tell which of two equal lines went.
@@ -52,7 +53,7 @@ impl<'a> Diff<'a> {
         if old_part.len() < 2 || old_part.len() + new_part.len() > MAX_ALIGNED_LINES {
             (removed, added) = (old_part.collect(), new_part.collect());
         } else {
-            for op in similar::capture_diff(Algorithm::Myers, &old, old_part, &new, new_part) {
+            for op in align(&old, old_part, &new, new_part) {
                 if op.tag() != DiffTag::Equal {
                     removed.extend(op.old_range());
                     added.extend(op.new_range());

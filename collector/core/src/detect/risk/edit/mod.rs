@@ -2,6 +2,7 @@
 //! seen of it, become a [`Revision`]; and the rules look at the lines in which it differs.
 
 mod access;
+mod align;
 mod checks;
 mod diff;
 mod forms;
@@ -208,8 +209,7 @@ pub fn unified_diff(revisions: &[Revision]) -> Option<String> {
             true => "/dev/null".to_owned(),
             false => format!("{prefix}/{path}"),
         };
-        let lines = similar::TextDiff::from_lines(&revision.before, &revision.after);
-        let hunks = lines.unified_diff().missing_newline_hint(false).to_string();
+        let hunks = align::hunks(&revision.before, &revision.after);
         if !hunks.is_empty() || revision.fate == Fate::Deleted {
             let (old, new) = (side("a", Fate::Created), side("b", Fate::Deleted));
             text.push_str(&format!("--- {old}\n+++ {new}\n{hunks}"));
