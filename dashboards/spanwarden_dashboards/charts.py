@@ -90,10 +90,12 @@ def with_trend(time: str, name: str, value: str, rows: str, *, adds_up: bool) ->
 
     The drawing has no axis, so amounts are scaled up to the whole. It would flatten them otherwise.
     """
-    scale = f" * if(slot = 0, 1, {TREND_SLOTS})" if adds_up else ""
+    figure = "figures[indexOf(slots, slot)].1"
+    if adds_up:
+        figure = f"if(slot = 0, {figure}, ifNull({figure}, 0) * {TREND_SLOTS})"
     offset = f"if(slot = 0, -1, intDiv((slot - 1) * {SECONDS} * 1000, {TREND_SLOTS - 1}))"
     return f"""SELECT fromUnixTimestamp64Milli({START_MS} + {offset}) AS Time,
-  figures[indexOf(slots, slot)].1{scale} AS "{name}"
+  {figure} AS "{name}"
 FROM (
   SELECT groupArray(at) AS slots, groupArray(tuple(figure)) AS figures
   FROM (
