@@ -71,12 +71,9 @@ fn commands_show_runs_and_keep_telemetry_as_text() {
     let ready = lines.find_map(|line| line.strip_prefix("id: ").map(str::to_owned)).unwrap();
     let resumed =
         collector.http.get(collector.url("events")).header("last-event-id", ready).send().unwrap();
-    let mut data = BufReader::new(resumed)
-        .lines()
-        .map(Result::unwrap)
-        .filter(|line| line.starts_with("data: "))
-        .skip(1);
-    assert!(data.next().unwrap().contains(r#""finding":"#));
+    // The finding was long ago, so only a replay has it. Other events may have come before it.
+    let mut replayed = BufReader::new(resumed).lines().map(Result::unwrap);
+    assert!(replayed.any(|line| line == "event: finding"));
 
     let explained: Value =
         serde_json::from_str(&collector.cli(&["explain", "--json", "DELETE FROM users"])).unwrap();
