@@ -99,18 +99,17 @@ impl Access {
 
     /// Whether anybody has the role in the default project.
     pub fn is_open(&self, role: Role) -> bool {
-        self.open_roles().contains(&role)
+        !self.open_among(vec![role]).is_empty()
     }
 
-    fn open_roles(&self) -> Vec<Role> {
-        let Some(issued) = self.issued() else { return Vec::new() };
-        let settings = self.settings.borrow();
-        let is_guarded = |role: &Role| {
-            self.exposed.contains(role)
-                || settings.guards(*role)
-                || issued.iter().any(|it| it.token.role == *role)
-        };
-        Role::ALL.into_iter().filter(|role| !is_guarded(role)).collect()
+    /// The tokens' file is read only if the config leaves one of the roles open.
+    fn open_among(&self, mut roles: Vec<Role>) -> Vec<Role> {
+        roles.retain(|role| !self.exposed.contains(role) && !self.settings.borrow().guards(*role));
+        if !roles.is_empty() {
+            let Some(issued) = self.issued() else { return Vec::new() };
+            roles.retain(|role| issued.iter().all(|it| it.token.role != *role));
+        }
+        roles
     }
 
     /// A request with a token is its holder's, whatever cookie it has.
@@ -148,7 +147,7 @@ impl Access {
         let mut roles = identity.roles_in(project);
         let name = identity.name.clone().filter(|_| !roles.is_empty());
         if project.is_default() {
-            roles.extend(self.open_roles());
+            roles.extend(self.open_among(Role::ALL.into()));
         }
         Caller { name, roles }
     }

@@ -57,7 +57,6 @@ impl Session {
 
 pub struct SignedIn {
     pub identity: Identity,
-    /// The page that the person had asked for.
     pub cookie: String,
 }
 

@@ -30,18 +30,13 @@ fn admit(parts: &Parts, role: Role) -> ApiResult<Option<String>> {
     Err(ApiError::new(StatusCode::UNAUTHORIZED, why))
 }
 
-pub fn token_for(role: Role) -> &'static str {
-    match role {
-        Role::Ingest => {
-            "the ingest token (auth.ingest_token), or a named one for this project that has not expired or been revoked"
-        }
-        Role::Read => {
-            "the read token (auth.read_token), or a named one for this project that has not expired or been revoked"
-        }
-        Role::Operate => {
-            "the operator token, which `spanwarden token` makes anew, or a named one for this project that has not expired or been revoked"
-        }
-    }
+pub fn token_for(role: Role) -> String {
+    let nameless = match role {
+        Role::Ingest => "the ingest token (auth.ingest_token)",
+        Role::Read => "the read token (auth.read_token)",
+        Role::Operate => "the operator token, which `spanwarden token` makes anew",
+    };
+    format!("{nameless}, or a named one for this project that has not expired or been revoked")
 }
 
 pub struct CanRead;
